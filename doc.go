@@ -1,0 +1,41 @@
+// Package tungsort sorts and combines far more records than fit in memory, inside a byte budget
+// that holds, and without giving the garbage collector anything to do.
+//
+//	s, err := tungsort.New(ctx, tungsort.Time, tungsort.JSON[Event](), tungsort.Options{Memory: 64 << 20})
+//	defer s.Close()
+//	err = s.Add(event.At, event)
+//	for pair, err := range s.All(ctx) { use(pair.Key, pair.Value) }
+//
+// # How it works
+//
+// A [Serializer] turns each key and value into bytes. [Sorter.Add] copies those into a page: memory
+// that is mapped outside the Go heap and taken from a pool. It notes one pointer to the record, with
+// the key's first bytes beside it.
+//
+// When the budget is used up, the pointers are radix-sorted and the pages are written in that order
+// as one run of a spill file. The pages are then reused. [Sorter.All] merges the runs with what is
+// still in memory. A small input touches no disk. A sorter from [NewCombining] folds the values of
+// equal keys before they take page space, and again across runs.
+//
+// # What to know
+//
+//   - Order is stable: pairs with equal keys come out as they went in.
+//   - The budget covers every phase, but not the Go values that are yielded, which are the caller's
+//     to keep. GOMEMLIMIT and heap profiles do not see pages.
+//   - Sorters that share a [pagealloc.Pool] share one budget, and spill to make room for each other.
+//   - A full disk, a damaged run and a panic in a callback are errors. Check the error of every
+//     step of an iteration: the sequence ends after one.
+//   - Callbacks may run on other goroutines, several at once, and must not call the sorter.
+//   - A temporary folder on tmpfs is memory too, so spilling there saves nothing.
+//
+// # The other packages
+//
+//   - [github.com/tungsort/tungsort/shuffle]: Apache Spark's shuffle, from map tasks to reduce
+//     partitions, for typed pairs.
+//   - [unsafesort]: the sorters of plain bytes, by partition or by key.
+//   - [partfile]: reads a committed output, whose files are Spark's.
+//   - [github.com/tungsort/tungsort/mergespill]: merges committed outputs.
+//   - [pagealloc]: the pool.
+//   - [sortkey]: encodings whose byte order is the value's order.
+//   - [github.com/tungsort/tungsort/radix]: radix sorts of plain slices.
+package tungsort

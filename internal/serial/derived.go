@@ -1,0 +1,165 @@
+package serial
+
+import (
+	"slices"
+
+	"github.com/tungsort/tungsort/sortkey"
+)
+
+// Everything here gives the zero Serializer for a zero one, so that the mistake is reported once,
+// where the result is used.
+
+// Convert spells a T as s spells to(T).
+func Convert[T, U any](s Serializer[U], to func(T) U, from func(U) T) Serializer[T] {
+	return convert(s, to, func(u U) (T, error) { return from(u), nil })
+}
+
+func convert[T, U any](s Serializer[U], to func(T) U, from func(U) (T, error)) Serializer[T] {
+	if s.IsZero() {
+		return Serializer[T]{}
+	}
+	inner := s.forms
+	back := func(u U, err error) (v T, _ error) {
+		if err != nil {
+			return v, err
+		}
+		return from(u)
+	}
+	encoding := func(e Encoding[U]) Encoding[T] {
+		return Encoding[T]{
+			Append: func(dst []byte, v T) ([]byte, error) { return e.Append(dst, to(v)) },
+			Decode: func(src []byte) (T, error) { return back(e.Decode(src)) },
+		}
+	}
+	converted := &forms[T]{key: encoding(inner.key), value: encoding(inner.value), inByteOrder: inner.inByteOrder, hash: inner.hash}
+	converted.field = field[T]{
+		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) {
+			return inner.field.append(dst, to(v), dir)
+		},
+		decode: func(src []byte, dir sortkey.Direction) (T, []byte, error) {
+			u, rest, err := inner.field.decode(src, dir)
+			v, err := back(u, err)
+			return v, rest, err
+		},
+	}
+	if inner.compare != nil {
+		converted.compare = func(a, b T) int { return inner.compare(to(a), to(b)) }
+	}
+	return Serializer[T]{converted}
+}
+
+// OrderedBy spells a T as s does, and orders it by compare.
+func OrderedBy[T any](s Serializer[T], compare func(a, b T) int) Serializer[T] {
+	if s.IsZero() {
+		return s
+	}
+	ordered := *s.forms
+	ordered.inByteOrder, ordered.compare = false, compare
+	return Serializer[T]{&ordered}
+}
+
+// Descending reverses the order of s.
+func Descending[T any](s Serializer[T]) Serializer[T] {
+	if s.IsZero() {
+		return s
+	}
+	inner := s.forms
+	if inner.compare != nil {
+		return OrderedBy(s, func(a, b T) int { return inner.compare(b, a) })
+	}
+	reversed := field[T]{
+		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) { return inner.field.append(dst, v, !dir) },
+		decode: func(src []byte, dir sortkey.Direction) (T, []byte, error) { return inner.field.decode(src, !dir) },
+	}.serializer(inner.inByteOrder)
+	reversed.forms.value, reversed.forms.clone = inner.value, inner.clone
+	return reversed
+}
+
+// Optional spells nil as absent.
+func Optional[T any](s Serializer[T], place sortkey.Placement) Serializer[*T] {
+	if s.IsZero() {
+		return Serializer[*T]{}
+	}
+	optional := optionalField(s.forms.field, place).serializer(s.forms.inByteOrder)
+	value := s.Value()
+	optional.forms.value = optionalField(field[T]{ // nothing follows a value, so it needs no end
+		append: func(dst []byte, v T, _ sortkey.Direction) ([]byte, error) { return value.Append(dst, v) },
+		decode: func(src []byte, _ sortkey.Direction) (T, []byte, error) {
+			v, err := value.Decode(src)
+			return v, nil, err
+		},
+	}, place).whole()
+	return optional
+}
+
+func optionalField[T any](inner field[T], place sortkey.Placement) field[*T] {
+	return field[*T]{
+		append: func(dst []byte, v *T, dir sortkey.Direction) ([]byte, error) {
+			if v == nil {
+				return sortkey.AppendAbsent(dst, place), nil
+			}
+			return inner.append(sortkey.AppendPresent(dst), *v, dir)
+		},
+		decode: func(src []byte, dir sortkey.Direction) (*T, []byte, error) {
+			present, rest, err := sortkey.Present(src, place)
+			if !present {
+				return nil, rest, err
+			}
+			v, rest, err := inner.decode(rest, dir)
+			return &v, rest, err
+		},
+	}
+}
+
+// A Field is one part of a composite T.
+type Field[T any] struct {
+	append      func(dst []byte, v *T, dir sortkey.Direction) ([]byte, error)
+	decode      func(v *T, src []byte, dir sortkey.Direction) (rest []byte, err error)
+	inByteOrder bool
+}
+
+// FieldOf spells the part of a T that at points to.
+func FieldOf[T, F any](s Serializer[F], at func(*T) *F) Field[T] {
+	if s.IsZero() {
+		return Field[T]{}
+	}
+	inner := s.forms.field
+	return Field[T]{
+		append: func(dst []byte, v *T, dir sortkey.Direction) ([]byte, error) { return inner.append(dst, *at(v), dir) },
+		decode: func(v *T, src []byte, dir sortkey.Direction) (rest []byte, err error) {
+			*at(v), rest, err = inner.decode(src, dir)
+			return rest, err
+		},
+		inByteOrder: s.forms.inByteOrder,
+	}
+}
+
+// Composite spells fields one after another, and keeps the slice.
+func Composite[T any](fields []Field[T]) Serializer[T] {
+	if slices.ContainsFunc(fields, func(f Field[T]) bool { return f.append == nil }) {
+		return Serializer[T]{}
+	}
+	boxes := new(boxes[T])
+	return field[T]{
+		append: func(dst []byte, v T, dir sortkey.Direction) (_ []byte, err error) {
+			box := boxes.put(v)
+			defer boxes.release(box)
+			for _, f := range fields {
+				if dst, err = f.append(dst, box, dir); err != nil {
+					break
+				}
+			}
+			return dst, err
+		},
+		decode: func(src []byte, dir sortkey.Direction) (v T, _ []byte, err error) {
+			box := boxes.put(v)
+			defer boxes.release(box)
+			for _, f := range fields {
+				if src, err = f.decode(box, src, dir); err != nil {
+					break
+				}
+			}
+			return *box, src, err
+		},
+	}.serializer(!slices.ContainsFunc(fields, func(f Field[T]) bool { return !f.inByteOrder }))
+}

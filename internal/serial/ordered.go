@@ -1,0 +1,138 @@
+package serial
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tungsort/tungsort/internal/murmur"
+	"github.com/tungsort/tungsort/sortkey"
+)
+
+// Sortkey makes a serializer of one of package sortkey's encoders and its decoder.
+func Sortkey[T any](
+	appendField func([]byte, T, sortkey.Direction) []byte,
+	decodeField func([]byte, sortkey.Direction) (T, []byte, error),
+) Serializer[T] {
+	s := field[T]{
+		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) { return appendField(dst, v, dir), nil },
+		decode: decodeField,
+	}.serializer(true)
+	// One indirect call fewer than whole makes, for every record.
+	s.forms.key.Append = func(dst []byte, v T) ([]byte, error) { return appendField(dst, v, sortkey.Ascending), nil }
+	s.forms.value = s.forms.key
+	return s
+}
+
+// Int32 hashes as Spark SQL's int.
+func Int32() Serializer[int32] {
+	s := Sortkey(sortkey.AppendInt32, sortkey.Int32)
+	s.forms.hash = hashInteger
+	return s
+}
+
+// Int64 hashes as Spark SQL's long.
+func Int64() Serializer[int64] {
+	s := Sortkey(sortkey.AppendInt64, sortkey.Int64)
+	s.forms.hash = hashInteger
+	return s
+}
+
+// hashInteger hashes the little-endian bytes of the signed integer that sortkey wrote as key.
+func hashInteger(key []byte) int32 {
+	var little [8]byte
+	last := len(key) - 1
+	for i, b := range key {
+		little[last-i] = b
+	}
+	little[last] ^= 0x80
+	return murmur.Hash(little[:len(key)], murmur.Seed)
+}
+
+// Int has 8 bytes on every platform.
+func Int() Serializer[int] {
+	return convert(Int64(), func(v int) int64 { return int64(v) }, narrow[int, int64])
+}
+
+// Uint has 8 bytes on every platform.
+func Uint() Serializer[uint] {
+	return convert(Sortkey(sortkey.AppendUint64, sortkey.Uint64), func(v uint) uint64 { return uint64(v) }, narrow[uint, uint64])
+}
+
+func narrow[N int | uint, W int64 | uint64](v W) (N, error) {
+	if W(N(v)) != v {
+		return 0, fmt.Errorf("%d overflows this platform's %T", v, N(0))
+	}
+	return N(v), nil
+}
+
+// Float32 keeps every bit of a value.
+func Float32() Serializer[float32] {
+	s := Sortkey(sortkey.AppendFloat32, sortkey.Float32)
+	s.forms.value = Convert(Sortkey(sortkey.AppendUint32, sortkey.Uint32), math.Float32bits, math.Float32frombits).Value()
+	return s
+}
+
+// Float64 keeps every bit of a value.
+func Float64() Serializer[float64] {
+	s := Sortkey(sortkey.AppendFloat64, sortkey.Float64)
+	s.forms.value = Convert(Sortkey(sortkey.AppendUint64, sortkey.Uint64), math.Float64bits, math.Float64frombits).Value()
+	return s
+}
+
+// Time follows a value's instant with its zone's offset, unless that is zero.
+func Time() Serializer[time.Time] {
+	s := Sortkey(sortkey.AppendTime, sortkey.Time)
+	s.forms.value = Encoding[time.Time]{
+		Append: func(dst []byte, t time.Time) ([]byte, error) {
+			dst = sortkey.AppendTime(dst, t, sortkey.Ascending)
+			if _, offset := t.Zone(); offset != 0 {
+				dst = binary.BigEndian.AppendUint32(dst, uint32(offset))
+			}
+			return dst, nil
+		},
+		Decode: func(src []byte) (time.Time, error) {
+			t, offset, err := sortkey.Time(src, sortkey.Ascending)
+			if err != nil || len(offset) == 0 {
+				return t, err
+			}
+			if len(offset) != 4 {
+				return t, fmt.Errorf("%w: a time's offset has %d bytes", sortkey.ErrMalformed, len(offset))
+			}
+			return t.In(time.FixedZone("", int(int32(binary.BigEndian.Uint32(offset))))), nil
+		},
+	}
+	return s
+}
+
+// String needs no escapes and no end mark when it stands alone.
+func String() Serializer[string] {
+	s := Sortkey(sortkey.AppendString, sortkey.String)
+	s.forms.key = Encoding[string]{
+		Append: func(dst []byte, v string) ([]byte, error) { return append(dst, v...), nil },
+		Decode: func(src []byte) (string, error) { return string(src), nil },
+	}
+	s.forms.value = s.forms.key
+	return s
+}
+
+// Bytes is spelled as String is.
+func Bytes() Serializer[[]byte] {
+	s := Sortkey(sortkey.AppendBytes, sortkey.Bytes)
+	s.forms.key = Encoding[[]byte]{
+		Append: func(dst, v []byte) ([]byte, error) { return append(dst, v...), nil },
+		Decode: func(src []byte) ([]byte, error) { return append([]byte{}, src...), nil },
+	}
+	s.forms.value, s.forms.clone = s.forms.key, bytes.Clone
+	return s
+}
+
+// Empty takes no bytes.
+func Empty() Serializer[struct{}] {
+	return Sortkey(
+		func(dst []byte, _ struct{}, _ sortkey.Direction) []byte { return dst },
+		func(src []byte, _ sortkey.Direction) (struct{}, []byte, error) { return struct{}{}, src, nil },
+	)
+}

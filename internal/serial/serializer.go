@@ -1,0 +1,132 @@
+// Package serial turns Go values into the bytes of keys and values, and back.
+package serial
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/tungsort/tungsort/internal/murmur"
+	"github.com/tungsort/tungsort/sortkey"
+)
+
+// ErrUnordered says that keys were to be sorted by a serializer that gives them no order.
+var ErrUnordered = errors.New("the key serializer does not keep order: give it one with tungsort.OrderedBy")
+
+// ErrZero says that a serializer was left at its zero value.
+var ErrZero = errors.New("a serializer is missing")
+
+// An Encoding spells a T as a whole key or value. Decode keeps no reference to src.
+type Encoding[T any] struct {
+	Append func(dst []byte, v T) ([]byte, error)
+	Decode func(src []byte) (T, error)
+}
+
+// A field spells a T so that more can follow it, as package sortkey does.
+type field[T any] struct {
+	append func(dst []byte, v T, dir sortkey.Direction) ([]byte, error)
+	decode func(src []byte, dir sortkey.Direction) (v T, rest []byte, err error)
+}
+
+// forms is every way in which one serializer spells a T. It never changes once it is shared.
+type forms[T any] struct {
+	key   Encoding[T] // equal keys have equal bytes
+	value Encoding[T] // keeps what a key may not, such as a time's zone
+	field field[T]
+
+	inByteOrder bool                   // whether the bytes of key and field sort as the values do
+	compare     func(a, b T) int       // an order that the bytes do not have, or nil
+	hash        func(key []byte) int32 // nil hashes the key's bytes
+	clone       func(T) T              // nil shares the value
+}
+
+// A Serializer is comparable: copies are equal, and two that were made apart are not.
+type Serializer[T any] struct{ forms *forms[T] }
+
+// IsZero reports whether s was never made. No other method may be called then.
+func (s Serializer[T]) IsZero() bool { return s.forms == nil }
+
+// Key is the encoding for keys.
+func (s Serializer[T]) Key() Encoding[T] { return s.forms.key }
+
+// Value is the encoding for values.
+func (s Serializer[T]) Value() Encoding[T] { return s.forms.value }
+
+// Order gives the order of keys, which is nil where it is the order of their bytes.
+func (s Serializer[T]) Order() (compare func(a, b T) int, err error) {
+	if !s.forms.inByteOrder && s.forms.compare == nil {
+		return nil, ErrUnordered
+	}
+	return s.forms.compare, nil
+}
+
+// Hash is Spark SQL's hash of a serialized key.
+func (s Serializer[T]) Hash(key []byte) int32 {
+	if s.forms.hash != nil {
+		return s.forms.hash(key)
+	}
+	return murmur.Hash(key, murmur.Seed)
+}
+
+// Keep returns a v that may be held: a copy of a byte slice, which callers like to reuse, and
+// otherwise v itself.
+func (s Serializer[T]) Keep(v T) T {
+	if s.forms.clone != nil {
+		return s.forms.clone(v)
+	}
+	return v
+}
+
+// Comparer lifts an order of values to their bytes, and leaves nil as it is. A comparison has no
+// way to fail, so bytes that do not decode make it panic with the error, which sorters return.
+func (e Encoding[T]) Comparer(compare func(a, b T) int) func(a, b []byte) int {
+	if compare == nil {
+		return nil
+	}
+	decode := func(src []byte) T {
+		v, err := e.Decode(src)
+		if err != nil {
+			panic(fmt.Errorf("decode a key to compare it: %w", err))
+		}
+		return v
+	}
+	return func(a, b []byte) int {
+		if bytes.Equal(a, b) {
+			return 0
+		}
+		return compare(decode(a), decode(b))
+	}
+}
+
+// Combiner lifts a function that folds two values to their bytes, and leaves nil as it is.
+func (e Encoding[T]) Combiner(combine func(older, newer T) T) func(dst, key, older, newer []byte) ([]byte, error) {
+	if combine == nil {
+		return nil
+	}
+	return func(dst, _, older, newer []byte) ([]byte, error) {
+		a, errOlder := e.Decode(older)
+		b, errNewer := e.Decode(newer)
+		if err := errors.Join(errOlder, errNewer); err != nil {
+			return dst, fmt.Errorf("decode a value to combine it: %w", err)
+		}
+		return e.Append(dst, combine(a, b))
+	}
+}
+
+// whole makes a field the only content of a key or value.
+func (f field[T]) whole() Encoding[T] {
+	return Encoding[T]{
+		Append: func(dst []byte, v T) ([]byte, error) { return f.append(dst, v, sortkey.Ascending) },
+		Decode: func(src []byte) (T, error) {
+			v, rest, err := f.decode(src, sortkey.Ascending)
+			if err == nil && len(rest) > 0 {
+				err = fmt.Errorf("%w: %d bytes follow its last field", sortkey.ErrMalformed, len(rest))
+			}
+			return v, err
+		},
+	}
+}
+
+func (f field[T]) serializer(inByteOrder bool) Serializer[T] {
+	return Serializer[T]{&forms[T]{key: f.whole(), value: f.whole(), field: f, inByteOrder: inByteOrder}}
+}
