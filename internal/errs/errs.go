@@ -1,0 +1,71 @@
+// Package errs defines the errors that several public packages return, so that each is one value
+// however a caller names it.
+package errs
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+// The public packages document these.
+var (
+	Closed         = errors.New("already closed")
+	Finished       = errors.New("no more records can be added once reading has begun")
+	Partition      = errors.New("partition out of range")
+	RecordTooLarge = errors.New("record is past the limit of 512 MiB")
+	MaxDisk        = errors.New("spills would pass the disk limit")
+	Budget         = errors.New("memory budget is too small")
+	Corrupt        = errors.New("corrupt data")
+	Mismatch       = errors.New("outputs do not fit together")
+)
+
+// Corruptf describes bytes that are not what was written. The error matches Corrupt.
+func Corruptf(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", Corrupt, fmt.Errorf(format, args...))
+}
+
+// CorruptError says where data is cut or damaged.
+type CorruptError struct {
+	Path      string
+	Partition int // -1 when the damage is not in one partition
+	Err       error
+}
+
+func (e *CorruptError) Error() string {
+	if e.Partition < 0 {
+		return fmt.Sprintf("%s: %v", e.Path, e.Err)
+	}
+	return fmt.Sprintf("%s: partition %d: %v", e.Path, e.Partition, e.Err)
+}
+
+func (e *CorruptError) Unwrap() error { return e.Err }
+
+// Locate adds a place to an error that matches Corrupt, and returns any other as it is.
+func Locate(err error, path string, partition int) error {
+	if _, located := errors.AsType[*CorruptError](err); located || !errors.Is(err, Corrupt) {
+		return err
+	}
+	return &CorruptError{Path: path, Partition: partition, Err: err}
+}
+
+// PanicError is a panic in a caller's function.
+type PanicError struct {
+	Value any    // as passed to panic
+	Stack []byte // of the goroutine that panicked
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic in callback: %v", e.Value) }
+
+// Unwrap returns the panic's value if that is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// Recover, when deferred, turns a panic into a *PanicError in *err.
+func Recover(err *error) {
+	if value := recover(); value != nil {
+		*err = &PanicError{Value: value, Stack: debug.Stack()}
+	}
+}

@@ -1,0 +1,5 @@
+//go:build unix && (!linux || portable) && !race && !invariants
+
+package sys
+
+func adviseHuge([]byte, bool) {}

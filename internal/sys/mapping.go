@@ -1,0 +1,53 @@
+package sys
+
+import (
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+)
+
+// HugePage is the size and alignment of a transparent huge page.
+const HugePage = 2 << 20
+
+// Mapping is a stretch of anonymous memory. A part of it may be used between Commit and Decommit.
+type Mapping struct {
+	Bytes []byte
+	whole []byte // Bytes with the slack that aligns it
+}
+
+var mappings atomic.Int64
+
+// Mappings counts the process's live mappings, for tests of leaks.
+func Mappings() int64 { return mappings.Load() }
+
+// Map maps size bytes, which the system backs with huge pages if asked to and able.
+func Map(size int, huge bool) (Mapping, error) {
+	if err := before(OpMap, "memory", nil); err != nil {
+		return Mapping{}, err
+	}
+	slack := 0
+	if huge {
+		slack = HugePage
+	}
+	whole, err := mapAnonymous(size+slack, huge)
+	if err != nil {
+		return Mapping{}, fmt.Errorf("map %d bytes: %w", size, err)
+	}
+	mappings.Add(1)
+	start := 0
+	if huge {
+		start = int(-uintptr(unsafe.Pointer(&whole[0])) % HugePage)
+	}
+	return Mapping{Bytes: whole[start : start+size : start+size], whole: whole}, nil
+}
+
+// Unmap ends the mapping.
+func (m Mapping) Unmap() error {
+	mappings.Add(-1)
+	return unmap(m.whole)
+}
+
+// Words views 8-byte aligned memory as words.
+func Words(b []byte) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/8)
+}

@@ -1,0 +1,67 @@
+// Package testkit holds what the tests of several packages share.
+package testkit
+
+import (
+	"flag"
+	"os"
+	"testing"
+
+	"go.uber.org/goleak"
+	_ "pgregory.net/rapid" // defines the flag that Main sets
+
+	"github.com/tungsort/tungsort/internal/sys"
+)
+
+// Main runs a package's tests with a fixed seed, which -rapid.seed overrides, and fails them if
+// they leave a goroutine behind.
+func Main(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	// The fuzzing coordinator listens for signals until it exits.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"))
+}
+
+// Descriptors counts the process's open files, and is 0 where the system does not list them.
+func Descriptors() int {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	return len(entries)
+}
+
+// TB is the part of testing.TB that *rapid.T has too.
+type TB interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// Leaks returns a check that no more mappings and descriptors are open than now.
+func Leaks(t TB) (check func()) {
+	Descriptors() // the first open file starts the runtime's poller, which keeps descriptors
+	mappings, descriptors := sys.Mappings(), Descriptors()
+	return func() {
+		t.Helper()
+		if m, d := sys.Mappings()-mappings, Descriptors()-descriptors; m > 0 || d > 0 {
+			t.Fatalf("leaked %d mappings and %d descriptors", m, d)
+		}
+	}
+}
+
+// Must stops a test at an error.
+func Must(t TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// Names lists a folder.
+func Names(t TB, dir string) []string {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	Must(t, err)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}

@@ -1,0 +1,182 @@
+package pagealloc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// ErrRefused means that an account cannot have more memory now. Its owner should spill.
+var ErrRefused = errors.New("memory refused")
+
+// AccountOptions are the terms of an account.
+type AccountOptions struct {
+	// Min is set aside for the account: a request that stays within it is never refused.
+	Min int64
+	// Max caps the account. 0 means the pool's limit.
+	Max int64
+	// Spill asks the owner to give back all that it holds above Min. It is called on the goroutine
+	// and with the context of whoever needs the memory. It must not wait for a lock that the owner
+	// holds while taking memory: if the owner is busy it returns at once, and is asked again.
+	// With a nil Spill, others wait until the owner frees its memory by itself.
+	Spill func(context.Context)
+}
+
+// Account is one user's part of a pool. It is safe for concurrent use.
+type Account struct {
+	pool *Pool
+	opts AccountOptions
+
+	// Guarded by the pool's lock.
+	used, peak     int64
+	pinned, closed bool
+}
+
+// Page is memory outside the Go heap. The zero Page has none.
+type Page struct{ extent extent }
+
+// Bytes returns the page's memory, whose content starts undefined. To use it after the page is freed
+// corrupts other pages or crashes the program.
+func (p Page) Bytes() []byte {
+	if p.extent.arena == nil {
+		return nil
+	}
+	return p.extent.bytes()
+}
+
+// Open opens an account, and has others spill if that is needed to set its minimum aside. It fails
+// with ErrBudget only if the minimums would exceed the limit.
+func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if opts.Max == 0 || opts.Max > p.limit {
+		opts.Max = p.limit
+	}
+	if opts.Min < 0 || opts.Min > opts.Max {
+		return nil, fmt.Errorf("%w: %d bytes, where %d are needed", ErrBudget, opts.Max, opts.Min)
+	}
+	err := p.reclaim(ctx, func() (*Account, bool) {
+		if p.closed || p.minimums+opts.Min > p.limit || p.promised+opts.Min <= p.limit {
+			return nil, false
+		}
+		if victim := p.largest(func(a *Account) bool { return !a.pinned }); victim != nil {
+			return victim, true
+		}
+		return p.largest(func(*Account) bool { return true }), true
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case p.closed:
+		return nil, fmt.Errorf("pool: %w", ErrClosed)
+	case p.minimums+opts.Min > p.limit:
+		return nil, fmt.Errorf("%w: %d bytes are needed, and %d other users of the pool have set aside %d of its %d",
+			ErrBudget, opts.Min, len(p.accounts), p.minimums, p.limit)
+	}
+	a := &Account{pool: p, opts: opts}
+	p.accounts = append(p.accounts, a)
+	p.minimums += opts.Min
+	p.promise(opts.Min)
+	return a, nil
+}
+
+// Take returns a page of at least size bytes, on the terms of Reserve. A multiple of 2 MiB is
+// backed by huge pages where the system has them.
+func (a *Account) Take(ctx context.Context, size int) (Page, error) {
+	size = pageSize(max(size, 1))
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	if err := a.grant(ctx, int64(size)); err != nil {
+		return Page{}, err
+	}
+	e, err := a.pool.allocate(size)
+	if err != nil {
+		a.add(-int64(size))
+	}
+	return Page{e}, err
+}
+
+// Free returns a page that Take gave to this account. It ignores the zero Page.
+func (a *Account) Free(page Page) {
+	if page.extent.arena == nil {
+		return
+	}
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	a.pool.free(page.extent)
+	a.add(-int64(page.extent.size))
+}
+
+// Reserve counts bytes that the owner holds elsewhere, as on the Go heap. If the pool is full and the
+// account would stay within 1/2N of it, others are made to spill. Otherwise the error is ErrRefused.
+func (a *Account) Reserve(ctx context.Context, bytes int64) error {
+	if bytes < 0 {
+		return fmt.Errorf("cannot reserve %d bytes", bytes)
+	}
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	if err := a.grant(ctx, bytes); err != nil {
+		return err
+	}
+	a.pool.trimToLimit()
+	return nil
+}
+
+// Release gives back reserved bytes.
+func (a *Account) Release(bytes int64) {
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	a.add(-min(bytes, a.used))
+}
+
+// Pin says whether the owner is being read. A pinned account is asked to spill only as the last way
+// to find a new account's minimum.
+func (a *Account) Pin(pinned bool) {
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	a.pinned = pinned
+}
+
+// Usage is an account's state at one moment.
+type Usage struct {
+	Used, Peak int64
+	Available  int64 // what it could take now without anyone spilling
+	Share      int64 // what it can expect to keep: 1/N of the pool, within its Min and Max
+}
+
+// Usage returns the account's state.
+func (a *Account) Usage() Usage {
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	return Usage{Used: a.used, Peak: a.peak, Available: a.available(), Share: a.share()}
+}
+
+// Close releases what is reserved and ends the account. Its pages must have been freed. Close may be
+// called twice.
+func (a *Account) Close() {
+	p := a.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if a.closed {
+		return
+	}
+	a.add(-a.used)
+	a.closed = true
+	p.accounts = slices.DeleteFunc(p.accounts, func(other *Account) bool { return other == a })
+	p.minimums -= a.opts.Min
+	p.promise(-a.opts.Min)
+}
+
+func (a *Account) promised() int64 { return max(a.used, a.opts.Min) }
+
+func (a *Account) add(bytes int64) {
+	if a.closed {
+		return
+	}
+	before := a.promised()
+	a.used += bytes
+	a.peak = max(a.peak, a.used)
+	a.pool.used += bytes
+	a.pool.promise(a.promised() - before)
+}
