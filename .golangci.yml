@@ -18,6 +18,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Readers return io.EOF bare, as package io asks, and a wrapped one must not pass for a clean end.
+      - linters: [errorlint]
+        source: '[=!]= io\.EOF'
 formatters:
   enable:
     - gofmt

@@ -1,0 +1,84 @@
+// Package serde frames records, and compresses and sums them in the forms that Spark reads.
+// docs/format.md gives the bytes.
+package serde
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+
+	"github.com/tungsort/tungsort/internal/errs"
+)
+
+const (
+	// HeaderSize is the size of the length that starts a frame.
+	HeaderSize = 4
+	// MaxRecord is the most bytes that follow the header. It keeps lengths apart from codec magics.
+	MaxRecord = 512 << 20
+)
+
+// Record is a record in pieces, which a frame holds back to back.
+type Record struct {
+	Key, Value []byte
+	Keyed      bool // the frame starts with the key's length
+}
+
+// FrameSize is the size of the record's frame, or an error if that is past the limit.
+func (r Record) FrameSize() (int, error) {
+	size := int64(len(r.Key)) + int64(len(r.Value))
+	if r.Keyed {
+		size += int64(bits.Len(uint(len(r.Key))|1)+6) / 7
+	}
+	if size > MaxRecord {
+		return 0, fmt.Errorf("%w: it has %d bytes", errs.RecordTooLarge, size)
+	}
+	return HeaderSize + int(size), nil
+}
+
+// MaxPrefix is the most bytes that AppendPrefix appends.
+const MaxPrefix = HeaderSize + binary.MaxVarintLen32
+
+// AppendPrefix appends what precedes the key and value in the record's frame.
+func (r Record) AppendPrefix(dst []byte) []byte {
+	start := len(dst)
+	dst = append(dst, 0, 0, 0, 0)
+	if r.Keyed {
+		dst = binary.AppendUvarint(dst, uint64(len(r.Key)))
+	}
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-HeaderSize+len(r.Key)+len(r.Value)))
+	return dst
+}
+
+// AppendFrame appends the frame of a record that is within the limit.
+func (r Record) AppendFrame(dst []byte) []byte {
+	return append(append(r.AppendPrefix(dst), r.Key...), r.Value...)
+}
+
+// FrameSize is the size of the frame that b starts with, if its header can be trusted.
+func FrameSize(b []byte) int { return HeaderSize + int(binary.BigEndian.Uint32(b)) }
+
+// ErrKeyLength reports a frame that SplitKeyed refuses.
+var ErrKeyLength = errs.Corruptf("a key's length does not fit its record")
+
+// SplitKeyed returns the key and value inside a whole frame. Neither can be appended to in place.
+func SplitKeyed(frame []byte) (key, value []byte, ok bool) {
+	body := frame[HeaderSize:]
+	size, n := uint64(0), 1
+	if len(body) > 0 && body[0] < 0x80 {
+		size = uint64(body[0])
+	} else if size, n = binary.Uvarint(body); n <= 0 {
+		return nil, nil, false
+	}
+	if body = body[n:]; size > uint64(len(body)) {
+		return nil, nil, false
+	}
+	return body[:size:size], body[size:len(body):len(body)], true
+}
+
+// Split returns the key, which is nil unless keyed, and the value inside a whole frame.
+func Split(frame []byte, keyed bool) (key, value []byte, ok bool) {
+	if keyed {
+		return SplitKeyed(frame)
+	}
+	return nil, frame[HeaderSize:len(frame):len(frame)], true
+}

@@ -1,0 +1,67 @@
+package serde
+
+import (
+	"io"
+
+	"github.com/tungsort/tungsort/internal/errs"
+)
+
+// Chunks is bytes that come in pieces of any size.
+type Chunks interface {
+	// NextChunk returns the next piece, which may be empty and is valid until the next call, or
+	// io.EOF at the end and ever after.
+	NextChunk() ([]byte, error)
+}
+
+// joiner reads contiguous stretches from chunks, and copies only those that cross a chunk's end.
+type joiner struct {
+	source  Chunks
+	rest    []byte // unread in the current chunk
+	joined  []byte
+	trusted int // a size that may be allocated before its bytes have arrived
+}
+
+// more makes rest non-empty, or returns io.EOF.
+func (j *joiner) more() (err error) {
+	for len(j.rest) == 0 && err == nil {
+		j.rest, err = j.source.NextChunk()
+	}
+	return err
+}
+
+// take returns the next size bytes, which are valid until the next call.
+func (j *joiner) take(size int) ([]byte, error) {
+	if size <= len(j.rest) {
+		taken := j.rest[:size]
+		j.rest = j.rest[size:]
+		return taken, nil
+	}
+	j.joined = j.joined[:0]
+	err := j.join(size)
+	return j.joined, err
+}
+
+// join extends joined to size bytes. The size may be forged, so memory grows only as bytes arrive.
+func (j *joiner) join(size int) error {
+	for len(j.joined) < size {
+		if err := j.more(); err != nil {
+			return cutAtEOF(err)
+		}
+		n := min(size-len(j.joined), len(j.rest))
+		if need := len(j.joined) + n; need > cap(j.joined) {
+			j.joined = append(make([]byte, 0, min(size+size/8, max(8*need, j.trusted))), j.joined...)
+		}
+		j.joined, j.rest = append(j.joined, j.rest[:n]...), j.rest[n:]
+	}
+	return nil
+}
+
+// ErrCut reports bytes that end too soon.
+var ErrCut = errs.Corruptf("cut short: %w", io.ErrUnexpectedEOF)
+
+func cutAtEOF(err error) error {
+	if err == io.EOF {
+		return ErrCut
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/sys"
+)
+
+// Open opens an output by its path, under the folder's lock so that all its files are of one commit.
+func Open(ctx context.Context, prefix string) (*Output, error) {
+	lock, err := sys.LockFolder(ctx, folderOf(prefix), false)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	return OpenFS(SystemFS{}, prefix)
+}
+
+// SystemFS opens the system's own paths, where other implementations of fs.FS take only clean ones.
+type SystemFS struct{}
+
+// Open implements fs.FS.
+func (SystemFS) Open(path string) (fs.File, error) {
+	file, err := sys.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// OpenFS opens an output, and checks all that can be checked without reading its data.
+func OpenFS(fsys fs.FS, prefix string) (*Output, error) {
+	index, user, err := ReadIndex(fsys, prefix)
+	if err != nil {
+		return nil, err
+	}
+	o := &Output{index: index, meta: user, codec: serde.None, name: prefix + DataSuffix}
+	if err := o.openData(fsys); err != nil {
+		o.Close()
+		return nil, errs.Locate(err, o.name, -1)
+	}
+	return o, nil
+}
+
+// ReadIndex reads the files that Describe writes, and returns the caller's meta too.
+func ReadIndex(fsys fs.FS, prefix string) (x Index, user []byte, err error) {
+	if err := readFile(fsys, prefix+IndexSuffix, x.readOffsets); err != nil {
+		return Index{}, nil, err
+	}
+	for c := serde.CRC32; c.Valid() && x.sums == nil; c++ {
+		name := prefix + ChecksumSuffix(c)
+		err := readFile(fsys, name, func(r io.Reader, size int64) error { return x.readSums(name, c, r, size) })
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Index{}, nil, err
+		}
+	}
+	err = readFile(fsys, prefix+MetaSuffix, func(r io.Reader, _ int64) error {
+		content, err := io.ReadAll(io.LimitReader(r, maxMetaFile))
+		if err != nil {
+			return err
+		}
+		m, err := parseMeta(content)
+		x.keyed, user = m.Keyed, m.User
+		return err
+	})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Index{}, nil, err
+	}
+	return x, user, nil
+}
+
+func readFile(fsys fs.FS, name string, read func(r io.Reader, size int64) error) error {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return errs.Locate(read(file, info.Size()), name, -1)
+}
+
+func (x *Index) readOffsets(r io.Reader, size int64) error {
+	if size%8 != 0 || size < 16 || size/8-1 > MaxPartitions {
+		return errs.Corruptf("%d bytes are not the offsets of 1 to %d partitions", size, MaxPartitions)
+	}
+	x.offsets = make([]int64, 0, size/8)
+	return readNumbers(r, int(size/8), func(offset int64) error {
+		if offset < x.Total() || len(x.offsets) == 0 && offset != 0 {
+			return errs.Corruptf("the offset of partition %d is out of order", len(x.offsets))
+		}
+		x.offsets = append(x.offsets, offset)
+		return nil
+	})
+}
+
+func (x *Index) readSums(name string, checksum serde.Checksum, r io.Reader, size int64) error {
+	if size != 8*int64(x.Partitions()) {
+		return errs.Corruptf("%d bytes are not the checksums of the index's %d partitions", size, x.Partitions())
+	}
+	x.checksum, x.sums = checksum, make([]uint32, 0, x.Partitions())
+	return readNumbers(r, x.Partitions(), func(sum int64) error {
+		p := len(x.sums)
+		if sum>>32 != 0 || x.offsets[p] == x.offsets[p+1] && uint32(sum) != checksum.Empty() {
+			return errs.Locate(errs.Corruptf("its checksum does not fit the index"), name, p)
+		}
+		x.sums = append(x.sums, uint32(sum))
+		return nil
+	})
+}
+
+func readNumbers(r io.Reader, count int, use func(int64) error) error {
+	buffer := make([]byte, 8*min(count, numbersAtOnce))
+	for ; count > 0; count -= numbersAtOnce {
+		b := buffer[:8*min(count, numbersAtOnce)]
+		if _, err := io.ReadFull(r, b); err != nil {
+			return shortRead(err)
+		}
+		for ; len(b) > 0; b = b[8:] {
+			if err := use(int64(binary.BigEndian.Uint64(b))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

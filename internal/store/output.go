@@ -1,0 +1,179 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/sys"
+)
+
+// Output is a committed output, open for reading from any goroutine.
+type Output struct {
+	index  Index
+	codec  serde.Codec
+	meta   []byte
+	name   string
+	data   io.ReaderAt
+	file   *sys.File // data, if it was opened by its path
+	closer io.Closer
+	closed atomic.Bool
+}
+
+// Index returns the output's index.
+func (o *Output) Index() Index { return o.index }
+
+// Codec returns the codec of the output's first bytes.
+func (o *Output) Codec() serde.Codec { return o.codec }
+
+// Meta returns the bytes that were committed with the output.
+func (o *Output) Meta() []byte { return o.meta }
+
+func (o *Output) openData(fsys fs.FS) error {
+	total := o.index.Total()
+	file, err := fsys.Open(o.name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if total == 0 { // Spark writes none for an empty input
+			return nil
+		}
+		return errs.Corruptf("the index lists %d bytes, and the file is missing", total)
+	}
+	if err != nil {
+		return err
+	}
+	o.file, _ = file.(*sys.File)
+	if at, ok := file.(io.ReaderAt); ok {
+		o.data, o.closer = at, file
+	} else {
+		forward := &forwardReader{r: file, reopen: func() (io.Reader, error) { return fsys.Open(o.name) }}
+		o.data, o.closer = forward, forward
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Size() != total {
+		partition, _ := slices.BinarySearch(o.index.offsets, min(info.Size()+1, total))
+		return errs.Locate(errs.Corruptf("it has %d bytes, and the index lists %d", info.Size(), total), o.name, partition-1)
+	}
+	head := make([]byte, min(total, serde.HeaderSize))
+	err = readFull(o.data, head, 0)
+	o.codec = serde.Detect(head)
+	return err
+}
+
+// Close closes the data file. It may be called twice.
+func (o *Output) Close() error {
+	if o.closed.Swap(true) || o.closer == nil {
+		return nil
+	}
+	return o.closer.Close()
+}
+
+func (o *Output) check(from, to int) error {
+	if o.closed.Load() {
+		return fmt.Errorf("%s: %w", o.name, errs.Closed)
+	}
+	return o.index.Check(from, to)
+}
+
+// Scan starts on partitions from to to-1. A nil buffer means one from the heap.
+func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte) (*Scanner, error) {
+	if err := o.check(from, to); err != nil {
+		return nil, err
+	}
+	s := o.index.Scan(ctx, o.name, o.data, from, to, buffer)
+	s.file, s.format.Codec = o.file, o.codec
+	return s, nil
+}
+
+// Scan starts on partitions from to to-1, which the index has, of the data that name stands for.
+func (x *Index) Scan(ctx context.Context, name string, data io.ReaderAt, from, to int, buffer []byte) *Scanner {
+	if buffer == nil {
+		buffer = make([]byte, min(ScanBuffer, x.offsets[to]-x.offsets[from]))
+	}
+	return &Scanner{
+		ctx: ctx, name: name, data: data, end: x.offsets[to], next: x.ranges(from, to),
+		format: Format{Checksum: x.checksum}, summed: x.sums != nil, buffer: buffer[:0:len(buffer)],
+	}
+}
+
+// ScanStream starts on a stream of the stored bytes of partitions from to to-1, and of no others.
+func (x *Index) ScanStream(ctx context.Context, r io.Reader, from, to int) (*Scanner, error) {
+	if err := x.Check(from, to); err != nil {
+		return nil, err
+	}
+	return x.Scan(ctx, "stream", &forwardReader{r: r, position: x.offsets[from]}, from, to, nil), nil
+}
+
+// SendTo writes the stored bytes of partitions from to to-1 to w.
+func (o *Output) SendTo(ctx context.Context, w io.Writer, from, to int) (sent int64, err error) {
+	if err := o.check(from, to); err != nil {
+		return 0, err
+	}
+	start, end := o.index.offsets[from], o.index.offsets[to]
+	for start+sent < end && err == nil {
+		if err := context.Cause(ctx); err != nil {
+			return sent, err
+		}
+		step, n := min(end-start-sent, copyStep), int64(0)
+		if o.file != nil {
+			n, err = o.file.SendTo(w, start+sent, step)
+		} else {
+			n, err = io.Copy(w, io.NewSectionReader(o.data, start+sent, step))
+		}
+		if sent += n; n < step && err == nil {
+			err = errs.Locate(serde.ErrCut, o.name, -1)
+		}
+	}
+	return sent, err
+}
+
+// forwardReader reads at offsets of something that only reads on, such as a socket or a file in a
+// zip archive.
+type forwardReader struct {
+	mu       sync.Mutex
+	r        io.Reader
+	position int64
+	reopen   func() (io.Reader, error) // to go back; nil where offsets only ascend
+}
+
+func (f *forwardReader) ReadAt(p []byte, offset int64) (int, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if offset < f.position {
+		r, err := f.reopen()
+		if err != nil {
+			return 0, err
+		}
+		_ = f.closeReader() // it was only read
+		f.r, f.position = r, 0
+	}
+	skipped, err := io.CopyN(io.Discard, f.r, offset-f.position)
+	if f.position += skipped; err != nil {
+		return 0, err
+	}
+	n, err := io.ReadFull(f.r, p)
+	f.position += int64(n)
+	return n, err
+}
+
+func (f *forwardReader) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.closeReader()
+}
+
+func (f *forwardReader) closeReader() error {
+	if closer, ok := f.r.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}

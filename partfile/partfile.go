@@ -1,0 +1,128 @@
+// Package partfile opens, verifies, reads, serves and removes committed outputs.
+//
+// An output is Apache Spark's sort-shuffle map output: PREFIX.data, PREFIX.index, a checksum file
+// and, where needed, PREFIX.meta. Files that Spark wrote open too. Cut or damaged bytes are a
+// [*CorruptError], never an early end.
+package partfile
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"iter"
+	"strings"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/store"
+)
+
+const (
+	// MaxPartitions is the most partitions that an output has.
+	MaxPartitions = store.MaxPartitions
+	// MaxRecord is the most bytes of a record, or of a key, its length and its value.
+	MaxRecord = serde.MaxRecord
+)
+
+var (
+	// ErrCorrupt matches every error about cut or damaged bytes.
+	ErrCorrupt = errs.Corrupt
+	// ErrPartition means that a partition was asked for that the output does not have.
+	ErrPartition = errs.Partition
+	// ErrClosed means that a File was used after Close.
+	ErrClosed = errs.Closed
+)
+
+// CorruptError says where bytes are cut or damaged. Its fields are Path, Partition, which is -1 when
+// the damage is not in one partition, and Err.
+type CorruptError = errs.CorruptError
+
+// Record is one record. An iterator's Key and Value are valid until its next step.
+type Record struct {
+	Partition  int
+	Key, Value []byte // Key is empty where records have none
+}
+
+// CommitOptions are the less usual terms of a commit.
+type CommitOptions struct {
+	// Meta is at most 1 MiB of the caller's own, which [File.Meta] returns.
+	Meta []byte
+	// Replace removes an output that has the prefix, once the new one is written.
+	Replace bool
+}
+
+// File is an open output. It holds one file descriptor and is safe for concurrent use. On Unix it
+// stays readable when the output is removed or replaced.
+type File store.Output
+
+// Open opens an output, and finds its codec, its checksum and whether its records have keys. The
+// error matches fs.ErrNotExist if no output is committed under prefix.
+func Open(prefix string) (*File, error) {
+	output, err := store.Open(context.Background(), prefix)
+	return (*File)(output), err
+}
+
+// OpenFS is like Open, but takes no lock against a concurrent commit or removal.
+func OpenFS(fsys fs.FS, prefix string) (*File, error) {
+	output, err := store.OpenFS(fsys, prefix)
+	return (*File)(output), err
+}
+
+// Remove deletes an output, or what a crash left of one. One that is not there is no error.
+func Remove(ctx context.Context, prefix string) error { return store.Remove(ctx, prefix) }
+
+// PrefixOf returns the prefix of the output that a file belongs to, and any other name unchanged.
+func PrefixOf(name string) string {
+	for _, suffix := range store.Suffixes() {
+		if prefix, found := strings.CutSuffix(name, suffix); found {
+			return prefix
+		}
+	}
+	return name
+}
+
+func (f *File) output() *store.Output { return (*store.Output)(f) }
+
+// Index returns the output's index.
+func (f *File) Index() Index { return Index(f.output().Index()) }
+
+// Codec returns the output's codec, which is None if it has no records.
+func (f *File) Codec() Codec { return Codec(f.output().Codec()) }
+
+// Meta returns a copy of [CommitOptions].Meta.
+func (f *File) Meta() []byte { return bytes.Clone(f.output().Meta()) }
+
+// Records yields the records of partitions from to to-1, and stops after an error. A partition's
+// checksum is known only near its end, so some of its records may come before the error that
+// condemns them.
+func (f *File) Records(ctx context.Context, from, to int) iter.Seq2[Record, error] {
+	start := func() (*store.Scanner, error) { return f.output().Scan(ctx, from, to, nil) }
+	return store.Records[Record](start, f.Index().Keyed())
+}
+
+// Verify reads the whole output, and checks its checksums, compression and framing.
+func (f *File) Verify(ctx context.Context) error {
+	for _, err := range f.Records(ctx, 0, f.Index().Partitions()) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CopyTo writes the stored bytes of partitions from to to-1 to w, for [Decode] to verify and read.
+// On Linux it uses sendfile where w is a TCP connection or an HTTP response of known length.
+func (f *File) CopyTo(ctx context.Context, w io.Writer, from, to int) (int64, error) {
+	return f.output().SendTo(ctx, w, from, to)
+}
+
+// Close closes the output. It may be called twice.
+func (f *File) Close() error { return f.output().Close() }
+
+// Decode yields the records in r, which holds the stored bytes of partitions from to to-1 of the
+// output that index describes. It reads no further than those, and it is an error if r ends sooner.
+func Decode(ctx context.Context, r io.Reader, index Index, from, to int) iter.Seq2[Record, error] {
+	start := func() (*store.Scanner, error) { return index.inner().ScanStream(ctx, r, from, to) }
+	return store.Records[Record](start, index.Keyed())
+}
