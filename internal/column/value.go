@@ -1,0 +1,73 @@
+package column
+
+import (
+	"time"
+
+	"github.com/tungsort/tungsort/internal/decimal"
+	"github.com/tungsort/tungsort/internal/murmur"
+	"github.com/tungsort/tungsort/sortkey"
+)
+
+// The kinds of value, in the order of a JSON column that mixes them.
+type kind uint8
+
+const (
+	kindBool kind = iota
+	kindNumber
+	kindTime
+	kindText
+	kindAbsent
+)
+
+// markAbsent sorts above the first byte of every other key field, in either direction.
+const markAbsent = 0xff
+
+// A Value is one cell, read as its column's type. It is valid until its scanner's next row.
+type Value struct {
+	// Spelling is the unquoted field, or the JSON as written. It is empty if the row lacks the column.
+	Spelling []byte
+	Number   decimal.Number
+
+	kind    kind
+	text    []byte
+	time    time.Time
+	scratch []byte
+}
+
+// Absent reports whether the cell holds no value.
+func (v *Value) Absent() bool { return v.kind == kindAbsent }
+
+// AppendKey appends v as one field of a key. Absent values come last in either direction.
+func (v *Value) AppendKey(dst []byte, dir sortkey.Direction) []byte {
+	switch {
+	case v.kind == kindAbsent:
+		return append(dst, markAbsent)
+	case dir == sortkey.Descending:
+		return v.appendBare(append(dst, byte(kindText-v.kind)), dir)
+	}
+	return v.appendBare(append(dst, byte(v.kind)), dir)
+}
+
+func (v *Value) appendBare(dst []byte, dir sortkey.Direction) []byte {
+	switch v.kind {
+	case kindBool:
+		return sortkey.AppendBool(dst, v.text[0] == 't', dir)
+	case kindNumber:
+		return v.Number.AppendKey(dst, dir)
+	case kindTime:
+		return sortkey.AppendTime(dst, v.time, dir)
+	}
+	return sortkey.AppendBytes(dst, v.text, dir)
+}
+
+// Hash mixes v into the hash of the columns before it. Equal values hash alike.
+func (v *Value) Hash(seed int32) int32 {
+	switch v.kind {
+	case kindAbsent:
+		return seed
+	case kindText:
+		return murmur.Hash(v.text, seed)
+	}
+	var key [32]byte
+	return murmur.Hash(v.appendBare(key[:0], sortkey.Ascending), seed)
+}

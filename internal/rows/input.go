@@ -1,0 +1,100 @@
+package rows
+
+import (
+	"fmt"
+	"io"
+	"runtime/debug"
+)
+
+// MaxRow is the size of the longest row, which is that of the largest record.
+const MaxRow = 512 << 20
+
+// An input cuts one stream of text into blocks.
+type input struct {
+	src      io.ReadCloser
+	eof      bool
+	pending  Block // read, and not yet handed out; starts at a row
+	readSize int
+	maxRow   int
+}
+
+// read fills b with at least one line, or returns io.EOF.
+func (in *input) read(b *Block) error {
+	b.dialect, b.input, b.line = in.pending.dialect, in.pending.input, in.pending.line
+	b.data = append(b.data[:0], in.pending.data...)
+	if len(b.data) < in.readSize {
+		if err := in.fill(b, in.readSize-len(b.data)); err != nil {
+			return err
+		}
+	}
+	if err := in.split(b, 0, maxBlockRows); err != nil {
+		return err
+	}
+	end := int(b.ends[len(b.ends)-1])
+	if in.pending.Oversize() {
+		in.pending.data = nil
+	}
+	in.pending.data, in.pending.line = append(in.pending.data[:0], b.data[end:]...), b.linesBefore(end)
+	b.data = b.data[:end]
+	return nil
+}
+
+// split sets b.ends to the ends of 1 to limit rows, counted from start, reading as much as one takes.
+func (in *input) split(b *Block, start, limit int) (err error) {
+	s := newSplitter(b.dialect)
+	for b.ends = b.ends[:0]; ; {
+		if b.ends, err = s.appendEnds(b.ends, b.data[start:], limit); err != nil {
+			return b.ErrorAt(start+s.opened, err)
+		}
+		switch tooLong := len(b.data) > in.maxRow; {
+		case len(b.ends) > 0:
+			return nil
+		case tooLong && s.quoted:
+			return b.ErrorAt(start+s.opened, fmt.Errorf("a quote opens here and does not close within a row's limit of %d MiB", in.maxRow>>20))
+		case tooLong:
+			return b.ErrorAt(start, fmt.Errorf("the row is over the limit of %d MiB", in.maxRow>>20))
+		case !in.eof:
+			if err := in.fill(b, in.readSize); err != nil {
+				return err
+			}
+		case len(b.data) == start:
+			return io.EOF
+		case s.quoted && s.pos == len(b.data)-start:
+			return b.ErrorAt(start+s.opened, errOpenQuote)
+		case b.dialect.LineEnd == CRLF && b.data[len(b.data)-1] == '\r':
+			b.data = append(b.data, '\n')
+		default:
+			b.data = append(b.data, b.dialect.LineEnd...)
+		}
+	}
+}
+
+// fill appends n bytes to b, or as many as the input has left.
+func (in *input) fill(b *Block, n int) error {
+	if in.eof {
+		return nil
+	}
+	want := len(b.data) + n
+	in.grow(b, want+len(CRLF))
+	// Unlike io.ReadFull, this tells the end of the input from an unpacker's io.ErrUnexpectedEOF.
+	for !in.eof && len(b.data) < want {
+		n, err := in.src.Read(b.data[len(b.data):want])
+		b.data = b.data[:len(b.data)+n]
+		if in.eof = err == io.EOF; err != nil && !in.eof {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *input) grow(b *Block, size int) {
+	if size <= cap(b.data) {
+		return
+	}
+	size = max(size, min(2*len(b.data), in.maxRow+2*in.readSize))
+	b.data = append(make([]byte, 0, size), b.data...)
+	// Left to the collector's pace, the outgrown buffers of a long row would add twice its size.
+	if size > 4<<20 {
+		debug.FreeOSMemory()
+	}
+}

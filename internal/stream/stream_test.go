@@ -1,0 +1,109 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tungsort/tungsort/internal/sys"
+	"github.com/tungsort/tungsort/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+func write(ctx context.Context, name string, stdout *os.File, text []byte) error {
+	out, err := Create(ctx, name, stdout, OutputOptions{Overlap: true, Sync: true})
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	out.Put(text)
+	return out.Commit()
+}
+
+func read(ctx context.Context, name string, stdin *os.File) ([]byte, error) {
+	text, err := (&Inputs{Stdin: stdin}).Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer text.Close()
+	return io.ReadAll(text)
+}
+
+func TestWhatIsWrittenReadsBack(t *testing.T) {
+	for _, name := range []string{"plain", "a.gz", "a.zst", "A.GZ"} {
+		for _, size := range []int{0, writeSize, 2*writeSize + 1} {
+			path, want := filepath.Join(t.TempDir(), name), bytes.Repeat([]byte("ab\xff\n"), size)[:size]
+			testkit.Must(t, write(t.Context(), path, os.Stdout, want))
+			if got, err := read(t.Context(), path, nil); err != nil || !bytes.Equal(got, want) {
+				t.Errorf("%s: read %d of %d bytes, %v", name, len(got), size, err)
+			}
+		}
+	}
+}
+
+func TestCutArchiveIsAnError(t *testing.T) {
+	for _, name := range []string{"a.gz", "a.zst"} {
+		path := filepath.Join(t.TempDir(), name)
+		testkit.Must(t, write(t.Context(), path, os.Stdout, []byte(strings.Repeat("row\n", 99))))
+		whole, err := os.ReadFile(path)
+		testkit.Must(t, err)
+		for size := 1; size < len(whole); size++ {
+			testkit.Must(t, os.WriteFile(path, whole[:size], 0o600))
+			if _, err := read(t.Context(), path, nil); err == nil || !strings.Contains(err.Error(), name) {
+				t.Errorf("%s cut to %d bytes: %v", name, size, err)
+			}
+		}
+	}
+}
+
+func TestFullDiskLeavesTheOldFile(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "out")
+	testkit.Must(t, os.WriteFile(path, []byte("old"), 0o600))
+	defer sys.Inject(func(call sys.Call) error {
+		if call.Op == sys.OpWrite {
+			return syscall.ENOSPC
+		}
+		return nil
+	})()
+	err := write(t.Context(), path, os.Stdout, make([]byte, 3*writeSize))
+	if left, _ := os.ReadFile(path); !errors.Is(err, syscall.ENOSPC) || string(left) != "old" || !slices.Equal(testkit.Names(t, dir), []string{"out"}) {
+		t.Errorf("%v, leaving %q among %v", err, left, testkit.Names(t, dir))
+	}
+}
+
+func TestCancellingEndsBlockedCalls(t *testing.T) {
+	for name, blocked := range map[string]func(ctx context.Context, r, w *os.File, cancel func()) error{
+		"read": func(ctx context.Context, r, w *os.File, cancel func()) error {
+			go func() {
+				_, _ = w.Write(make([]byte, 1<<20)) // returns once most has been read
+				cancel()
+			}()
+			_, err := read(ctx, Standard, r)
+			return err
+		},
+		"write": func(ctx context.Context, r, w *os.File, cancel func()) error {
+			go func() {
+				_, _ = r.Read(make([]byte, 1))
+				cancel()
+			}()
+			return write(ctx, Standard, w, make([]byte, 4*writeSize))
+		},
+	} {
+		r, w, err := os.Pipe()
+		testkit.Must(t, err)
+		ctx, cancel := context.WithCancel(t.Context())
+		if err := blocked(ctx, r, w, cancel); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: %v", name, err)
+		}
+		testkit.Must(t, errors.Join(r.Close(), w.Close()))
+	}
+}
