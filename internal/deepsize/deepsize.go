@@ -22,6 +22,12 @@ func Of[T any](v *T) int64 {
 	return w.all(reflect.ValueOf(v).Elem())
 }
 
+// OfSampled estimates the bytes that n values refer to, from a sample of them.
+func OfSampled[T any](sample []T, n int) int64 {
+	w := walker{seen: make(map[unsafe.Pointer]struct{})}
+	return extrapolate(n, len(sample), func(i int) int64 { return w.all(reflect.ValueOf(&sample[i]).Elem()) })
+}
+
 type walker struct {
 	seen    map[unsafe.Pointer]struct{}
 	depth   int
@@ -100,7 +106,7 @@ func (w *walker) elements(v reflect.Value) int64 {
 		return 0
 	}
 	// One element from each of sampleSize equal stretches, at a place that no period can follow.
-	return extrapolate(n, func(i int) int64 {
+	return extrapolate(n, min(n, sampleSize), func(i int) int64 {
 		if n > sampleSize {
 			start, end := int64(i)*int64(n)/sampleSize, int64(i+1)*int64(n)/sampleSize
 			i = int(start + int64(uint64(i+n)*0x9e3779b97f4a7c15>>33)%(end-start))
@@ -114,7 +120,7 @@ func (w *walker) entries(v reflect.Value) int64 {
 		return 0
 	}
 	entry := v.MapRange()
-	return extrapolate(v.Len(), func(int) int64 {
+	return extrapolate(v.Len(), min(v.Len(), sampleSize), func(int) int64 {
 		entry.Next()
 		return w.all(entry.Key()) + w.all(entry.Value())
 	})
@@ -122,16 +128,16 @@ func (w *walker) entries(v reflect.Value) int64 {
 
 // extrapolate sums n elements from a sample. The largest counts only once: it may have been the
 // first to meet something that they all share.
-func extrapolate(n int, sample func(i int) int64) int64 {
+func extrapolate(n, samples int, sample func(i int) int64) int64 {
 	var sum, largest int64
-	for i := range min(n, sampleSize) {
+	for i := range samples {
 		size := sample(i)
 		sum, largest = sum+size, max(largest, size)
 	}
-	if n <= sampleSize {
+	if samples == n || samples < 2 {
 		return sum
 	}
-	return largest + (sum-largest)*int64(n-1)/(sampleSize-1)
+	return largest + (sum-largest)*int64(n-1)/int64(samples-1)
 }
 
 func isScalar(k reflect.Kind) bool { return k <= reflect.Complex128 }

@@ -163,3 +163,28 @@ func Composite[T any](fields []Field[T]) Serializer[T] {
 		},
 	}.serializer(!slices.ContainsFunc(fields, func(f Field[T]) bool { return !f.inByteOrder }))
 }
+
+// Slice spells each element as a value, after its length. It has no order.
+func Slice[T any](s Serializer[T]) Serializer[[]T] {
+	element := unordered(s.Value()).forms.field
+	return unordered(Encoding[[]T]{
+		Append: func(dst []byte, elements []T) (_ []byte, err error) {
+			for _, v := range elements {
+				if dst, err = element.append(dst, v, sortkey.Ascending); err != nil {
+					break
+				}
+			}
+			return dst, err
+		},
+		Decode: func(src []byte) (elements []T, err error) {
+			for len(src) > 0 {
+				var v T
+				if v, src, err = element.decode(src, sortkey.Ascending); err != nil {
+					return nil, err
+				}
+				elements = append(elements, v)
+			}
+			return elements, nil
+		},
+	})
+}

@@ -1,0 +1,232 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tungsort/tungsort/internal/column"
+	"github.com/tungsort/tungsort/internal/job"
+	"github.com/tungsort/tungsort/internal/report"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tungsort",
+		Short: "Partition, sort and reduce files larger than memory",
+		Long: `Tungsort partitions, sorts and reduces lines, CSV, TSV and JSON Lines within a
+memory budget. Rows come out as the bytes that went in.`,
+		Example: `  tungsort sort -k "Flight Date:time" export.csv -o sorted.csv
+  tungsort reduce -k country --count --sum price sales.csv.gz
+  tungsort shuffle -p 16 -o parts book.txt`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.PersistentFlags().BoolVarP(&a.quiet, "quiet", "q", false, "no progress bar, summary or warnings")
+	root.Flags().Bool("version", false, "print the version") // Declared here so that cobra does not claim -v.
+	root.AddCommand(a.shuffleCommand(), a.catCommand(), a.inspectCommand(), a.sortCommand(), a.reduceCommand())
+	for _, cmd := range root.Commands() {
+		cmd.Flags().SortFlags = false
+	}
+	return root
+}
+
+func version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "unknown"
+	}
+	return cmp.Or(info.Main.Version, "(devel)")
+}
+
+func (a *app) shuffleCommand() *cobra.Command {
+	j := job.Shuffle{Sorter: unsafesort.Options{Codec: partfile.LZ4}}
+	var wantStats bool
+	cmd := &cobra.Command{
+		Use:   "shuffle [FILE...] -o PREFIX -p N",
+		Short: "Partition rows by the hash of their key",
+		Long: `Shuffle partitions rows by the hash of their key into one output, in the format
+of Apache Spark's shuffle files. With no FILE, or with -, it reads standard input.`,
+		Example: `  tungsort shuffle -p 16 -o parts book.txt
+  tungsort shuffle -p 200 -k customer --codec zstd -o orders orders-*.csv`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if j.Files = files; j.Prefix == "" || j.Sorter.Partitions == 0 {
+				return errors.New("shuffle needs both -o PREFIX and -p N")
+			}
+			began := time.Now()
+			var result *job.Shuffled
+			err := a.work(func(env job.Env) (err error) {
+				result, err = j.Run(cmd.Context(), env)
+				return err
+			})
+			switch {
+			case err != nil:
+				return err
+			case wantStats: // in place of the summary, so that standard error parses as JSON
+				return report.StatsJSON(a.stderr, result.Stats)
+			case !a.quiet:
+				fmt.Fprint(a.stderr, report.Shuffle(result, j.Sorter.Codec, time.Since(began)))
+			}
+			return nil
+		},
+	}
+	flags := flagSet{cmd}
+	cmd.Flags().StringVarP(&j.Prefix, "output", "o", "", "write `PREFIX`.data, PREFIX.index and the files that go with them")
+	flags.add("partitions", "p", "make `N` partitions", countInto(&j.Sorter.Partitions, 1, partfile.MaxPartitions))
+	cmd.Flags().BoolVar(&j.Force, "force", false, "replace an existing output")
+	flags.input(&j.Input)
+	flags.sorter(&j.Sorter, &wantStats)
+	flags.add("checksum", "", "checksum `ALGORITHM`: crc32, crc32c or adler32 (default crc32)",
+		func(name string) error { return j.Sorter.Checksum.UnmarshalText([]byte(name)) }, "crc32", "crc32c", "adler32")
+	return cmd
+}
+
+func (a *app) catCommand() *cobra.Command {
+	var j job.Cat
+	cmd := &cobra.Command{
+		Use:   "cat PREFIX...",
+		Short: "Print the rows of an output",
+		Long: `Cat verifies and prints the rows of outputs, partition by partition. PREFIX may
+also be the name of any of an output's files.`,
+		Example: `  tungsort cat parts
+  tungsort cat -p 3-7 monday tuesday`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, prefixes []string) error {
+			j.Prefixes = prefixes
+			return a.work(func(env job.Env) error { return j.Run(cmd.Context(), env) })
+		},
+	}
+	flagSet{cmd}.add("partitions", "p", "print only this `RANGE` of partitions, such as 3 or 3-7, counted from 0", rangeInto(&j.From, &j.To))
+	return cmd
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	const widthOfPlainText = 80
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "inspect PREFIX",
+		Short: "Verify an output and chart its partitions",
+		Long: `Inspect reads a whole output to verify it, and shows its codec, records, bytes,
+skew (the largest partition over the mean) and a chart of partition sizes.`,
+		Example: `  tungsort inspect parts
+  tungsort inspect --json shuffle_0_3_0.data`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.work(func(env job.Env) error {
+				found, err := job.Inspect(cmd.Context(), env, args[0])
+				if env.Progress.End(); err != nil {
+					return err
+				}
+				if asJSON {
+					return report.InspectionJSON(a.stdout, found)
+				}
+				_, err = fmt.Fprint(a.stdout, report.Inspection(found, cmp.Or(terminalWidth(a.stdout), widthOfPlainText)))
+				return err
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func (a *app) sortCommand() *cobra.Command {
+	j := job.Sort{Sorter: unsafesort.Options{Codec: partfile.None}}
+	var unique, wantStats bool
+	cmd := &cobra.Command{
+		Use:   "sort [FILE...]",
+		Short: "Sort rows by key, stably",
+		Long: `Sort writes rows in the order of their keys. Rows with equal keys keep their
+order, and a header stays on top. With no FILE, or with -, it reads standard input.`,
+		Example: `  tungsort sort -u words.txt
+  tungsort sort -k state -k price:num:desc -o sorted.csv.zst sales.csv
+  tungsort sort -k user.id -u --keep last events.jsonl
+  tungsort sort -k date:time --time-format %d/%m/%Y export.csv`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			if j.Files = files; unique {
+				j.Keep = cmp.Or(j.Keep, job.KeepFirst)
+			} else if j.Keep != job.KeepAll {
+				return errors.New("--keep needs -u")
+			}
+			return a.workWithStats(cmd.Context(), j.Run, wantStats)
+		},
+	}
+	flags := flagSet{cmd}
+	flags.outputFile(&j.Output)
+	cmd.Flags().BoolVarP(&j.Reverse, "reverse", "r", false, "flip the direction of every key")
+	cmd.Flags().BoolVarP(&unique, "unique", "u", false, "keep one row per key")
+	flags.add("keep", "", "`WHICH` row -u keeps: first or last (default first)", func(which string) error {
+		var known bool
+		if j.Keep, known = map[string]job.Keep{"first": job.KeepFirst, "last": job.KeepLast}[which]; !known {
+			return errors.New("want first or last")
+		}
+		return nil
+	}, "first", "last")
+	flags.input(&j.Input)
+	flags.sorter(&j.Sorter, &wantStats)
+	return cmd
+}
+
+func (a *app) reduceCommand() *cobra.Command {
+	j := job.Reduce{Sorter: unsafesort.Options{Codec: partfile.None}}
+	var wantStats bool
+	cmd := &cobra.Command{
+		Use:   "reduce [FILE...]",
+		Short: "Write one row per key, with counts, sums, minimums and maximums",
+		Long: `Reduce writes one row per key, in key order: the key's columns, then the results
+in the order of their flags. With no FILE, or with -, it reads standard input.`,
+		Example: `  tungsort reduce --count words.txt
+  tungsort reduce -k state --count --sum price --max date:time sales.csv`,
+		RunE: func(cmd *cobra.Command, files []string) error {
+			j.Files = files
+			return a.workWithStats(cmd.Context(), j.Run, wantStats)
+		},
+	}
+	aggregate := func(function job.Function) func(string) error {
+		return func(spec string) error {
+			c, err := column.ParseMeasure(spec)
+			if err == nil && function == job.Sum && c.Type != column.Number {
+				return errors.New("only numbers have a sum")
+			}
+			j.Aggregates = append(j.Aggregates, job.Aggregate{Function: function, Column: c})
+			return err
+		}
+	}
+	flags := flagSet{cmd}
+	flags.outputFile(&j.Output)
+	cmd.Flags().BoolFunc("count", "count the rows", func(value string) error {
+		wanted, err := strconv.ParseBool(value)
+		if wanted {
+			j.Aggregates = append(j.Aggregates, job.Aggregate{Function: job.Count})
+		}
+		return err
+	})
+	flags.add("sum", "", "add up `COL` exactly (repeatable)", aggregate(job.Sum))
+	flags.add("min", "", "find the least `COL`[:time|:text], by default a number (repeatable)", aggregate(job.Min))
+	flags.add("max", "", "find the greatest `COL`[:time|:text], by default a number (repeatable)", aggregate(job.Max))
+	flags.input(&j.Input)
+	flags.sorter(&j.Sorter, &wantStats)
+	return cmd
+}
+
+func (a *app) workWithStats(ctx context.Context, run func(context.Context, job.Env) (unsafesort.Stats, error), wantStats bool) error {
+	var stats unsafesort.Stats
+	err := a.work(func(env job.Env) (err error) {
+		stats, err = run(ctx, env)
+		return err
+	})
+	if err != nil || !wantStats {
+		return err
+	}
+	return report.StatsJSON(a.stderr, stats)
+}

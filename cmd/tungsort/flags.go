@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+
+	"github.com/tungsort/tungsort/internal/column"
+	"github.com/tungsort/tungsort/internal/job"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+const defaultMemory = 256 << 20
+
+// flagSet declares flags whose values are checked as they are read, in the order given.
+type flagSet struct{ cmd *cobra.Command }
+
+// add declares a flag. With no choices, the shell completes its value with nothing.
+func (f flagSet) add(name, shorthand, usage string, set func(string) error, choices ...string) {
+	f.cmd.Flags().FuncP(name, shorthand, usage, set)
+	f.complete(name, choices, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func (f flagSet) complete(name string, choices []string, directive cobra.ShellCompDirective) {
+	// This fails only for a flag that was not declared.
+	cobra.CheckErr(f.cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, directive)))
+}
+
+func (f flagSet) input(in *job.Input) {
+	f.add("key", "k", "key `COL`[:num|:time][:desc]: a name, a position from 1, or a JSON path (repeatable; default: the row's bytes)",
+		func(spec string) error {
+			key, err := column.ParseKey(spec)
+			in.Keys = append(in.Keys, key)
+			return err
+		})
+	f.add("format", "", "`FORMAT` of the rows: lines, csv, tsv or jsonl (default: by file extension, else lines)",
+		func(name string) error { return in.Format.UnmarshalText([]byte(name)) }, "lines", "csv", "tsv", "jsonl")
+	f.add("delimiter", "d", "`CHARACTER` between fields, or \\t (default: found in a csv's header)", delimiterInto(&in.Delimiter))
+	f.cmd.Flags().BoolVar(&in.NoHeader, "no-header", false, "the first row of a csv or tsv is data")
+	f.cmd.Flags().BoolVar(&in.Notation.DecimalComma, "decimal-comma", false, "numbers are written as 1,5")
+	f.add("time-format", "", "strftime `FORMAT` of times, such as %d/%m/%Y (default: ISO 8601)", func(format string) error {
+		in.Notation.TimeFormat = format
+		return nil
+	})
+	f.add("missing", "", "`TEXT` that stands for an absent value, such as NA (repeatable)", func(text string) error {
+		in.Notation.Missing = append(in.Notation.Missing, text)
+		return nil
+	})
+}
+
+// sorter takes the codec in opts as the default.
+func (f flagSet) sorter(opts *unsafesort.Options, stats *bool) {
+	opts.Memory = defaultMemory
+	f.add("memory", "m", "memory budget `SIZE`, such as 64M or 2GiB (default 256MiB)", sizeInto(&opts.Memory, 1))
+	f.add("workers", "", "use at most `N` workers (default: by the number of CPUs)", countInto(&opts.Workers, 0, 1<<16))
+	f.cmd.Flags().StringVarP(&opts.TempDir, "temp-dir", "T", "", "`DIR` for spills (default: the system's)")
+	f.complete("temp-dir", nil, cobra.ShellCompDirectiveFilterDirs)
+	f.add("max-disk", "", "fail rather than spill more than `SIZE`", sizeInto(&opts.MaxDisk, 0))
+	f.add("codec", "", fmt.Sprintf("compression `CODEC`: none, lz4, zstd or snappy (default %s)", opts.Codec),
+		func(name string) error { return opts.Codec.UnmarshalText([]byte(name)) }, "none", "lz4", "zstd", "snappy")
+	f.cmd.Flags().BoolVar(&opts.Sync, "sync", false, "make the output survive a power cut")
+	f.cmd.Flags().BoolVar(stats, "stats", false, "print the sorter's statistics as JSON on standard error")
+}
+
+func (f flagSet) outputFile(name *string) {
+	f.cmd.Flags().StringVarP(name, "output", "o", "", "write to `FILE`, which may be an input (default: standard output)")
+}
+
+func sizeInto(size *int64, least int64) func(string) error {
+	return func(text string) (err error) {
+		if *size, err = units.RAMInBytes(text); err != nil || *size < least {
+			return errors.New("want a size such as 64M or 2GiB")
+		}
+		return nil
+	}
+}
+
+func countInto(count *int, least, most int) func(string) error {
+	return func(text string) (err error) {
+		if *count, err = strconv.Atoi(text); err != nil || *count < least || *count > most {
+			return fmt.Errorf("want a number from %d to %d", least, most)
+		}
+		return nil
+	}
+}
+
+func delimiterInto(delimiter *byte) func(string) error {
+	return func(text string) error {
+		if text == `\t` {
+			text = "\t"
+		}
+		if len(text) != 1 || text == "\n" || text == "\r" {
+			return errors.New(`want one character of one byte, or \t`)
+		}
+		*delimiter = text[0]
+		return nil
+	}
+}
+
+// rangeInto reads N or FIRST-LAST, and sets to one past the last.
+func rangeInto(from, to *int) func(string) error {
+	return func(text string) error {
+		first, last, isRange := strings.Cut(text, "-")
+		if !isRange {
+			last = first
+		}
+		const most = partfile.MaxPartitions - 1
+		if countInto(from, 0, most)(first) != nil || countInto(to, *from, most)(last) != nil {
+			return errors.New("want a partition such as 3, or a range such as 3-7")
+		}
+		*to++
+		return nil
+	}
+}

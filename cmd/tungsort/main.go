@@ -1,0 +1,94 @@
+// Tungsort partitions, sorts and reduces files of lines, CSV, TSV and JSON Lines that are far larger
+// than memory. Run "tungsort help" for its commands; docs/command.md is the manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/tungsort/tungsort/internal/job"
+	"github.com/tungsort/tungsort/internal/report"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+const (
+	exitOK = iota
+	exitFailure
+	exitUsage
+)
+
+func main() {
+	ctx := watchSignals()
+	status := (&app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}).run(ctx, os.Args[1:])
+	if stop, ok := errors.AsType[interrupt](context.Cause(ctx)); ok && status != exitOK {
+		stop.raise()
+	}
+	os.Exit(status)
+}
+
+// An app is one run of the command.
+type app struct {
+	stdin, stdout, stderr *os.File
+	quiet                 bool
+	started               bool // the arguments were accepted, so an error is no longer one of usage
+}
+
+func (a *app) run(ctx context.Context, args []string) (status int) {
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // With nil, cobra would read os.Args.
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil || isClosedPipe(err):
+		return exitOK
+	case ctx.Err() != nil:
+		return exitFailure
+	}
+	// Cobra lays out its suggestions in lines.
+	message := err.Error()
+	if !a.started {
+		message = strings.Join(strings.Fields(strings.ReplaceAll(message, "\n\n", ". ")), " ")
+	}
+	a.say(message + flagHint(err))
+	if _, usage := errors.AsType[job.UsageError](err); usage || !a.started || errors.Is(err, unsafesort.ErrBudget) {
+		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+// flagHint names the flag behind a limit of the library's.
+func flagHint(err error) string {
+	switch {
+	case errors.Is(err, unsafesort.ErrBudget):
+		return " (--memory)"
+	case errors.Is(err, unsafesort.ErrMaxDisk):
+		return " (--max-disk)"
+	}
+	return ""
+}
+
+func (a *app) say(message string) {
+	fmt.Fprintln(a.stderr, "tungsort:", report.Printable(message))
+}
+
+// work runs a job, under a progress bar if one can show. Warnings wait until the bar is gone.
+func (a *app) work(f func(env job.Env) error) error {
+	a.started = true
+	var warnings []string
+	bar := newProgress(a.stderr, a.quiet)
+	err := f(job.Env{
+		Stdin:    a.stdin,
+		Stdout:   a.stdout,
+		Progress: bar,
+		Warn:     func(message string) { warnings = append(warnings, message) },
+	})
+	if bar.End(); !a.quiet {
+		for _, warning := range warnings {
+			a.say("warning: " + warning)
+		}
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"os"
+	"sync"
+	"time"
+
+	"github.com/cheggaaa/pb/v3"
+	"golang.org/x/term"
+)
+
+const (
+	redrawEvery = 200 * time.Millisecond // and so a short job shows no bar at all
+
+	wideTerminal   = 72
+	narrowTerminal = 44
+
+	showPhase = `{{string . "phase"}} `
+	showRate  = ` {{speed . "%s/s" " "}}`
+	showLeft  = ` {{rtime . "%s left" "%s" " "}}`
+)
+
+// progress draws one line on a terminal, and wipes it at the end.
+type progress struct {
+	terminal *os.File // nil to draw nothing
+	stop     chan struct{}
+	drawing  sync.WaitGroup
+}
+
+func newProgress(stderr *os.File, quiet bool) *progress {
+	if quiet || terminalWidth(stderr) == 0 {
+		return &progress{}
+	}
+	return &progress{terminal: stderr}
+}
+
+// terminalWidth is 0 if f is not a terminal.
+func terminalWidth(f *os.File) int {
+	width, _, err := term.GetSize(int(f.Fd()))
+	if err != nil {
+		return 0
+	}
+	return width
+}
+
+func (p *progress) Begin(phase string, total int64, done func() int64) {
+	if p.End(); p.terminal == nil {
+		return
+	}
+	bar := pb.New64(total).SetWriter(p.terminal)
+	bar.Set(pb.Static, true).Set(pb.Bytes, true).Set(pb.CleanOnFinish, true).Set("phase", phase).Start()
+	p.stop = make(chan struct{})
+	p.drawing.Go(func() {
+		for drawn := false; ; drawn = true {
+			select {
+			case <-time.After(redrawEvery):
+				// The last column stays empty, since some terminals wrap on reaching it.
+				width := max(terminalWidth(p.terminal)-1, 1)
+				bar.SetWidth(width).SetTemplateString(layout(width, total > 0)).SetCurrent(done()).Write()
+			case <-p.stop:
+				if drawn {
+					bar.Finish().Write()
+				}
+				return
+			}
+		}
+	})
+}
+
+// layout leaves out what a narrow terminal has no room for. The library cuts a line to the width
+// only if it has a bar, so with no total there is one of spaces.
+func layout(width int, hasTotal bool) string {
+	const bar, blank = `{{bar . "[" "=" ">" " " "]"}}`, `{{bar . " " " " " " " " " "}}`
+	switch {
+	case !hasTotal:
+		return showPhase + `{{counters .}}` + showRate + ` {{etime .}}` + blank
+	case width >= wideTerminal:
+		return showPhase + `{{counters .}} ` + bar + ` {{percent . "%3.0f%%"}}` + showRate + showLeft
+	case width >= narrowTerminal:
+		return showPhase + `{{counters . "%[1]s"}} {{percent . "%.0f%%"}}` + showRate + showLeft + blank
+	}
+	return showPhase + `{{percent . "%.0f%%"}}` + showLeft + blank
+}
+
+func (p *progress) End() {
+	if p.stop != nil {
+		close(p.stop)
+		p.drawing.Wait()
+		p.stop = nil
+	}
+}

@@ -1,0 +1,90 @@
+package job
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/tungsort/tungsort/internal/column"
+	"github.com/tungsort/tungsort/internal/decimal"
+	"github.com/tungsort/tungsort/sortkey"
+)
+
+// A Function reduces the rows of a key to one value. Its text starts the name of that value's column.
+type Function string
+
+// The functions.
+const (
+	Count Function = "count"
+	Sum   Function = "sum"
+	Min   Function = "min"
+	Max   Function = "max"
+)
+
+// An Aggregate is one computed column of a Reduce. Count has no Column.
+type Aggregate struct {
+	Function Function
+	Column   column.Column
+}
+
+// The state of a function over some rows is empty if all their values are absent. Otherwise:
+//
+//	Count     8 bytes, big-endian
+//	Sum       a decimal.Sum
+//	Min, Max  the best value's key as a slot, then its spelling
+
+var countOfOne = binary.BigEndian.AppendUint64(nil, 1)
+
+// appendState appends the state of f over one row, whose value is v.
+func (f Function) appendState(dst []byte, v *column.Value) ([]byte, error) {
+	switch {
+	case f == Count:
+		return append(dst, countOfOne...), nil
+	case v.Absent():
+		return dst, nil
+	case f == Sum:
+		return v.Number.AppendSum(dst)
+	}
+	dst, slot := openSlot(dst)
+	dst = closeSlot(v.AppendKey(dst, sortkey.Direction(f == Max)), slot)
+	return append(dst, v.Spelling...), nil
+}
+
+// appendMerged appends the state over the rows of two states.
+func (f Function) appendMerged(dst, older, newer []byte) ([]byte, error) {
+	switch {
+	case len(older) == 0 || len(newer) == 0:
+		return append(append(dst, older...), newer...), nil
+	case f == Count:
+		return binary.BigEndian.AppendUint64(dst, binary.BigEndian.Uint64(older)+binary.BigEndian.Uint64(newer)), nil
+	case f == Sum:
+		return decimal.Add(dst, older, newer)
+	}
+	olderKey, _ := cutSlot(older)
+	if newerKey, _ := cutSlot(newer); bytes.Compare(newerKey, olderKey) < 0 {
+		return append(dst, newer...), nil
+	}
+	return append(dst, older...), nil
+}
+
+// A slot is a uvarint length and that many bytes. openSlot starts one whose length is not yet known.
+func openSlot(dst []byte) (_ []byte, slot int) { return append(dst, 0), len(dst) }
+
+func closeSlot(dst []byte, slot int) []byte {
+	size := len(dst) - slot - 1
+	if size < 0x80 {
+		dst[slot] = byte(size)
+		return dst
+	}
+	var length [binary.MaxVarintLen64]byte
+	return slices.Replace(dst, slot, slot+1, binary.AppendUvarint(length[:0], uint64(size))...)
+}
+
+func appendSlot(dst, content []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(content))), content...)
+}
+
+func cutSlot(src []byte) (content, rest []byte) {
+	size, n := binary.Uvarint(src)
+	return src[n : n+int(size)], src[n+int(size):]
+}

@@ -1,0 +1,131 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/tungsort/tungsort/internal/murmur"
+	"github.com/tungsort/tungsort/internal/rows"
+	"github.com/tungsort/tungsort/internal/stream"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+// Shuffle partitions rows by the hash of their key into one output.
+type Shuffle struct {
+	Input
+	Prefix string
+	Force  bool
+	Sorter unsafesort.Options
+}
+
+// Shuffled is the result of a Shuffle.
+type Shuffled struct {
+	Prefix   string
+	RowBytes int64
+	Index    partfile.Index
+	Stats    unsafesort.Stats
+}
+
+// Run does the job.
+func (j *Shuffle) Run(ctx context.Context, env Env) (*Shuffled, error) {
+	prefix := partfile.PrefixOf(j.Prefix)
+	if err := j.check(j.Keys); err != nil {
+		return nil, err
+	}
+	if err := j.checkPrefix(env, prefix); err != nil {
+		return nil, err
+	}
+	sorter, err := unsafesort.New(ctx, j.Sorter)
+	if err != nil {
+		return nil, err
+	}
+	defer sorter.Close()
+	t, err := j.open(ctx, env, j.Keys)
+	if err != nil {
+		return nil, err
+	}
+	defer t.close()
+	meta, err := encodeMeta(t)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.feed(j.loader(sorter, t.Format), j.Sorter.Workers); err != nil {
+		return nil, err
+	}
+
+	env.Progress.Begin("committing", 0, func() int64 { return sorter.Stats().BytesOut })
+	index, err := sorter.CommitWith(ctx, prefix, partfile.CommitOptions{Meta: meta, Replace: j.Force})
+	if errors.Is(err, fs.ErrExist) {
+		return nil, errExists(prefix)
+	} else if err != nil {
+		return nil, err
+	}
+	return &Shuffled{Prefix: prefix, RowBytes: t.size, Index: index, Stats: sorter.Stats()}, nil
+}
+
+// checkPrefix finds now what would otherwise fail only after all input is read.
+func (j *Shuffle) checkPrefix(env Env, prefix string) error {
+	dir, base := filepath.Split(prefix)
+	if base == "" || base == "." || base == ".." || prefix == stream.Standard {
+		return Usagef("the output %q must be a prefix for file names, such as %s", j.Prefix, filepath.Join(dir, "parts"))
+	}
+	if _, err := os.Stat(dir + "."); err != nil {
+		return err
+	}
+	if j.Force {
+		return nil
+	}
+	if _, err := os.Stat(prefix + ".index"); err == nil {
+		return errExists(prefix)
+	}
+	// A commit takes a data file with no index for the remains of a crash, and deletes it.
+	if data, err := os.Stat(prefix + ".data"); err == nil {
+		inputs := stream.Inputs{Stdin: env.Stdin}
+		for _, name := range j.files() {
+			if info, err := inputs.Stat(name); err == nil && os.SameFile(info, data) {
+				return fmt.Errorf("the output would replace the input %s.data: choose another prefix, or pass --force", prefix)
+			}
+		}
+	}
+	return nil
+}
+
+func errExists(prefix string) error {
+	return fmt.Errorf("the output %s exists: pass --force to replace it", prefix)
+}
+
+func (j *Shuffle) loader(sorter *unsafesort.Sorter, format rows.Format) loader {
+	partitions, wholeRow := j.Sorter.Partitions, len(j.Keys) == 0
+	parse := func(b *batch, body []byte) error {
+		if !wholeRow || format == rows.JSONL {
+			if err := b.scanner.Scan(body); err != nil {
+				return err
+			}
+		}
+		hash := int32(murmur.Seed)
+		if wholeRow {
+			hash = murmur.Hash(body, hash)
+		}
+		for i := range b.scanner.Values {
+			hash = b.scanner.Values[i].Hash(hash)
+		}
+		b.marks = append(b.marks, murmur.Partition(hash, partitions))
+		return nil
+	}
+	add := func(b *batch) error {
+		partitions := b.marks
+		for offset, row := range b.Rows() {
+			if err := sorter.Add(partitions[0], row[:len(row)-1]); err != nil {
+				return b.blame(offset, err)
+			}
+			partitions = partitions[1:]
+		}
+		return nil
+	}
+	return loader{parse, add}
+}

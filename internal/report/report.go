@@ -1,0 +1,91 @@
+// Package report writes what jobs found, for people and for scripts.
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/docker/go-units"
+
+	"github.com/tungsort/tungsort/internal/job"
+	"github.com/tungsort/tungsort/partfile"
+)
+
+// Shuffle sums up a shuffle in a few lines.
+func Shuffle(s *job.Shuffled, codec partfile.Codec, took time.Duration) string {
+	sizes := job.Measure(s.Index)
+	return fields(
+		"output", fmt.Sprintf("%s.data, %s, codec %s", Printable(s.Prefix), size(sizes.Bytes), codec),
+		"rows", fmt.Sprintf("%d, %s, in %s", s.Stats.Records, size(s.RowBytes), took.Round(time.Millisecond)),
+		"partitions", partitions(s.Index, sizes),
+		"sizes", spread(sizes),
+		"memory", fmt.Sprintf("%s at peak", size(s.Stats.PeakMemory)),
+		"spills", spills(s.Stats.Spills, s.Stats.SpilledBytes),
+	)
+}
+
+// Inspection describes an output, with a chart that fits in width columns.
+func Inspection(found *job.Inspection, width int) string {
+	checksum, keys := "none to verify", ""
+	if algorithm, ok := found.Index.Checksum(); ok {
+		checksum = algorithm.String() + ", verified"
+	}
+	if found.Index.Keyed() {
+		keys = ", with keys"
+	}
+	return fields(
+		"output", Printable(found.Prefix),
+		"codec", found.Codec.String(),
+		"checksum", checksum,
+		"records", fmt.Sprintf("%d, %s%s", found.Records, size(found.RecordBytes), keys),
+		"stored", size(found.Sizes.Bytes),
+		"partitions", partitions(found.Index, found.Sizes),
+		"sizes", spread(found.Sizes),
+	) + "\n" + chart(found.Index.Partitions(), found.Index.Size, width)
+}
+
+// fields lays out pairs of a name and a value.
+func fields(pairs ...string) string {
+	var text strings.Builder
+	for i := 0; i < len(pairs); i += 2 {
+		fmt.Fprintf(&text, "%-10s  %s\n", pairs[i], pairs[i+1])
+	}
+	return text.String()
+}
+
+func partitions(index partfile.Index, sizes job.Sizes) string {
+	text := fmt.Sprintf("%d, skew %.2f", index.Partitions(), sizes.Skew)
+	if sizes.Empty > 0 {
+		text += fmt.Sprintf(", %d empty", sizes.Empty)
+	}
+	return text
+}
+
+func spread(sizes job.Sizes) string { return size(sizes.Smallest) + " to " + size(sizes.Largest) }
+
+func spills(count, bytes int64) string {
+	if count == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("%d, %s", count, size(bytes))
+}
+
+func size(bytes int64) string { return units.BytesSize(float64(bytes)) }
+
+// Printable escapes whatever in text could steer a terminal or break a line.
+func Printable(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, n := utf8.DecodeRuneInString(text)
+		if strconv.IsGraphic(r) && (r != utf8.RuneError || n > 1) {
+			out.WriteString(text[:n])
+		} else {
+			out.WriteString(strings.Trim(strconv.Quote(text[:n]), `"`))
+		}
+		text = text[n:]
+	}
+	return out.String()
+}
