@@ -84,7 +84,9 @@ func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) 
 // Take returns a page of at least size bytes, on the terms of Reserve. A multiple of 2 MiB is
 // backed by huge pages where the system has them.
 func (a *Account) Take(ctx context.Context, size int) (Page, error) {
-	size = pageSize(max(size, 1))
+	if size = pageSize(max(size, 1)); size <= 0 { // rounding overflowed
+		return Page{}, ErrRefused
+	}
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
 	if err := a.grant(ctx, int64(size)); err != nil {

@@ -35,7 +35,7 @@ func (e *Encoder) appendLZ4(dst, raw []byte) []byte {
 	}
 	bound := lz4.CompressBlockBound(len(raw))
 	dst = slices.Grow(dst, lz4HeaderSize+bound)
-	payload := dst[len(dst)+lz4HeaderSize:][:bound]
+	payload := dst[len(dst):cap(dst)][lz4HeaderSize:][:bound]
 	method := byte(lz4Compressed)
 	size, err := e.lz4.CompressBlock(raw, payload)
 	if err != nil || size == 0 || size >= len(raw) {
