@@ -20,6 +20,9 @@ var (
 	Mismatch       = errors.New("outputs do not fit together")
 )
 
+// Goexit stands for the result of a task whose callback ended its goroutine, as testing.T.Fatal does.
+var Goexit = errors.New("a callback ended its goroutine")
+
 // Corruptf describes bytes that are not what was written. The error matches Corrupt.
 func Corruptf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", Corrupt, fmt.Errorf(format, args...))

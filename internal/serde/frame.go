@@ -60,6 +60,25 @@ func FrameSize(b []byte) int { return HeaderSize + int(binary.BigEndian.Uint32(b
 // ErrKeyLength reports a frame that SplitKeyed refuses.
 var ErrKeyLength = errs.Corruptf("a key's length does not fit its record")
 
+// Key returns the key inside a whole frame, with the frame's capacity so that it can be read in words.
+func Key(frame []byte) (key []byte, ok bool) {
+	const start = HeaderSize + 1
+	if len(frame) >= start {
+		if size := int(frame[HeaderSize]); size < 0x80 && size <= len(frame)-start {
+			return frame[start : start+size], true
+		}
+	}
+	return longKey(frame[HeaderSize:])
+}
+
+func longKey(body []byte) (key []byte, ok bool) {
+	size, n := binary.Uvarint(body)
+	if n <= 0 || size > uint64(len(body)-n) {
+		return nil, false
+	}
+	return body[n:][:size], true
+}
+
 // SplitKeyed returns the key and value inside a whole frame. Neither can be appended to in place.
 func SplitKeyed(frame []byte) (key, value []byte, ok bool) {
 	body := frame[HeaderSize:]

@@ -68,6 +68,16 @@ func (r *Reader) Next() ([]byte, error) {
 	return r.raw.joined, nil
 }
 
+// Keep returns the latest frame in memory that Next does not reuse. It takes spare in exchange,
+// which saves copying a frame that was too large for a chunk.
+func (r *Reader) Keep(frame, spare []byte) []byte {
+	if joined := r.raw.joined; len(joined) > 0 && &joined[0] == &frame[0] {
+		r.raw.joined = spare[:0]
+		return frame
+	}
+	return append(spare[:0], frame...)
+}
+
 // decoder turns stored bytes into chunks of frames.
 type decoder struct {
 	stored   joiner

@@ -23,16 +23,21 @@ type Target struct {
 	Replace, Sync bool
 }
 
+// Check fails early where Commit is bound to.
+func (t Target) Check() error {
+	if len(t.Meta) > MaxMeta {
+		return fmt.Errorf("%d bytes of meta are past the limit of 1 MiB", len(t.Meta))
+	}
+	return (&Publication{Prefix: t.Prefix, Replace: t.Replace}).Check()
+}
+
 // Commit writes an output from what produce gives to w, and publishes it.
 func Commit(ctx context.Context, w *Writer, layout Layout, to Target, produce func() error) (Index, error) {
-	if len(to.Meta) > MaxMeta {
-		return Index{}, fmt.Errorf("%d bytes of meta are past the limit of 1 MiB", len(to.Meta))
+	if err := to.Check(); err != nil {
+		return Index{}, err
 	}
 	p := Publication{Prefix: to.Prefix, Replace: to.Replace, Sync: to.Sync}
 	defer p.Close()
-	if err := p.Check(); err != nil {
-		return Index{}, err
-	}
 	data, err := p.Create(DataSuffix)
 	if err != nil {
 		return Index{}, err

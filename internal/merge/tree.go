@@ -1,0 +1,163 @@
+package merge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/prefetch"
+	"github.com/tungsort/tungsort/internal/serde"
+)
+
+// leaf is one source in a merge by key.
+type leaf struct {
+	frame, key []byte // of its first record that has not been popped
+	source     Source
+	reader     serde.Reader
+}
+
+// contender is a leaf, with its key's code relative to the key that last beat it.
+type contender struct {
+	code code
+	leaf int
+}
+
+// tree is a loser tree over the ranges of one partition. Of equal keys, the earliest leaf's wins.
+type tree struct {
+	compare func(a, b []byte) int // nil means byte order
+	leaves  []*leaf
+	losers  []contender // node n has children 2n and 2n+1, and leaf i is node len(leaves)+i
+	winner  contender   // its base is the key that was popped last
+	kept    []byte      // that key's frame, where its reader has moved on
+}
+
+// start plays the first tournament, once the leaves are set.
+func (t *tree) start() (err error) {
+	t.losers = slices.Grow(t.losers[:0], len(t.leaves))[:len(t.leaves)]
+	t.winner, err = t.tournament(1)
+	return err
+}
+
+func (t *tree) tournament(node int) (winner contender, err error) {
+	if i := node - len(t.leaves); i >= 0 {
+		l := t.leaves[i]
+		l.source.Open(&l.reader)
+		switch err := l.read(); {
+		case err != nil:
+			return contender{exhausted, i}, unlessEOF(err)
+		case t.compare != nil:
+			return contender{later, i}, nil
+		}
+		return contender{codeAt(l.key, 0), i}, nil
+	}
+	loser := &t.losers[node]
+	if winner, err = t.tournament(2 * node); err != nil {
+		return winner, err
+	}
+	if *loser, err = t.tournament(2*node + 1); err != nil {
+		return winner, err
+	}
+	if loser.code == winner.code {
+		return t.breakTie(loser, winner), nil
+	}
+	if loser.code < winner.code {
+		winner, *loser = *loser, winner
+	}
+	return winner, nil
+}
+
+func (l *leaf) read() error {
+	frame, err := l.reader.Next()
+	if err == nil && !l.set(frame) {
+		err = serde.ErrKeyLength
+	}
+	return l.source.Locate(err)
+}
+
+func (l *leaf) set(frame []byte) (ok bool) {
+	l.frame = frame
+	l.key, ok = serde.Key(frame)
+	return ok
+}
+
+// pop returns the winner's frame, which is valid until the next call, and finds the next winner.
+func (t *tree) pop() ([]byte, error) {
+	l := t.leaves[t.winner.leaf]
+	popped, base := l.frame, l.key
+	if frame := l.reader.Buffered(); frame != nil {
+		// The processor cannot follow as many streams as a merge has.
+		prefetch.Ahead(frame)
+		if !l.set(frame) {
+			return nil, l.source.Locate(serde.ErrKeyLength)
+		}
+	} else {
+		t.kept = l.reader.Keep(popped, t.kept)
+		popped = t.kept
+		base, _ = serde.Key(popped)
+		if err := l.read(); err != nil {
+			t.replay(exhausted)
+			return popped, unlessEOF(err)
+		}
+	}
+	switch order, c := t.order(base, l.key, 0); {
+	case order > 0:
+		return nil, fmt.Errorf("%w: keys are out of order", errs.Mismatch)
+	case order == 0:
+		t.winner.code = duplicate // it has beaten the same keys already
+	default:
+		t.replay(c)
+	}
+	return popped, nil
+}
+
+// replay takes the winner's leaf, whose key now has code c, up to the root.
+func (t *tree) replay(c code) {
+	winner, losers := contender{c, t.winner.leaf}, t.losers
+	for node := uint(len(losers)+winner.leaf) / 2; node > 0; node /= 2 {
+		loser := &losers[node]
+		other := *loser
+		if other.code == winner.code {
+			winner = t.breakTie(loser, winner)
+			continue
+		}
+		// Either side wins as often, so this is written to compile without a branch.
+		swap := other.leaf ^ winner.leaf
+		if other.code > winner.code {
+			swap = 0
+		}
+		*loser = contender{max(other.code, winner.code), other.leaf ^ swap}
+		winner = contender{min(other.code, winner.code), winner.leaf ^ swap}
+	}
+	t.winner = winner
+}
+
+// breakTie plays two contenders of one code. It leaves the loser in node, and returns the winner.
+func (t *tree) breakTie(node *contender, challenger contender) contender {
+	first, second := min(node.leaf, challenger.leaf), max(node.leaf, challenger.leaf)
+	if c := challenger.code; c != duplicate && c != exhausted {
+		var order int
+		if order, node.code = t.order(t.leaves[first].key, t.leaves[second].key, c.shared()); order > 0 {
+			first, second = second, first
+		}
+	}
+	node.leaf = second
+	return contender{challenger.code, first}
+}
+
+// order compares two keys that share from bytes, and returns the later one's code relative to the other.
+func (t *tree) order(a, b []byte, from int) (int, code) {
+	if t.compare != nil {
+		if order := t.compare(a, b); order != 0 {
+			return order, later
+		}
+		return 0, duplicate
+	}
+	switch i := CommonPrefix(a, b, from); {
+	case i == len(a) && i == len(b):
+		return 0, duplicate
+	case i == len(a) || i < len(b) && a[i] < b[i]:
+		return -1, codeAt(b, i)
+	default:
+		return 1, codeAt(a, i)
+	}
+}
