@@ -54,7 +54,8 @@ func (c Codec) EncoderMemory() int {
 
 // DecoderMemory is the heap that a Reader holds for streams of blocks up to that size, records aside.
 func (c Codec) DecoderMemory(blockSize int) int {
-	return [...]int{LZ4: 2 * blockSize, Zstd: 640 << 10, Snappy: 2 * blockSize}[c]
+	blocks := 2*blockSize + blockSize/4 // one decoded, and one as stored with room to grow
+	return [...]int{LZ4: blocks, Zstd: 640 << 10, Snappy: blocks}[c]
 }
 
 // Bound is the room that an Encoder needs for raw bytes in that many pieces, each a stream at worst.

@@ -4,6 +4,7 @@ package testkit
 import (
 	"flag"
 	"os"
+	"runtime"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -64,4 +65,13 @@ func Names(t TB, dir string) []string {
 		names = append(names, entry.Name())
 	}
 	return names
+}
+
+// Allocated returns how many bytes of heap the process allocates while f runs.
+func Allocated(f func()) int {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
 }
