@@ -84,12 +84,20 @@ func (o *Output) check(from, to int) error {
 	return o.index.Check(from, to)
 }
 
+// ReadAt reads the data file, unless the output is closed.
+func (o *Output) ReadAt(p []byte, offset int64) (int, error) {
+	if err := o.check(0, 0); err != nil {
+		return 0, err
+	}
+	return o.data.ReadAt(p, offset)
+}
+
 // Scan starts on partitions from to to-1. A nil buffer means one from the heap.
 func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte) (*Scanner, error) {
 	if err := o.check(from, to); err != nil {
 		return nil, err
 	}
-	s := o.index.Scan(ctx, o.name, o.data, from, to, buffer)
+	s := o.index.Scan(ctx, o.name, o, from, to, buffer)
 	s.file, s.format.Codec = o.file, o.codec
 	return s, nil
 }
@@ -127,7 +135,7 @@ func (o *Output) SendTo(ctx context.Context, w io.Writer, from, to int) (sent in
 		if o.file != nil {
 			n, err = o.file.SendTo(w, start+sent, step)
 		} else {
-			n, err = io.Copy(w, io.NewSectionReader(o.data, start+sent, step))
+			n, err = io.Copy(w, io.NewSectionReader(o, start+sent, step))
 		}
 		if sent += n; n < step && err == nil {
 			err = errs.Locate(serde.ErrCut, o.name, -1)
