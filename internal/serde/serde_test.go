@@ -46,15 +46,16 @@ func (c *chunker) NextChunk() ([]byte, error) {
 // readAll returns the frames of a range, back to back.
 func readAll(r *Reader, stored Chunks) (frames []byte, err error) {
 	for r.Reset(stored, 0); ; {
-		frame, err := r.Next()
-		if err == io.EOF {
+		switch frame, err := r.Next(); {
+		case err == io.EOF:
 			return frames, nil
-		} else if err != nil {
+		case err != nil:
 			return frames, err
-		} else if len(frame) != FrameSize(frame) {
+		case len(frame) != FrameSize(frame):
 			return frames, fmt.Errorf("a frame of %d bytes came in %d", FrameSize(frame), len(frame))
+		default:
+			frames = append(frames, frame...)
 		}
-		frames = append(frames, frame...)
 	}
 }
 
