@@ -55,6 +55,7 @@ func TestSortTables(t *testing.T) {
 		{name: "title taken for the header", args: csv + "-k 1", stdin: "Sales\n\nk,v\na,1\n", want: "Sales\na,1\nk,v\n", says: []string{`"Sales"`, "by name"}},
 
 		{name: "unknown name", args: csv + "-k pric", stdin: "Report,,\nid,Price,\x1b\n1,2,3\n", status: exitFailure, says: []string{`no column "pric"`, `"id", "Price", "\x1b"`}},
+		{name: "quoted tsv", args: "sort --format tsv -k b", stdin: "\"a\"\t\"b\"\n", status: exitFailure, says: []string{"--format csv"}},
 		{name: "name used twice", args: csv + "-k a", stdin: "a,b,a\n", status: exitFailure, says: []string{"1 and 3"}},
 		{name: "columns differ", args: "sort 1.csv 2.csv", files: files{"1.csv": "a,b\n1,2\n", "2.csv": "b,a\n"}, status: exitFailure, says: []string{`2.csv has "b", "a"`}},
 		{name: "separators differ", args: "sort 1.csv 2.csv", files: files{"1.csv": "a,b\n", "2.csv": "a;b\n"}, status: exitFailure, says: []string{"';'"}},
@@ -96,7 +97,10 @@ func TestSortTypedKeys(t *testing.T) {
 		{name: "point with the flag", args: "sort -k 1:num --decimal-comma", stdin: "1.500\n", status: exitFailure, says: []string{"leave out --decimal-comma"}},
 		{name: "word for a number", args: "sort -k 1:num", stdin: "1\nn/a\n", status: exitFailure, says: []string{"standard input, line 2: column 1", `--missing "n/a"`}},
 		{name: "too many digits", args: "sort -k 1:num", stdin: "1e1000\n", status: exitFailure, says: []string{"1000 digits"}},
-		{name: "ambiguous date", args: "sort -k 1:time", stdin: "01/02/2024\n", status: exitFailure, says: []string{"--time-format"}},
+		{name: "ambiguous date", args: "sort -k 1:time", stdin: "01/02/2024\n", status: exitFailure, says: []string{"--time-format '%d/%m/%Y' or '%m/%d/%Y'\n"}},
+		{name: "plain date", args: "sort -k 1:time", stdin: "8 Jan 1990 1:05 PM\n", status: exitFailure, says: []string{"--time-format '%d %b %Y %I:%M %p'\n"}},
+		{name: "serial date", args: "sort -k 1:time", stdin: "32881\n", status: exitFailure, says: []string{":num", "--time-format"}},
+		{name: "typographic minus", args: "sort -k 1:num", stdin: "\u221281\n", status: exitFailure, says: []string{"ASCII"}},
 	})
 }
 

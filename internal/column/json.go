@@ -34,7 +34,7 @@ func jsonPath(c Column) string {
 func (s *Scanner) scanJSON(body []byte) error {
 	text := strings.TrimLeft(asString(body), " \t\r\n")
 	if len(text) > maxQuickJSON && !json.Valid(body) || len(text) <= maxQuickJSON && !gjson.Valid(text) {
-		return fmt.Errorf("not one JSON value: %w", json.Unmarshal(body, new(json.RawMessage)))
+		return fmt.Errorf("not one whole JSON value, as every line must be: %w", json.Unmarshal(body, new(json.RawMessage)))
 	}
 	for i := range s.columns {
 		c := &s.columns[i]

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
 	"unsafe"
 
 	"github.com/tungsort/tungsort/internal/decimal"
@@ -70,8 +72,9 @@ func (n *Notation) errNumber(text []byte, err error) error {
 		hint = "; if its comma is a decimal mark, pass --decimal-comma"
 	case readable(text, '.'):
 		hint = "; if its point is a decimal mark, leave out --decimal-comma"
-	case bytes.ContainsAny(text, "0123456789"):
-		hint = "; numbers take no thousands separators or units, and --missing names a cell that stands for no value"
+	case bytes.ContainsFunc(text, unicode.IsDigit):
+		hint = "; a number is ASCII digits after an optional sign, with no thousands separators, units or brackets, " +
+			"and --missing names a cell that stands for no value"
 	default:
 		hint = hintMissing(text)
 	}
@@ -79,11 +82,18 @@ func (n *Notation) errNumber(text []byte, err error) error {
 }
 
 func (n *Notation) errTime(text []byte, err error) error {
-	hint := "; say how times are written with --time-format, such as '%d/%m/%Y %H:%M'"
-	if !bytes.ContainsAny(text, "0123456789") {
+	var hint string
+	switch formats := formatsThatRead(text); {
+	case !bytes.ContainsFunc(text, unicode.IsDigit):
 		hint = hintMissing(text)
-	} else if n.TimeFormat != "" {
+	case n.TimeFormat != "":
 		hint = fmt.Sprintf("; check --time-format %q", n.TimeFormat)
+	case formats != nil:
+		hint = "; it reads with --time-format '" + strings.Join(formats, "' or '") + "'"
+	case len(bytes.Trim(text, "0123456789.")) == 0:
+		hint = "; a count of days or seconds compares as :num, and --time-format gives any other way of writing times"
+	default:
+		hint = "; say how times are written with --time-format, such as '%d/%m/%Y %H:%M'"
 	}
 	return fmt.Errorf("%s is %w%s", excerpt(text), err, hint)
 }

@@ -37,6 +37,22 @@ func parseTime(text []byte, format string) (time.Time, error) {
 	return t, nil
 }
 
+// formatsThatRead tries the usual ways of writing a time, to suggest them. One cell cannot settle which
+// is meant, so none is ever chosen for the user.
+func formatsThatRead(text []byte) (formats []string) {
+	for _, date := range []string{
+		"%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d-%m-%Y", "%m-%d-%Y",
+		"%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%b %d, %Y", "%B %d, %Y",
+	} {
+		for _, clock := range []string{"", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"} {
+			if t, err := parseTime(text, date+clock); err == nil && t.Year() >= 1000 {
+				formats = append(formats, date+clock)
+			}
+		}
+	}
+	return formats
+}
+
 // sameFigures compares the nonzero digits, which padding and spelling leave alone.
 func sameFigures(a, b []byte) bool {
 	figures := func(dst, text []byte) []byte {

@@ -91,28 +91,32 @@ func newGrouping(keys []column.Column, aggregates []Aggregate) *grouping {
 
 func (g *grouping) loader(sorter *unsafesort.KeySorter, format rows.Format) loader {
 	if g.bareCount {
-		return loader{validator(format), func(b *batch) error {
-			for offset, row := range b.Rows() {
-				if err := sorter.Add(0, rows.Body(row), countOfOne); err != nil {
-					return b.blame(offset, err)
-				}
-			}
-			return nil
-		}}
+		return loader{validator(format), func(b *batch) error { return addCounts(sorter, b) }}
 	}
-	return loader{g.parse, func(b *batch) error {
-		next := b.parts()
-		for offset, row := range b.Rows() {
-			key, value := next(), next()
-			if g.keys == 0 {
-				key = rows.Body(row)
-			}
-			if err := sorter.Add(0, key, value); err != nil {
-				return b.blame(offset, err)
-			}
+	return loader{g.parse, func(b *batch) error { return g.add(sorter, b) }}
+}
+
+func addCounts(sorter *unsafesort.KeySorter, b *batch) error {
+	for offset, row := range b.Rows() {
+		if err := sorter.Add(0, rows.Body(row), countOfOne); err != nil {
+			return b.blame(offset, err)
 		}
-		return nil
-	}}
+	}
+	return nil
+}
+
+func (g *grouping) add(sorter *unsafesort.KeySorter, b *batch) error {
+	next := b.parts()
+	for offset, row := range b.Rows() {
+		key, value := next(), next()
+		if g.keys == 0 {
+			key = rows.Body(row)
+		}
+		if err := sorter.Add(0, key, value); err != nil {
+			return b.blame(offset, err)
+		}
+	}
+	return nil
 }
 
 func (g *grouping) parse(b *batch, body []byte) error {

@@ -117,15 +117,16 @@ func (j *Shuffle) loader(sorter *unsafesort.Sorter, format rows.Format) loader {
 		b.marks = append(b.marks, murmur.Partition(hash, partitions))
 		return nil
 	}
-	add := func(b *batch) error {
-		partitions := b.marks
-		for offset, row := range b.Rows() {
-			if err := sorter.Add(partitions[0], row[:len(row)-1]); err != nil {
-				return b.blame(offset, err)
-			}
-			partitions = partitions[1:]
+	return loader{parse, func(b *batch) error { return addToPartitions(sorter, b) }}
+}
+
+func addToPartitions(sorter *unsafesort.Sorter, b *batch) error {
+	partitions := b.marks
+	for offset, row := range b.Rows() {
+		if err := sorter.Add(partitions[0], row[:len(row)-1]); err != nil {
+			return b.blame(offset, err)
 		}
-		return nil
+		partitions = partitions[1:]
 	}
-	return loader{parse, add}
+	return nil
 }

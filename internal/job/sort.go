@@ -101,16 +101,18 @@ func byColumns(sorter *unsafesort.KeySorter, keys int) (loader, putRow) {
 		b.mark()
 		return nil
 	}
-	add := func(b *batch) error {
-		nextKey := b.parts()
-		for offset, row := range b.Rows() {
-			if err := sorter.Add(0, nextKey(), row); err != nil {
-				return b.blame(offset, err)
-			}
-		}
-		return nil
-	}
+	add := func(b *batch) error { return addUnderKeys(sorter, b) }
 	return loader{parse, add}, func(out *stream.Output, record partfile.Record) { out.Put(record.Value) }
+}
+
+func addUnderKeys(sorter *unsafesort.KeySorter, b *batch) error {
+	nextKey := b.parts()
+	for offset, row := range b.Rows() {
+		if err := sorter.Add(0, nextKey(), row); err != nil {
+			return b.blame(offset, err)
+		}
+	}
+	return nil
 }
 
 // byBytes stores each row once, as its own key. The value is the line end, or nothing for LF.

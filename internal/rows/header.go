@@ -44,6 +44,16 @@ func (c Columns) Matches(name string) []int {
 	return loose
 }
 
+// lack returns the names that match no column.
+func (c Columns) lack(names []string) (absent []string) {
+	for _, name := range names {
+		if c.Matches(name) == nil {
+			absent = append(absent, name)
+		}
+	}
+	return absent
+}
+
 // Same reports whether both have the same names in the same order, but for case and outer spaces.
 func (c Columns) Same(other Columns) bool { return slices.EqualFunc(c, other, sameName) }
 
@@ -88,13 +98,17 @@ func (in *input) readTop(opts *Options, usual Dialect) (*Header, error) {
 	}
 	var likeliest Columns
 	var lacking []string
+	var hint string
 	for start, tried := first, 0; tried < headerRows && err == nil; tried++ {
 		columns := top.dialect.columns(Body(top.data[start:end]))
-		absent := slices.DeleteFunc(slices.Clone(opts.Names), func(name string) bool { return columns.Matches(name) != nil })
+		absent := columns.lack(opts.Names)
 		if len(absent) == 0 {
 			header := &Header{Titles: bytes.Clone(top.data[first:start]), Row: bytes.Clone(top.data[start:end]), Columns: columns}
 			top.data, top.line = top.data[end:], top.linesBefore(end)
 			return header, nil
+		}
+		if opts.Format == TSV && csvColumns(Body(top.data[start:end])).lack(opts.Names) == nil {
+			hint = "; a tsv has only tabs and no quoting, so pass --format csv"
 		}
 		// A title padded with delimiters is as wide as the header, so count the names instead. A data row
 		// may have one more, where the header leaves a column unnamed.
@@ -106,7 +120,7 @@ func (in *input) readTop(opts *Options, usual Dialect) (*Header, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	return nil, fmt.Errorf("%s has no column %s; its columns are %s", top.input, Columns(lacking), likeliest)
+	return nil, fmt.Errorf("%s has no column %s; its columns are %s%s", top.input, Columns(lacking), likeliest, hint)
 }
 
 // peekRow finds the first row from an offset in the pending bytes, and takes its separator as the input's.
@@ -148,6 +162,10 @@ func (d Dialect) columns(body []byte) Columns {
 		columns = append(columns, string(d.Unquote(field, &scratch)))
 	}
 	return columns
+}
+
+func csvColumns(body []byte) Columns {
+	return Dialect{Format: CSV, Delimiter: sniffSeparator(body, '\n', ',')}.columns(body)
 }
 
 func (c Columns) named() (n int) {

@@ -89,6 +89,24 @@ func FuzzSplitAgreesWithEncodingCSV(f *testing.F) {
 	})
 }
 
+func FuzzLineEndsAgreeWithPackageBytes(f *testing.F) {
+	f.Add(bytes.Repeat([]byte("\n\x0b\x8a\n\n\t\x00\xff seven\n"), 40), uint8(150))
+	f.Add(bytes.Repeat([]byte{'\n'}, 4*stretch), uint8(2*stretch))
+	f.Fuzz(func(t *testing.T, text []byte, limit uint8) {
+		var want []int32
+		end := 0
+		for line := range bytes.Lines(text) {
+			if end += len(line); text[end-1] == '\n' && len(want) < int(limit) {
+				want = append(want, int32(end))
+			}
+		}
+		s := newSplitter(Dialect{Format: Lines, LineEnd: LF})
+		if got, err := s.appendEnds(nil, text, int(limit)); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("got %v, %v; want %v", got, err, want)
+		}
+	})
+}
+
 func FuzzFieldsSurviveQuoting(f *testing.F) {
 	f.Add("a,\"b\"\n", "\r")
 	f.Add("", `"`)

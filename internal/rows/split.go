@@ -2,7 +2,9 @@ package rows
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 var (
@@ -60,6 +62,13 @@ func (s *splitter) appendEnds(ends []int32, data []byte, limit int) ([]int32, er
 func (s *splitter) appendLineEnds(ends []int32, data []byte, limit int) []int32 {
 	pos := s.pos
 	for len(ends) < limit {
+		if pos < shortRow*len(ends) && len(data)-pos >= stretch && limit-len(ends) >= stretch {
+			for found := matches((*[stretch]byte)(data[pos:]), s.lineBreak); found != 0; found &= found - 1 {
+				ends = append(ends, int32(pos+bits.TrailingZeros64(found)+1))
+			}
+			pos += stretch
+			continue
+		}
 		i := bytes.IndexByte(data[pos:], s.lineBreak)
 		if i < 0 {
 			break
@@ -69,6 +78,22 @@ func (s *splitter) appendLineEnds(ends []int32, data []byte, limit int) []int32 
 	}
 	s.pos = pos
 	return ends
+}
+
+// While rows average under shortRow bytes, it is faster to find all the ends in a stretch than to
+// search for each.
+const shortRow, stretch = 32, 64
+
+// matches sets bit i where data[i] is c.
+func matches(data *[stretch]byte, c byte) uint64 {
+	const ones, low7, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
+	pattern := ones * uint64(c)
+	eight := func(i int) uint64 {
+		x := binary.LittleEndian.Uint64(data[i:]) ^ pattern
+		topOfZeros := ^(x&low7 + low7 | x | low7)
+		return topOfZeros * gather >> 56 << i
+	}
+	return eight(0) | eight(8) | eight(16) | eight(24) | eight(32) | eight(40) | eight(48) | eight(56)
 }
 
 // leaveQuotes moves past the closing quote, if data holds it and the byte after it.
