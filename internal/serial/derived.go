@@ -166,6 +166,9 @@ func Composite[T any](fields []Field[T]) Serializer[T] {
 
 // Slice spells each element as a value, after its length. It has no order.
 func Slice[T any](s Serializer[T]) Serializer[[]T] {
+	if s.IsZero() {
+		return Serializer[[]T]{}
+	}
 	element := unordered(s.Value()).forms.field
 	return unordered(Encoding[[]T]{
 		Append: func(dst []byte, elements []T) (_ []byte, err error) {

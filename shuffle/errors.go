@@ -1,0 +1,32 @@
+package shuffle
+
+import (
+	"fmt"
+
+	"github.com/tungsort/tungsort/internal/errs"
+)
+
+var (
+	// ErrClosed means that a manager was closed, a shuffle unregistered or a writer ended.
+	ErrClosed = errs.Closed
+	// ErrPartition means that a partition, or a count of them, is out of range.
+	ErrPartition = errs.Partition
+	// ErrMismatch means that an output was not written for the dependency that its shuffle has now.
+	ErrMismatch = errs.Mismatch
+)
+
+// FetchError says which output could not be read. To recover, call [Handle.Invalidate] with Map, run
+// that map task again, and read again from the start.
+type FetchError struct {
+	Shuffle, Map int
+	// Partition is where the damage is or, if the whole output fails, the first that was wanted of it.
+	Partition int
+	// Err matches fs.ErrNotExist if the output is missing, and partfile.ErrCorrupt if it is damaged.
+	Err error
+}
+
+func (e *FetchError) Error() string {
+	return fmt.Sprintf("fetch shuffle %d, map %d, partition %d: %v", e.Shuffle, e.Map, e.Partition, e.Err)
+}
+
+func (e *FetchError) Unwrap() error { return e.Err }

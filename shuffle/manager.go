@@ -1,0 +1,173 @@
+package shuffle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"sync"
+
+	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/store"
+	"github.com/tungsort/tungsort/pagealloc"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+// Options are a manager's settings. The zero value works.
+type Options struct {
+	// Memory is the limit of the pool that all tasks share. 0 means 256 MiB.
+	Memory int64
+	// Pool, in place of Memory, is a pool shared with others. The manager does not close it.
+	Pool *pagealloc.Pool
+	// TempDir holds spills. Empty means the folder of a built-in storage, or else [os.TempDir].
+	TempDir string
+	// MaxDisk caps the bytes that one task spills. 0 means no cap.
+	MaxDisk  int64
+	Codec    partfile.Codec
+	Checksum partfile.Checksum
+	// Sync makes commits survive a power cut.
+	Sync bool
+	// Workers is the most goroutines that work for one task, its own included. 0 picks from GOMAXPROCS.
+	Workers int
+	// Tasks is the most that an operator runs at once. 0 means GOMAXPROCS. Fewer run in a small pool.
+	Tasks int
+	// Writer is used for every shuffle that it fits, and that forces none.
+	Writer WriterKind
+	// BypassThreshold is the most partitions for which the bypass writer is picked. 0 means 200, and
+	// a negative number never picks it.
+	BypassThreshold int
+	// SpillAfter makes the base sorter spill after this many records. 0 leaves that to the pool.
+	SpillAfter int
+}
+
+// A Manager holds registered shuffles, and the pool that their tasks share. It is safe from any
+// goroutine.
+type Manager struct {
+	storage Storage
+	folder  *folder // storage, if that is built in
+	opts    Options
+	pool    *pagealloc.Pool
+
+	mu       sync.Mutex
+	shuffles map[int]*registration // nil once closed
+}
+
+// NewManager returns a manager whose outputs are in storage. It must be closed.
+func NewManager(storage Storage, opts Options) (_ *Manager, err error) {
+	m := &Manager{storage: storage, opts: opts, pool: opts.Pool, shuffles: make(map[int]*registration)}
+	if m.folder, _ = storage.(*folder); m.folder != nil {
+		m.opts.TempDir = cmp.Or(opts.TempDir, m.folder.dir)
+	}
+	m.opts.BypassThreshold = cmp.Or(opts.BypassThreshold, 200)
+	m.opts.Tasks = cmp.Or(opts.Tasks, runtime.GOMAXPROCS(0))
+	switch {
+	case storage == nil:
+		err = errors.New("a storage is missing")
+	case opts.Pool != nil && opts.Memory != 0:
+		err = errors.New("options Memory and Pool exclude each other")
+	case opts.Tasks < 0:
+		err = fmt.Errorf("option Tasks is negative: %d", opts.Tasks)
+	case opts.SpillAfter < 0:
+		err = fmt.Errorf("option SpillAfter is negative: %d", opts.SpillAfter)
+	default:
+		err = errors.Join(m.config(1).Check(), m.fits(opts.Writer, false))
+	}
+	if err == nil && m.pool == nil {
+		m.pool, err = pagealloc.NewPool(cmp.Or(opts.Memory, 256<<20))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// format is how outputs are stored.
+func (m *Manager) format() store.Format {
+	return store.Format{Codec: serde.Codec(m.opts.Codec).Or(serde.LZ4), Checksum: serde.Checksum(m.opts.Checksum)}
+}
+
+// config is the manager's options as the base sorter takes them.
+func (m *Manager) config(partitions int) merge.Config {
+	return merge.Config{
+		Partitions: partitions, Keyed: true, Codec: serde.Codec(m.opts.Codec), Checksum: serde.Checksum(m.opts.Checksum),
+		TempDir: m.opts.TempDir, MaxDisk: m.opts.MaxDisk, Workers: m.opts.Workers,
+	}
+}
+
+// sorterOptions is the same for the key sorter.
+func (m *Manager) sorterOptions(partitions int) unsafesort.Options {
+	return unsafesort.Options{
+		Partitions: partitions, Pool: m.pool, Codec: m.opts.Codec, Checksum: m.opts.Checksum,
+		TempDir: m.opts.TempDir, MaxDisk: m.opts.MaxDisk, Workers: m.opts.Workers, Sync: m.opts.Sync,
+	}
+}
+
+// Pool returns the pool that the manager's tasks share.
+func (m *Manager) Pool() *pagealloc.Pool { return m.pool }
+
+var errRegistered = errors.New("registered already")
+
+// register notes a shuffle, and the outputs that the storage has of it.
+func (m *Manager) register(ctx context.Context, id, maps, partitions int, temporary bool) (*registration, error) {
+	if id < 0 || id > math.MaxInt32 || maps < 0 || maps > math.MaxInt32 {
+		return nil, fmt.Errorf("its number, and its count of map tasks (%d), must be from 0 to %d", maps, math.MaxInt32)
+	}
+	r := &registration{manager: m, temporary: temporary}
+	r.tracker = Tracker{shuffle: id, maps: maps, partitions: partitions, statuses: make(map[int]MapStatus)}
+	if err := r.findOutputs(ctx); err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.shuffles == nil:
+		return nil, fmt.Errorf("manager: %w", ErrClosed)
+	case m.shuffles[id] != nil, temporary && len(r.tracker.statuses) > 0:
+		return nil, errRegistered
+	}
+	m.shuffles[id] = r
+	return r, nil
+}
+
+// Unregister ends a shuffle and deletes its outputs. It waits for commits that are under way, and
+// later ones fail. A number that is not registered is no error. After a failure it may be called again.
+func (m *Manager) Unregister(ctx context.Context, id int) error {
+	m.mu.Lock()
+	r := m.shuffles[id]
+	m.mu.Unlock()
+	if r == nil {
+		return nil
+	}
+	r.end()
+	if err := r.removeOutputs(ctx); err != nil {
+		return fmt.Errorf("unregister shuffle %d: %w", id, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.shuffles[id] == r {
+		delete(m.shuffles, id)
+	}
+	return nil
+}
+
+// Close ends all shuffles. It deletes the outputs of operators, and leaves those of [Register] for a
+// later manager to find. Writers that are open must still be aborted. It may be called twice.
+func (m *Manager) Close() (err error) {
+	m.mu.Lock()
+	shuffles := m.shuffles
+	m.shuffles = nil
+	m.mu.Unlock()
+	for _, r := range shuffles {
+		if r.end(); r.temporary {
+			err = errors.Join(err, r.removeOutputs(context.Background()))
+		}
+	}
+	if m.opts.Pool == nil {
+		err = errors.Join(err, m.pool.Close())
+	}
+	return err
+}

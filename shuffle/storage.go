@@ -1,0 +1,31 @@
+package shuffle
+
+import (
+	"context"
+	"io"
+
+	"github.com/tungsort/tungsort/partfile"
+)
+
+// A Storage stores and fetches the bytes of map tasks' partitions. It must be safe from any
+// goroutine. [NewStorage] makes the built-in ones.
+type Storage interface {
+	// Store keeps an output, whole or not at all. The first to be stored under an id wins, and later
+	// calls fail with an error that matches fs.ErrExist.
+	Store(ctx context.Context, id OutputID, output Output) (MapStatus, error)
+	// Status returns what Store did. Its error matches fs.ErrNotExist if nothing is stored under id.
+	Status(ctx context.Context, id OutputID) (MapStatus, error)
+	// Fetch opens the stored bytes of partitions from to to-1. The reader verifies them.
+	Fetch(ctx context.Context, status MapStatus, from, to int) (io.ReadCloser, error)
+	// Remove deletes outputs. One that is not there is no error.
+	Remove(ctx context.Context, ids ...OutputID) error
+}
+
+// An Output is a map task's partitions on their way into a [Storage], which calls one of the methods
+// from Store.
+type Output interface {
+	// WriteOutput writes the stored bytes of all partitions, in order, and says where each lies.
+	WriteOutput(ctx context.Context, w io.Writer) (partfile.Index, error)
+	// Commit publishes the files that [partfile.Open] reads. The first commit under a prefix wins.
+	Commit(ctx context.Context, prefix string) (partfile.Index, error)
+}

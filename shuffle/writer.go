@@ -1,0 +1,120 @@
+package shuffle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/serial"
+)
+
+// A Writer is one attempt at a map task. It belongs to one goroutine at a time, and ends with Commit
+// or Abort.
+type Writer[K, V any] struct {
+	ctx     context.Context
+	shuffle *registration
+	mapID   int
+	keys    *serial.Coder[K]
+	place   func(key K, serialized []byte) int
+	add     addFunc[V]
+	sink    sink
+	cleanup runtime.Cleanup
+	metrics Metrics
+	ended   bool
+}
+
+// Writer starts an attempt at a map task, and sets its least memory aside in the pool. ctx bounds
+// the attempt's life.
+func (h *Handle[K, V, C]) Writer(ctx context.Context, mapID int) (*Writer[K, V], error) {
+	if err := errors.Join(context.Cause(ctx), h.shuffle.check(), h.Tracker().checkMap(mapID)); err != nil {
+		return nil, err
+	}
+	w := &Writer[K, V]{ctx: ctx, shuffle: h.shuffle, mapID: mapID, keys: h.plan.keys.KeyCoder(), place: h.plan.placer()}
+	var err error
+	if w.sink, w.add, err = h.newSink(ctx); err != nil {
+		return nil, fmt.Errorf("start a %s writer: %w", h.choice.Writer, err)
+	}
+	w.cleanup = runtime.AddCleanup(w, func(dropped sink) { dropped.Close() }, w.sink)
+	return w, nil
+}
+
+// placer spares a built-in partitioner the serializing of each key a second time.
+func (p *plan[K, V, C]) placer() func(key K, serialized []byte) int {
+	if b, ok := p.partitioner.(*bytePartitioner[K]); ok && b.keys == p.keys {
+		return func(_ K, serialized []byte) int { return b.place(serialized) }
+	}
+	return func(key K, _ []byte) int { return p.partitioner.Partition(key) }
+}
+
+// Write adds a pair. The key may be reused at once, and so may a value of [tungsort.Bytes]. What
+// any other value refers to must not change until the writer ends, since the base sorter keeps it.
+//
+// A key that does not serialize, or whose partition is out of range, leaves the writer usable. A
+// failed spill fails every later call.
+func (w *Writer[K, V]) Write(key K, value V) (err error) {
+	defer errs.Recover(&err)
+	if w.ended {
+		return errWriterEnded
+	}
+	serialized, err := w.keys.Encode(key)
+	if err != nil {
+		return err
+	}
+	partition := w.place(key, serialized)
+	if partitions := w.shuffle.tracker.partitions; partition < 0 || partition >= partitions {
+		return fmt.Errorf("%w: the partitioner gave %d of %d", ErrPartition, partition, partitions)
+	}
+	if err = w.add(partition, serialized, value); err == nil {
+		w.metrics.RecordsWritten++
+	}
+	return err
+}
+
+var errWriterEnded = fmt.Errorf("writer: %w", ErrClosed)
+
+// Commit stores the output, notes it in the tracker and ends the writer, even if it fails. If another
+// attempt has committed first, this one leaves nothing, and the status is the winner's.
+func (w *Writer[K, V]) Commit(ctx context.Context) (MapStatus, error) {
+	if w.ended {
+		return MapStatus{}, errWriterEnded
+	}
+	defer w.Abort() // the output no longer depends on what this frees
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(w.ctx, func() { cancel(context.Cause(w.ctx)) })()
+	if err := context.Cause(w.ctx); err != nil {
+		return MapStatus{}, err
+	}
+	start, spilling := time.Now(), w.sink.Stats().SpillTime
+	status, won, err := w.shuffle.store(ctx, w.mapID, w.sink)
+	w.metrics.WriteTime = time.Since(start) - (w.sink.Stats().SpillTime - spilling)
+	if err != nil {
+		return MapStatus{}, fmt.Errorf("commit %s: %w", w.shuffle.id(w.mapID), err)
+	}
+	if won {
+		w.metrics.BytesWritten = status.total()
+	}
+	return status, nil
+}
+
+// Abort ends the writer, and leaves nothing of it. After Commit or Abort it does nothing, so it can
+// be deferred.
+func (w *Writer[K, V]) Abort() error {
+	if w.ended {
+		return nil
+	}
+	w.ended = true
+	w.cleanup.Stop()
+	return w.sink.Close()
+}
+
+// Metrics returns what the attempt has done so far.
+func (w *Writer[K, V]) Metrics() Metrics {
+	metrics, stats := w.metrics, w.sink.Stats()
+	metrics.addSorting(stats)
+	metrics.WriteTime += stats.SpillTime
+	return metrics
+}
