@@ -35,9 +35,13 @@ type part struct {
 	from, to int
 }
 
-// MinMemory is what it takes to spill, and to merge two runs into a third or into a Reading.
-func (c Config) MinMemory() int64 {
+// MinMemory is what it takes to spill, and to merge two runs into a third or into a Reading. It needs
+// the codecs of any outputs that will be added.
+func (c Config) MinMemory(outputs ...serde.Codec) int64 {
 	decoder := c.runFormat().Codec.DecoderMemory(serde.BlockSize)
+	for _, codec := range outputs {
+		decoder = max(decoder, codec.DecoderMemory(serde.BlockSize))
+	}
 	// A page is rounded up to the system's, once for the writer and once for the buffers.
 	return c.smallestWriter().Memory() + int64(2*(minBuffer+SourceMemory+decoder+os.Getpagesize())+2*minBatch)
 }

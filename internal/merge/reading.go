@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -22,7 +23,7 @@ const (
 type Batch struct {
 	frames []byte
 	spans  []span
-	large  []byte // a frame that did not fit, and ends the last span
+	large  []byte // in place of frames, one that is larger than a batch
 	keyed  bool
 	err    error // follows the records
 }
@@ -60,6 +61,7 @@ type Reading struct {
 	runs    *Runs
 	opened  *opened
 	cursor  *cursor
+	frame   []byte // from the cursor, and too large for the previous batch
 	skip    int64
 	size    int // of a batch
 	batches [2]Batch
@@ -132,26 +134,29 @@ func (g *Reading) fill(b *Batch) (err error) {
 	if err := context.Cause(g.cursor.ctx); err != nil {
 		return err
 	}
-	// A batch ends while it still has room for most records, since a cursor cannot take one back.
-	for partition, skipped := -1, 0; len(b.frames)+skipped < g.size*3/4 && len(b.spans) < g.size/64; {
-		frame, err := g.cursor.next()
-		if err != nil {
-			return err
+	for partition, skipped := -1, 0; len(b.spans) < g.size/64 && skipped < maxBatch; g.frame = nil {
+		if g.frame == nil {
+			if g.frame, err = g.cursor.next(); err != nil {
+				return err
+			}
 		}
 		if g.skip > 0 {
-			g.skip, skipped = g.skip-1, skipped+len(frame)
+			g.skip, skipped = g.skip-1, skipped+len(g.frame)
 			continue
 		}
-		fits := len(frame) <= cap(b.frames)-len(b.frames)
-		if partition != g.cursor.partition || !fits {
+		fits := len(g.frame) <= cap(b.frames)-len(b.frames)
+		if !fits && len(b.frames) > 0 {
+			return nil
+		}
+		if partition != g.cursor.partition {
 			partition = g.cursor.partition
 			b.spans = append(b.spans, span{int32(partition), int32(len(b.frames))})
 		}
 		if !fits {
-			b.large = append([]byte(nil), frame...)
-			break
+			b.large, g.frame = bytes.Clone(g.frame), nil
+			return nil
 		}
-		b.frames = append(b.frames, frame...)
+		b.frames = append(b.frames, g.frame...)
 	}
 	return nil
 }

@@ -147,7 +147,7 @@ func (t *tree) breakTie(node *contender, challenger contender) contender {
 // order compares two keys that share from bytes, and returns the later one's code relative to the other.
 func (t *tree) order(a, b []byte, from int) (int, code) {
 	if t.compare != nil {
-		if order := t.compare(a, b); order != 0 {
+		if order := t.compare(slices.Clip(a), slices.Clip(b)); order != 0 {
 			return order, later
 		}
 		return 0, duplicate

@@ -15,6 +15,8 @@ const (
 	HeaderSize = 4
 	// MaxRecord is the most bytes that follow the header. It keeps lengths apart from codec magics.
 	MaxRecord = 512 << 20
+	// ShortKey is the longest key whose length takes one byte.
+	ShortKey = 0x7f
 )
 
 // Record is a record in pieces, which a frame holds back to back.
@@ -64,7 +66,7 @@ var ErrKeyLength = errs.Corruptf("a key's length does not fit its record")
 func Key(frame []byte) (key []byte, ok bool) {
 	const start = HeaderSize + 1
 	if len(frame) >= start {
-		if size := int(frame[HeaderSize]); size < 0x80 && size <= len(frame)-start {
+		if size := int(frame[HeaderSize]); size <= ShortKey && size <= len(frame)-start {
 			return frame[start : start+size], true
 		}
 	}
@@ -83,7 +85,7 @@ func longKey(body []byte) (key []byte, ok bool) {
 func SplitKeyed(frame []byte) (key, value []byte, ok bool) {
 	body := frame[HeaderSize:]
 	size, n := uint64(0), 1
-	if len(body) > 0 && body[0] < 0x80 {
+	if len(body) > 0 && body[0] <= ShortKey {
 		size = uint64(body[0])
 	} else if size, n = binary.Uvarint(body); n <= 0 {
 		return nil, nil, false

@@ -1,0 +1,108 @@
+package unsafesort
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/radix"
+)
+
+const (
+	// fewKeys is the most that are sorted by comparing them.
+	fewKeys = 4
+	// maxSkip bounds one look for a shared prefix, which the last key may prove to have been in vain.
+	maxSkip = 64
+	// countBits hold how many bytes of a word's prefix the key has.
+	countBits = 3
+)
+
+// keySort orders the pointers of one partition by key, stably. It packs a few bytes of each key
+// above the pointer's offset, radix-sorts by them, and goes on to later bytes wherever words tie.
+type keySort struct {
+	frames     []byte
+	compare    func(a, b []byte) int
+	offsetBits int
+	offsetMask uint64
+	width      int // key bytes in a word
+}
+
+func newKeySort(frames []byte, compare func(a, b []byte) int) keySort {
+	offsetBits := bits.Len(uint(len(frames)))
+	return keySort{frames, compare, offsetBits, 1<<offsetBits - 1, (64 - countBits - offsetBits) / 8}
+}
+
+func (s *keySort) key(word uint64) []byte {
+	key, _ := serde.Key(s.frames[word&s.offsetMask:])
+	return key
+}
+
+// sort leaves only the offsets of pointers as they were.
+func (s *keySort) sort(pointers, scratch []uint64) {
+	if s.compare == nil {
+		s.sortFrom(0, pointers, scratch)
+		return
+	}
+	slices.SortFunc(pointers, func(a, b uint64) int {
+		if order := s.compare(slices.Clip(s.key(a)), slices.Clip(s.key(b))); order != 0 {
+			return order
+		}
+		return cmp.Compare(a, b)
+	})
+}
+
+// sortFrom sorts keys that share their first depth bytes.
+func (s *keySort) sortFrom(depth int, words, scratch []uint64) {
+	if len(words) <= fewKeys {
+		s.insertionSort(depth, words)
+		return
+	}
+	for skip := maxSkip; skip == maxSkip; depth += skip {
+		skip = s.sharedBytes(depth, words)
+	}
+	for i, w := range words {
+		rest := s.key(w)[depth:]
+		count := uint(min(len(rest), s.width))
+		prefix := merge.Load(rest) &^ (math.MaxUint64 >> (8 * count & 63))
+		words[i] = prefix | uint64(count)<<(s.offsetBits&63) | w&s.offsetMask
+	}
+	radix.SortBits(words, scratch, s.offsetBits, 64)
+	for i := 1; i < len(words); i++ {
+		if words[i]^words[i-1] > s.offsetMask {
+			continue
+		}
+		start, tied := i-1, words[i]
+		for i < len(words) && words[i]^tied <= s.offsetMask {
+			i++
+		}
+		if count := int(tied >> s.offsetBits & (1<<countBits - 1)); count == s.width { // or the keys have ended
+			s.sortFrom(depth+count, words[start:i], scratch)
+		}
+	}
+}
+
+// sharedBytes is how many more bytes all the keys share, up to maxSkip.
+func (s *keySort) sharedBytes(depth int, words []uint64) int {
+	shared := s.key(words[0])[depth:]
+	shared = shared[:min(len(shared), maxSkip)]
+	for _, w := range words[1:] {
+		if shared = shared[:merge.CommonPrefix(shared, s.key(w)[depth:], 0)]; len(shared) == 0 {
+			break
+		}
+	}
+	return len(shared)
+}
+
+func (s *keySort) insertionSort(depth int, words []uint64) {
+	for i := 1; i < len(words); i++ {
+		w, j := words[i], i
+		for key := s.key(w)[depth:]; j > 0 && bytes.Compare(s.key(words[j-1])[depth:], key) > 0; j-- {
+			words[j] = words[j-1]
+		}
+		words[j] = w
+	}
+}

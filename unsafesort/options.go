@@ -1,0 +1,87 @@
+package unsafesort
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/pagealloc"
+	"github.com/tungsort/tungsort/partfile"
+)
+
+var (
+	// ErrClosed means that a sorter was used after Close.
+	ErrClosed = errs.Closed
+	// ErrFinished means that Add was called after Commit or All.
+	ErrFinished = errs.Finished
+	// ErrPartition means that a partition, or their count, is out of range.
+	ErrPartition = errs.Partition
+	// ErrRecordTooLarge means that a record is past [partfile.MaxRecord].
+	ErrRecordTooLarge = errs.RecordTooLarge
+	// ErrMaxDisk means that a spill would pass [Options].MaxDisk.
+	ErrMaxDisk = errs.MaxDisk
+	// ErrBudget means that the budget, or what other sorters leave of a pool, is below a sorter's minimum.
+	ErrBudget = errs.Budget
+)
+
+// PanicError is a panic in a callback. Its fields are Value, as passed to panic, and Stack.
+type PanicError = errs.PanicError
+
+// Options are a sorter's settings. The zero value works.
+type Options struct {
+	// Partitions is their count, up to [partfile.MaxPartitions]. 0 means 1.
+	Partitions int
+	// Memory is the budget in bytes: at least 1 MiB, and more for Zstd. 0 means 256 MiB or, with a
+	// Pool, all that the pool grants.
+	Memory int64
+	// Pool is a budget that is shared with other sorters.
+	Pool *pagealloc.Pool
+	// TempDir is the folder of the spill file. Empty means [os.TempDir].
+	TempDir string
+	// MaxDisk caps the bytes that the spill file holds at one time. 0 means no cap.
+	MaxDisk int64
+	// Codec compresses the output and the spills. By default it is LZ4, but for the spills of a sort
+	// by key, which are not compressed.
+	Codec partfile.Codec
+	// Checksum sums each partition of the output.
+	Checksum partfile.Checksum
+	// Workers is the most goroutines at work, the caller's included: 1 starts none, and 0 means GOMAXPROCS.
+	Workers int
+	// Sync makes a Commit survive a power cut.
+	Sync bool
+}
+
+// KeyOptions are a [KeySorter]'s settings. The zero value works.
+//
+// Callbacks may run on other goroutines, several at once. Their arguments may be mapped memory, and
+// die when they return. They must not call the sorter or its pool.
+type KeyOptions struct {
+	Options
+	// Compare orders keys. Nil means byte order, which is many times faster.
+	Compare func(a, b []byte) int
+	// Combine appends to dst the one value that stands for two of the same key and partition. It must
+	// be associative, since either may be combined already. A key with one record never reaches it,
+	// and of keys that compare equal, the first one's bytes are kept. Nil keeps every record.
+	Combine func(dst, key, older, newer []byte) ([]byte, error)
+	// ArrivalOrder sorts by partition alone, and only carries the keys along. It excludes Compare and
+	// Combine.
+	ArrivalOrder bool
+}
+
+func (o KeyOptions) config(keyed bool) (merge.Config, error) {
+	config := merge.Config{
+		Order:      merge.Order{ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine},
+		Partitions: max(o.Partitions, 1), Keyed: keyed,
+		Codec: serde.Codec(o.Codec), Checksum: serde.Checksum(o.Checksum),
+		TempDir: o.TempDir, MaxDisk: o.MaxDisk, Workers: o.Workers,
+	}
+	switch {
+	case o.Partitions < 0 || o.Partitions > partfile.MaxPartitions:
+		return config, fmt.Errorf("%w: there can be 1 to %d partitions, not %d", ErrPartition, partfile.MaxPartitions, o.Partitions)
+	case o.ArrivalOrder && (o.Compare != nil || o.Combine != nil):
+		return config, errors.New("option ArrivalOrder excludes Compare and Combine")
+	}
+	return config, config.Check()
+}
