@@ -3,13 +3,17 @@ package partfile_test
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tungsort/tungsort/internal/murmur"
+	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
 )
 
 // testdata/spark/make.sh says how Spark wrote these outputs.
@@ -43,6 +47,50 @@ func TestReadingSparksOutputs(t *testing.T) {
 			}
 			s.check(t, open(t, filepath.Join(sparkFolder, name)))
 		})
+	}
+}
+
+// shuffle commits copies of Spark's input with no codec.
+func shuffle(t *testing.T, copies int, opts unsafesort.Options) (prefix string, spills int64) {
+	opts.Partitions, opts.Codec, opts.TempDir = sparkPartitions, partfile.None, t.TempDir()
+	sorter, err := unsafesort.New(t.Context(), opts)
+	testkit.Must(t, err)
+	defer sorter.Close()
+	for _, r := range slices.Repeat(sparkInput(t), copies) {
+		testkit.Must(t, sorter.Add(r.Partition, r.Value))
+	}
+	prefix = filepath.Join(opts.TempDir, "out")
+	_, err = sorter.Commit(t.Context(), prefix)
+	testkit.Must(t, err)
+	return prefix, sorter.Stats().Spills
+}
+
+func wantSparksBytes(t *testing.T, prefix, name string, suffixes ...string) {
+	t.Helper()
+	for _, suffix := range suffixes {
+		if !bytes.Equal(readFile(t, prefix+suffix), readFile(t, filepath.Join(sparkFolder, name+suffix))) {
+			t.Errorf("ours differs from %s%s", name, suffix)
+		}
+	}
+}
+
+func TestUncompressedOutputsEqualSparks(t *testing.T) {
+	prefix, _ := shuffle(t, 1, unsafesort.Options{Checksum: partfile.CRC32C})
+	wantSparksBytes(t, prefix, "none", ".data", ".index", ".checksum.CRC32C")
+	prefix, _ = shuffle(t, 1, unsafesort.Options{Checksum: partfile.Adler32})
+	wantSparksBytes(t, prefix, "none-spilled", ".data", ".index", ".checksum.ADLER32")
+	prefix, _ = shuffle(t, 0, unsafesort.Options{})
+	wantSparksBytes(t, prefix, "empty", ".index")
+
+	digest, _, _ := bytes.Cut(readFile(t, filepath.Join(sparkFolder, "repeated.sha256")), []byte(" "))
+	for _, memory := range []int64{1 << 20, 3 << 20, 64 << 20} {
+		for workers := 1; workers <= 2; workers++ {
+			prefix, spills := shuffle(t, 100, unsafesort.Options{Memory: memory, Workers: workers})
+			wantSparksBytes(t, prefix, "repeated", ".index", ".checksum.CRC32")
+			if got := fmt.Sprintf("%x", sha256.Sum256(readFile(t, prefix+".data"))); got != string(digest) || (spills > 0) != (memory < 4<<20) {
+				t.Errorf("budget %d, %d workers: %d spills, and the data's digest is %s", memory, workers, spills, got)
+			}
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -136,25 +137,26 @@ func TestInterruptWhileWaitingForInput(t *testing.T) {
 
 func TestAThousandSpillsWithFewDescriptors(t *testing.T) {
 	t.Chdir(t.TempDir())
-	// A row larger than the budget is a spill of its own, and takes little time to sort.
-	const rows, rowSize = 1000, 1 << 20
-	cmd := process(t, "sort", "-m", "1M", "-T", ".", "--stats")
+	// Rows that are long and alike take the least time to sort and spill.
+	const spills, rowSize = 1000, 16 << 10
+	const rows = spills << 20 / rowSize
+	cmd := process(t, "sort", "-m", "1M", "-T", ".", "--codec", "lz4", "--stats")
 	cmd.Path, cmd.Args = "/bin/sh", slices.Concat([]string{"sh", "-c", `ulimit -n 32 && exec "$@"`, "sh"}, cmd.Args)
-	padding := bytes.Repeat([]byte{'x'}, rowSize-5)
-	row := func(i int) io.Reader {
-		return io.MultiReader(strings.NewReader(fmt.Sprintf("%04d", i)), bytes.NewReader(padding), strings.NewReader("\n"))
-	}
-	var scrambled []io.Reader
-	want, got := crc32.NewIEEE(), crc32.NewIEEE()
-	for i := range rows {
-		scrambled = append(scrambled, row(i*387%rows))
-		_, err := io.Copy(want, row(i))
-		testkit.Must(t, err)
-	}
 	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = io.MultiReader(scrambled...), got, &stderr
+	want, got := crc32.NewIEEE(), crc32.NewIEEE()
+	cmd.Stdout, cmd.Stderr = got, &stderr
+	stdin, err := cmd.StdinPipe()
+	testkit.Must(t, err)
+	testkit.Must(t, cmd.Start())
+	row := append(bytes.Repeat([]byte{'x'}, rowSize-1), '\n')
+	for i := 0; i < rows && err == nil; i++ {
+		copy(row, fmt.Sprintf("%05d", i))
+		want.Write(row)
+		copy(row, fmt.Sprintf("%05d", i*387%rows))
+		_, err = stdin.Write(row)
+	}
 	var stats struct{ Spills int }
-	if err := cmd.Run(); err != nil || json.Unmarshal(stderr.Bytes(), &stats) != nil || stats.Spills < rows || got.Sum32() != want.Sum32() {
+	if err := errors.Join(err, stdin.Close(), cmd.Wait()); err != nil || json.Unmarshal(stderr.Bytes(), &stats) != nil || stats.Spills < spills || got.Sum32() != want.Sum32() {
 		t.Errorf("%v, %s", err, &stderr)
 	}
 }

@@ -73,8 +73,8 @@ func TestEqualKeysMeet(t *testing.T) {
 		{"--format csv --no-header -k 1 -k 3", "hello,1\n\"hello\",2\n", "48"},
 		{"--format jsonl -k k:desc", "{\"k\":\"hell\\u006f\"}\n", "48"},
 		{"-k 1:num --missing NA", "NA\n\nNaN\n", "42"},
-		{"-k 1:num", "1\n1.0\n01\n10e-1\n", "PIN1"},
-		{"-k 1:time", "2024-01-01\n2024-01-01T01:00:00+01:00\n", "PIN2"},
+		{"-k 1:num", "1\n1.0\n01\n10e-1\n", "162"},
+		{"-k 1:time", "2024-01-01\n2024-01-01T01:00:00+01:00\n", "132"},
 	} {
 		t.Chdir(t.TempDir())
 		shuffle(t, c.text, "-p 200 -o out "+c.args)
