@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"log"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/pprof"
+	"slices"
+)
+
+const childVariable = "TUNGSORT_BENCH_CHILD"
+
+// A child is this program, started again to be one side of one job. So no side inherits another's
+// heap, and each has a peak RSS of its own.
+type child struct {
+	Lab       lab
+	Job, Side string
+	Load      string // in place of a side: the address of the service job's server, to send requests to
+}
+
+func (c child) program() (program, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return program{}, err
+	}
+	text, err := json.Marshal(c)
+	return program{args: []string{self}, env: []string{childVariable + "=" + string(text)}}, err
+}
+
+// serveIfChild returns only in the parent.
+func serveIfChild() {
+	text := os.Getenv(childVariable)
+	if text == "" {
+		return
+	}
+	var c child
+	err := json.Unmarshal([]byte(text), &c)
+	if err == nil {
+		err = c.serve(context.Background())
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(0)
+}
+
+func (c child) serve(ctx context.Context) error {
+	if c.Load != "" {
+		return c.Lab.sendRequests(ctx, c.Load)
+	}
+	jobs := c.Lab.catalog()
+	sides := jobs[slices.IndexFunc(jobs, func(j job) bool { return j.name == c.Job })].sides
+	s := sides[slices.IndexFunc(sides, func(s side) bool { return s.name == c.Side })]
+	once, err := s.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.startProfile(); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	if !s.resident {
+		_, err := once()
+		return err
+	}
+	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
+		got, err := once()
+		if err != nil {
+			return err
+		}
+		if err := json.NewEncoder(os.Stdout).Encode(got); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c child) startProfile() error {
+	if c.Lab.Profiles == "" {
+		return nil
+	}
+	if err := os.MkdirAll(c.Lab.Profiles, 0o777); err != nil {
+		return err
+	}
+	f, err := os.Create(filepath.Join(c.Lab.Profiles, fileName(c.Job+" "+c.Side)+".prof")) // closed by exiting
+	if err != nil {
+		return err
+	}
+	return pprof.StartCPUProfile(f)
+}
+
+func fileName(title string) string { return regexp.MustCompile(`\W+`).ReplaceAllString(title, "-") }

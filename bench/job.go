@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A job is one comparison, and one table of the report.
+type job struct {
+	name, title string
+	inputs      []input
+	columns     []measure // the first is the one that ratios are taken of
+	sides       []side
+}
+
+// A side is one contestant. It has either a command or prepare.
+type side struct {
+	name      string
+	threads   int
+	reference bool // the job's other sides get a ratio to this one
+
+	// command returns the arguments of another program, or a missingPeer.
+	command func(context.Context) ([]string, error)
+	// prepare is called in a child of this program, and is not timed.
+	prepare func(context.Context) (run, error)
+	// A resident side's process lives through the job. For each line that it reads it does one run
+	// and prints a sample, and the first is a warm-up. Other sides are timed as whole processes.
+	resident bool
+	// check judges the output of a run. It is nil where the run checks itself.
+	check func(context.Context) error
+}
+
+// A run does a side's work once.
+type run func() (sample, error)
+
+func (s side) asReference() side {
+	s.reference = true
+	return s
+}
+
+func (s side) named(name string) side {
+	s.name = name
+	return s
+}
+
+// catalog lists every job, in the report's order.
+func (l lab) catalog() []job {
+	return slices.Concat(
+		l.shuffleJobs(), l.commandJobs(), l.libraryJobs(),
+		[]job{l.baseJob()}, l.writerJobs(), []job{l.serviceJob()},
+		l.readJobs(), l.shapeJobs(), l.workerJobs(), l.smallJobs(),
+		[]job{l.radixJob(), l.floorsJob()},
+	)
+}
+
+// inGroup reports whether a job has this name, or has it before its slash.
+func inGroup(job, group string) bool { return job == group || strings.HasPrefix(job, group+"/") }
+
+func selectJobs(catalog []job, names []string) ([]job, error) {
+	if len(names) == 0 {
+		return catalog, nil
+	}
+	var jobs []job
+	for _, name := range names {
+		found := slices.DeleteFunc(slices.Clone(catalog), func(j job) bool { return !inGroup(j.name, name) })
+		if len(found) == 0 {
+			return nil, fmt.Errorf("no job is named %q: flags go first, and -h lists the jobs", name)
+		}
+		jobs = append(jobs, found...)
+	}
+	return jobs, nil
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/tungsort/tungsort/pagealloc"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+// readJobs set reading an output back beside writing it.
+func (l lab) readJobs() (jobs []job) {
+	for _, codec := range []partfile.Codec{partfile.None, partfile.LZ4} {
+		w := l.teraWrite(codec)
+		j := w.job("read/"+codec.String(), w.tungsten(1).named("tungsort, write").asReference(), w.reader())
+		j.title += ", and read them back"
+		jobs = append(jobs, j)
+	}
+	return jobs
+}
+
+func (w shuffleWrite) reader() side {
+	prefix := filepath.Join(w.tempDir(), "written")
+	prepare := func(ctx context.Context) (run, error) {
+		write, err := w.writer(ctx, 1, prefix)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := write(); err != nil {
+			return nil, err
+		}
+		info, err := os.Stat(w.input().path)
+		return timing(func() error {
+			var size int64
+			for record, err := range readOutput(ctx, prefix) {
+				if err != nil {
+					return err
+				}
+				size += int64(len(record.Value)) + 1
+			}
+			if size != info.Size() {
+				return errWrongRecords
+			}
+			return nil
+		}), err
+	}
+	return side{name: "tungsort, read", threads: 1, resident: true, prepare: prepare, check: w.check(prefix)}
+}
+
+// shapeJobs set inputs that trouble sorters beside random ones.
+func (l lab) shapeJobs() []job {
+	keys := job{name: "shapes/keys", title: "sort 2.5 million keys of 99 bytes from memory to an output, 64 MiB", columns: []measure{wallTime, cpuTime}}
+	for _, c := range []struct{ shape, name string }{
+		{"tera", "random"}, {"sorted", "sorted"}, {"reversed", "reversed"}, {"equal", "all equal"}, {"prefix", "89 shared bytes"},
+	} {
+		in := l.input(c.shape, 2.5e6)
+		keys.inputs = append(keys.inputs, in)
+		keys.sides = append(keys.sides, side{
+			name: "tungsort, " + c.name, threads: 1, reference: c.shape == "tera", resident: true,
+			prepare: func(ctx context.Context) (run, error) { return l.keyWriter(ctx, in, budget/4) },
+			check:   lineCheck(in, func(ctx context.Context) lines { return keysOf(readOutput(ctx, l.output())) }, inByteOrder),
+		})
+	}
+	even, hot := l.teraWrite(partfile.None), l.teraWrite(partfile.None)
+	hot.hot = true
+	return []job{keys, even.job("shapes/hot",
+		even.tungsten(1).named("tungsort, even partitions").asReference(),
+		hot.tungsten(1).named("tungsort, 90% in one partition"))}
+}
+
+func (l lab) keyWriter(ctx context.Context, in input, memory int64) (run, error) {
+	keys, err := in.load()
+	if err != nil {
+		return nil, err
+	}
+	pool, err := pagealloc.NewPool(memory)
+	opts := unsafesort.Options{Pool: pool, TempDir: l.tempDir(), Codec: partfile.None, Workers: 1}
+	return timing(func() error {
+		s, err := unsafesort.NewKeySorter(ctx, unsafesort.KeyOptions{Options: opts})
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		for i := range keys.len() {
+			if err := s.Add(0, keys.line(i), nil); err != nil {
+				return err
+			}
+		}
+		_, err = s.Commit(ctx, l.output())
+		return err
+	}), err
+}
+
+// workerJobs double the workers, up to 16 or the machine's cores.
+func (l lab) workerJobs() []job {
+	w, in := l.teraWrite(partfile.LZ4), l.input("tera", 10e6)
+	var writers, sorters []side
+	for workers := 1; workers <= min(16, runtime.NumCPU()); workers *= 2 {
+		writers = append(writers, w.tungsten(workers))
+		sorters = append(sorters, l.tungsort(workers, in, "sort").named(fmt.Sprint("tungsort sort, ", plural(workers, "worker"))))
+	}
+	writers[0].reference, sorters[0].reference = true, true
+	return []job{
+		w.job("workers/W2", writers...),
+		l.fileJob("workers/S1", "sort 10 million tera lines, 256 MiB", in, inByteOrder, sorters...),
+	}
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"runtime/metrics"
+	"syscall"
+	"time"
+)
+
+// A measure is one quantity, named as its column is.
+type measure string
+
+const (
+	wallTime    measure = "Time"
+	cpuTime     measure = "CPU"
+	gcTime      measure = "GC CPU"
+	gcCycles    measure = "GC cycles"
+	allocations measure = "Allocations"
+	peakRSS     measure = "Peak RSS"
+	p50         measure = "p50"
+	p99         measure = "p99"
+	p999        measure = "p99.9"
+	sortRate    measure = "Records sorted per second"
+)
+
+// A sample is what one run measured, in seconds, bytes and counts.
+type sample map[measure]float64
+
+func (m measure) format(v float64) string {
+	switch {
+	case m == peakRSS:
+		return fmt.Sprintf("%.0f MiB", v/mib)
+	case m == gcCycles || m == allocations || m == sortRate || v == 0:
+		return fmt.Sprintf("%.0f", v)
+	case v >= 0.1:
+		return fmt.Sprintf("%.2f s", v)
+	case v >= 1e-3:
+		return fmt.Sprintf("%.1f ms", v*1e3)
+	default:
+		return fmt.Sprintf("%.1f µs", v*1e6)
+	}
+}
+
+// timed measures work in this process. The peak RSS is that of the process so far.
+func timed(work func() error) (sample, error) {
+	before, _ := counters()
+	start := time.Now()
+	err := work()
+	elapsed := time.Since(start)
+	got, peak := counters()
+	for m, v := range before {
+		got[m] -= v
+	}
+	got[wallTime], got[peakRSS] = elapsed.Seconds(), peak
+	return got, err
+}
+
+// timing makes a run of work, all of which is timed.
+func timing(work func() error) run { return func() (sample, error) { return timed(work) } }
+
+func counters() (sums sample, peak float64) {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
+	read := []metrics.Sample{
+		{Name: "/cpu/classes/gc/total:cpu-seconds"},
+		{Name: "/gc/cycles/total:gc-cycles"},
+		{Name: "/gc/heap/allocs:objects"},
+		{Name: "/gc/heap/tiny/allocs:objects"},
+	}
+	metrics.Read(read)
+	return sample{
+		cpuTime:     cpuSeconds(&usage),
+		gcTime:      read[0].Value.Float64(),
+		gcCycles:    float64(read[1].Value.Uint64()),
+		allocations: float64(read[2].Value.Uint64() + read[3].Value.Uint64()),
+	}, peakBytes(&usage)
+}
+
+func cpuSeconds(u *syscall.Rusage) float64 { return float64(u.Utime.Nano()+u.Stime.Nano()) / 1e9 }
+
+func peakBytes(u *syscall.Rusage) float64 { return float64(u.Maxrss) * 1024 }

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A process runs one side. Linux starts a child's peak RSS at its parent's, so the parent only
+// ever streams files, and stays small.
+type process interface {
+	run(context.Context) (sample, error)
+	stop() error
+}
+
+func (l lab) start(ctx context.Context, j job, s side) (process, error) {
+	var p program
+	var err error
+	if s.command != nil {
+		p.args, err = s.command(ctx)
+	} else {
+		p, err = child{Lab: l, Job: j.name, Side: s.name}.program()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.resident {
+		return startResident(ctx, p)
+	}
+	return p, nil
+}
+
+// A program is a process that starts anew for each run, and is timed from outside.
+type program struct {
+	args []string
+	env  []string // added to ours
+}
+
+func (p program) command(ctx context.Context, stderr io.Writer) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
+	cmd.Env = append(os.Environ(), p.env...)
+	cmd.Stderr = stderr
+	return cmd
+}
+
+func (p program) run(ctx context.Context) (sample, error) {
+	var stderr bytes.Buffer
+	cmd := p.command(ctx, &stderr)
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		return nil, withTail(err, &stderr)
+	}
+	elapsed, usage := time.Since(start), cmd.ProcessState.SysUsage().(*syscall.Rusage)
+	return sample{wallTime: elapsed.Seconds(), cpuTime: cpuSeconds(usage), peakRSS: peakBytes(usage)}, nil
+}
+
+func (program) stop() error { return nil }
+
+// A resident is a process that stays, and times its own runs.
+type resident struct {
+	cmd     *exec.Cmd
+	orders  io.WriteCloser
+	samples *json.Decoder
+	stderr  bytes.Buffer
+}
+
+func startResident(ctx context.Context, p program) (*resident, error) {
+	r := new(resident)
+	r.cmd = p.command(ctx, &r.stderr)
+	stdin, inErr := r.cmd.StdinPipe()
+	stdout, outErr := r.cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr); err != nil {
+		return nil, err
+	}
+	r.orders, r.samples = stdin, json.NewDecoder(stdout)
+	return r, r.cmd.Start()
+}
+
+func (r *resident) run(context.Context) (got sample, err error) {
+	if _, err = fmt.Fprintln(r.orders); err == nil {
+		err = r.samples.Decode(&got)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("no answer: %w", err) // stop tells why
+	}
+	return got, nil
+}
+
+func (r *resident) stop() error {
+	r.orders.Close()
+	if err := r.cmd.Wait(); err != nil {
+		return withTail(err, &r.stderr)
+	}
+	return nil
+}
+
+func withTail(err error, stderr *bytes.Buffer) error {
+	lines := strings.Split(strings.TrimSpace(stderr.String()), "\n")
+	return fmt.Errorf("%w\n%s", err, strings.Join(lines[max(0, len(lines)-40):], "\n"))
+}

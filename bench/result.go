@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A result is all that one job measured. It is kept as JSON beside the report.
+type result struct {
+	Job, Title string
+	Machine    string
+	Scale      float64
+	Columns    []measure
+	Rows       []row
+	Skipped    []string
+}
+
+type row struct {
+	Side      string
+	Threads   int
+	Reference bool
+	Samples   []sample
+}
+
+// values are in ascending order, and there are none if the side does not report m.
+func (r row) values(m measure) (values []float64) {
+	for _, s := range r.Samples {
+		if v, ok := s[m]; ok {
+			values = append(values, v)
+		}
+	}
+	slices.Sort(values)
+	return values
+}
+
+func (r row) median(m measure) (float64, bool) {
+	v := r.values(m)
+	if len(v) == 0 {
+		return 0, false
+	}
+	return (v[(len(v)-1)/2] + v[len(v)/2]) / 2, true
+}
+
+// speedup is how many times as fast as the reference a row is.
+func (r row) speedup(reference row, m measure) string {
+	ours, _ := r.median(m)
+	theirs, _ := reference.median(m)
+	return fmt.Sprintf("%.2f×", theirs/ours)
+}
+
+func (res result) references() []row {
+	return slices.DeleteFunc(slices.Clone(res.Rows), func(r row) bool { return !r.Reference })
+}
+
+func (res result) heading() string {
+	if res.Scale != 1 {
+		return fmt.Sprintf("%s: %s (at scale %g)", res.Job, res.Title, res.Scale)
+	}
+	return res.Job + ": " + res.Title
+}
+
+func (res result) markdown() string {
+	var b strings.Builder
+	line := func(cells []string) { fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | ")) }
+	fmt.Fprintf(&b, "### %s\n\n", res.heading())
+	if len(res.Rows) > 0 {
+		header := []string{"Side", "Threads", string(res.Columns[0]), "Range of " + strconv.Itoa(len(res.Rows[0].Samples))}
+		for _, m := range res.Columns[1:] {
+			header = append(header, string(m))
+		}
+		for _, reference := range res.references() {
+			header = append(header, "Speed against "+reference.Side)
+		}
+		line(header)
+		line(append([]string{"---"}, slices.Repeat([]string{"--:"}, len(header)-1)...))
+	}
+	for _, r := range res.Rows {
+		line(res.cells(r))
+	}
+	for _, note := range res.Skipped {
+		fmt.Fprintf(&b, "\n%s\n", note)
+	}
+	return b.String()
+}
+
+func (res result) cells(r row) []string {
+	cells := []string{r.Side, strconv.Itoa(r.Threads)}
+	for i, m := range res.Columns {
+		cell := ""
+		if v, ok := r.median(m); ok {
+			cell = m.format(v)
+		}
+		cells = append(cells, cell)
+		if v := r.values(m); i == 0 {
+			cells = append(cells, m.format(v[0])+" to "+m.format(v[len(v)-1]))
+		}
+	}
+	passed := false // of two references, only the later gets a ratio
+	for _, reference := range res.references() {
+		cell := ""
+		if passed = passed || r.Side == reference.Side; !passed {
+			cell = r.speedup(reference, res.Columns[0])
+		}
+		cells = append(cells, cell)
+	}
+	return cells
+}
+
+func machine() string {
+	processor := runtime.GOARCH
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	if found := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); found != nil {
+		processor = string(found[1])
+	}
+	return fmt.Sprintf("%s, %s, %s, %s", processor, plural(runtime.NumCPU(), "core"), runtime.GOOS, runtime.Version())
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
