@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -62,6 +61,7 @@ type Reading struct {
 	opened  *opened
 	cursor  *cursor
 	frame   []byte // from the cursor, and too large for the previous batch
+	large   []byte // reused, since garbage of this size would double the memory
 	skip    int64
 	size    int // of a batch
 	batches [2]Batch
@@ -153,7 +153,8 @@ func (g *Reading) fill(b *Batch) (err error) {
 			b.spans = append(b.spans, span{int32(partition), int32(len(b.frames))})
 		}
 		if !fits {
-			b.large, g.frame = bytes.Clone(g.frame), nil
+			g.large = append(g.large[:0], g.frame...)
+			b.large, g.frame = g.large, nil
 			return nil
 		}
 		b.frames = append(b.frames, g.frame...)
