@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -17,7 +18,12 @@ import (
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) {
+	if prefix := os.Getenv(childPrefix); prefix != "" {
+		os.Exit(commitAsChild(prefix))
+	}
+	testkit.Main(m)
+}
 
 const mib = 1 << 20
 
@@ -56,12 +62,15 @@ var (
 	partitioning = kind{name: "partition"}
 	sorting      = kind{name: "key", keyed: true}
 	appending    = kind{name: "append", keyed: true, combine: appendValues}
-	mainKinds    = []kind{partitioning, sorting, appending}
-	allKinds     = append(slices.Clip(mainKinds),
+	keepingFirst = kind{name: "first", keyed: true, combine: unsafesort.KeepFirst}
+	// The records of these take about as much memory as they have bytes.
+	steadyKinds = []kind{partitioning, sorting, keepingFirst}
+	mainKinds   = []kind{partitioning, sorting, appending}
+	allKinds    = append(slices.Clip(mainKinds),
 		kind{name: "arrival", keyed: true, arrivalOrder: true},
 		kind{name: "compare", keyed: true, compare: byLastBytes},
 		kind{name: "compare-append", keyed: true, compare: byLastBytes, combine: appendValues},
-		kind{name: "first", keyed: true, combine: unsafesort.KeepFirst},
+		keepingFirst,
 		kind{name: "last", keyed: true, combine: unsafesort.KeepLast},
 		kind{name: "argument", keyed: true, combine: func(_, _, _, newer []byte) ([]byte, error) { return newer, nil }},
 	)

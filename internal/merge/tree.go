@@ -2,6 +2,7 @@ package merge
 
 import (
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/tungsort/tungsort/internal/errs"
@@ -80,6 +81,17 @@ func (l *leaf) set(frame []byte) (ok bool) {
 	return ok
 }
 
+// disorder is the error for keys out of order. It reads on to the checksum, in case damage is the cause.
+func (l *leaf) disorder() error {
+	for {
+		if err := l.read(); err == io.EOF {
+			return fmt.Errorf("%w: keys are out of order", errs.Mismatch)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
 // pop returns the winner's frame, which is valid until the next call, and finds the next winner.
 func (t *tree) pop() ([]byte, error) {
 	l := t.leaves[t.winner.leaf]
@@ -101,7 +113,7 @@ func (t *tree) pop() ([]byte, error) {
 	}
 	switch order, c := t.order(base, l.key, 0); {
 	case order > 0:
-		return nil, fmt.Errorf("%w: keys are out of order", errs.Mismatch)
+		return nil, l.disorder()
 	case order == 0:
 		t.winner.code = duplicate // it has beaten the same keys already
 	default:

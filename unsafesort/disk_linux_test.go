@@ -1,0 +1,60 @@
+package unsafesort_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tungsort/tungsort/internal/testkit"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+// mountTmpfs returns a folder that is a file system of its own.
+func mountTmpfs(t *testing.T, flags uintptr, size string) string {
+	dir := t.TempDir()
+	if err := unix.Mount("tmpfs", dir, "tmpfs", flags, "size="+size); err != nil {
+		t.Skipf("cannot mount a tmpfs: %v", err)
+	}
+	t.Cleanup(func() { testkit.Must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	return dir
+}
+
+func TestRealFileSystems(t *testing.T) {
+	records := ordinary(3*mib, 2)
+	forEach(t, steadyKinds, func(t *testing.T, k kind) {
+		small, readOnly, other := mountTmpfs(t, 0, "1m"), mountTmpfs(t, unix.MS_RDONLY, "1m"), mountTmpfs(t, 0, "8m")
+		opts := unsafesort.Options{Partitions: 2, Memory: mib, Codec: partfile.None, TempDir: other}
+		s := k.fill(t, opts, records)
+		for dir, want := range map[string]error{small: unix.ENOSPC, readOnly: unix.EROFS} {
+			opts.TempDir = dir
+			wantError(t, "spill", addAll(k.fill(t, opts, nil), records), want)
+			_, err := s.Commit(t.Context(), filepath.Join(dir, "out"))
+			wantError(t, "Commit", err, want)
+			if left := testkit.Names(t, dir); len(left) > 0 {
+				t.Errorf("left %v", left)
+			}
+		}
+		prefix := newPrefix(t) // on another file system than the runs
+		_, err := s.Commit(t.Context(), prefix)
+		testkit.Must(t, err)
+		testkit.Must(t, checkOutput(prefix, k.model(records)))
+	})
+}
+
+func TestPassesGiveDiskBack(t *testing.T) {
+	if testkit.Portable {
+		t.Skip("the fallback punches no holes")
+	}
+	records := make([]record, 60)
+	for i := range records { // so large that a merge takes few runs
+		records[i] = record{Key: noise[i:][:10], Value: noise[:200<<10]}
+	}
+	const limit = 20 * mib
+	s := sorting.fill(t, unsafesort.Options{Memory: mib, MaxDisk: limit, TempDir: mountTmpfs(t, 0, "21m")}, records)
+	testkit.Must(t, check(s.All(t.Context()), sorting.model(records)))
+	if stats := s.Stats(); stats.SpilledBytes <= limit {
+		t.Errorf("the passes were too few to tell: %+v", stats)
+	}
+}

@@ -1,0 +1,216 @@
+package unsafesort_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/tungsort/tungsort/internal/sys"
+	"github.com/tungsort/tungsort/internal/testkit"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+// history is one use of a sorter, from New to reading its output.
+type history struct {
+	kind          kind
+	opts          unsafesort.Options
+	records, want []record
+}
+
+func newHistory(t *testing.T, k kind, workers int) history {
+	// The large record goes straight to disk, and is copied by the kernel.
+	records := slices.Insert(ordinary(900<<10, 2), 4000, record{Partition: 1, Key: noise[:3], Value: noise[:600<<10]})
+	opts := unsafesort.Options{Partitions: 2, Memory: mib, Codec: partfile.None, Workers: workers, Sync: k.name == partitioning.name, TempDir: t.TempDir()}
+	return history{k, opts, records, k.model(records)}
+}
+
+// run checks that a failed Commit leaves no file, and can be repeated unless the sorter itself has failed.
+func (h history) run(ctx context.Context) error {
+	dir := h.opts.TempDir
+	prefix := filepath.Join(dir, "out")
+	s, err := h.kind.open(ctx, h.opts)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := addAll(s, h.records); err != nil {
+		if again := s.add(record{}); !errors.Is(again, err) {
+			return errWrong{fmt.Errorf("an Add after %w gave %w", err, again)}
+		}
+		return err
+	}
+	if err := check(s.All(ctx), h.want); err != nil {
+		return err
+	}
+	if _, err := s.Commit(ctx, prefix); err != nil {
+		if left, _ := filepath.Glob(filepath.Join(dir, "*")); len(left) > 0 {
+			return errWrong{fmt.Errorf("%w left %v", err, left)}
+		}
+		if _, again := s.Commit(ctx, prefix); again != nil {
+			return err
+		}
+	}
+	return checkOutput(prefix, h.want)
+}
+
+// everyNth has act stand for the Nth call that it applies to, for every N that the history reaches.
+func (h history) everyNth(t *testing.T, ops []sys.Op, act func(context.CancelFunc) error, allowed error) {
+	for n, reached := int64(1), true; reached; n++ {
+		leaks := testkit.Leaks(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		var calls atomic.Int64
+		restore := sys.Inject(func(call sys.Call) error {
+			if (ops == nil || slices.Contains(ops, call.Op)) && calls.Add(1) == n {
+				return act(cancel)
+			}
+			return nil
+		})
+		err := h.run(ctx)
+		restore()
+		cancel()
+		reached = calls.Load() >= n
+		if _, wrong := errors.AsType[errWrong](err); wrong || err != nil && (!reached || !errors.Is(err, allowed)) || n == 1 && !reached {
+			t.Fatalf("call %d of %d: %v", n, calls.Load(), err)
+		}
+		testkit.Must(t, partfile.Remove(t.Context(), filepath.Join(h.opts.TempDir, "out")))
+		if left := testkit.Names(t, h.opts.TempDir); len(left) > 0 {
+			t.Fatalf("call %d left %v", n, left)
+		}
+		leaks()
+	}
+}
+
+func failWith(err error) func(context.CancelFunc) error {
+	return func(context.CancelFunc) error { return err }
+}
+
+func TestEveryCallCanFail(t *testing.T) {
+	for i, k := range mainKinds {
+		t.Run(k.name, func(t *testing.T) { newHistory(t, k, 1+i).everyNth(t, nil, failWith(syscall.EIO), syscall.EIO) })
+	}
+}
+
+func TestEveryCallCanBeCancelled(t *testing.T) {
+	newHistory(t, appending, 2).everyNth(t, nil, func(cancel context.CancelFunc) error { cancel(); return nil }, context.Canceled)
+}
+
+func TestHarmlessFaultsChangeNothing(t *testing.T) {
+	for fault, ops := range map[error][]sys.Op{
+		sys.ErrShort:       {sys.OpWrite, sys.OpCopy},
+		syscall.EINTR:      {sys.OpWrite, sys.OpCopy},
+		syscall.EXDEV:      {sys.OpCopy},
+		syscall.ENOSYS:     {sys.OpCopy},
+		syscall.EOPNOTSUPP: {sys.OpCopy, sys.OpUnnamed, sys.OpPunch},
+	} {
+		t.Run(fault.Error(), func(t *testing.T) {
+			h := newHistory(t, partitioning, 2)
+			h.opts.Sync = false
+			h.everyNth(t, ops, failWith(fault), nil)
+		})
+	}
+}
+
+func TestSpillLimits(t *testing.T) {
+	forEach(t, mainKinds, func(t *testing.T, k kind) {
+		for want, opts := range map[error]unsafesort.Options{
+			unsafesort.ErrMaxDisk: {Memory: mib, TempDir: t.TempDir(), MaxDisk: mib},
+			fs.ErrNotExist:        {Memory: mib, TempDir: filepath.Join(t.TempDir(), "missing")},
+		} {
+			leaks := testkit.Leaks(t)
+			s := k.fill(t, opts, nil)
+			wantError(t, "Add", addAll(s, ordinary(4*mib, 1)), want)
+			leaks() // even before Close
+			_, err := s.Commit(t.Context(), newPrefix(t))
+			wantError(t, "Commit", err, want)
+			if spilled := s.Stats().SpilledBytes; spilled > mib {
+				t.Errorf("spilled %d bytes", spilled)
+			}
+		}
+	})
+}
+
+func TestDamagedRunIsCaught(t *testing.T) {
+	var spillFile atomic.Pointer[sys.File]
+	defer sys.Inject(func(call sys.Call) error {
+		if call.Op == sys.OpWrite {
+			spillFile.CompareAndSwap(nil, call.File)
+		}
+		return nil
+	})()
+	records := ordinary(2*mib, 2)
+	forEach(t, mainKinds, func(t *testing.T, k kind) {
+		want := k.model(records)
+		for _, codec := range []partfile.Codec{partfile.None, partfile.LZ4, partfile.Snappy} {
+			spillFile.Store(nil)
+			s := k.fill(t, unsafesort.Options{Partitions: 2, Memory: mib, Codec: codec, TempDir: t.TempDir()}, records)
+			for _, offset := range []int64{0, 9, 4096, 4099, 4100, 5000, 100 << 10} { // index, lengths, key, values
+				flip := func() {
+					var b [1]byte
+					_, err := spillFile.Load().ReadAt(b[:], offset)
+					testkit.Must(t, err)
+					_, err = spillFile.Load().WriteAt([]byte{b[0] ^ 0x10}, offset)
+					testkit.Must(t, err)
+				}
+				flip()
+				what, prefix := fmt.Sprintf("%v, offset %d", codec, offset), newPrefix(t)
+				wantError(t, what+", All", lastError(s.All(t.Context())), partfile.ErrCorrupt)
+				_, err := s.Commit(t.Context(), prefix)
+				if err == nil {
+					err = verify(prefix)
+				}
+				wantError(t, what+", Commit", err, partfile.ErrCorrupt)
+				flip()
+			}
+			testkit.Must(t, check(s.All(t.Context()), want))
+		}
+	})
+}
+
+func lastError(records func(func(record, error) bool)) (last error) {
+	for _, last = range records { //nolint:revive // only the last step matters
+	}
+	return last
+}
+
+func verify(prefix string) error {
+	f, err := partfile.Open(prefix)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Verify(background)
+}
+
+func TestSyncOrder(t *testing.T) {
+	s := sorting.fill(t, unsafesort.Options{Sync: true}, ordinary(1000, 1))
+	var mu sync.Mutex
+	var steps []string
+	defer sys.Inject(func(call sys.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		switch call.Op {
+		case sys.OpLink:
+			steps = append(steps, filepath.Base(call.Path))
+		case sys.OpWrite, sys.OpSync, sys.OpSyncDir, sys.OpLock:
+			steps = append(steps, string(call.Op))
+		}
+		return nil
+	})()
+	_, err := s.Commit(t.Context(), newPrefix(t))
+	testkit.Must(t, err)
+	want := []string{
+		"write", "write", "write", "write", "sync", "sync", "sync", "sync", "lock",
+		"out.data", "out.checksum.CRC32", "out.meta", "sync folder", "out.index", "sync folder",
+	}
+	if !slices.Equal(steps, want) {
+		t.Errorf("steps are %q, want %q", steps, want)
+	}
+}
