@@ -27,11 +27,11 @@ type cursor struct {
 
 	reader serde.Reader // of a concatenation
 
-	tree               tree
-	leaves             []leaf
-	combiner           Combiner
-	key, value, folded []byte
-	unchecked          int // bytes folded since the last look at ctx
+	tree      tree
+	leaves    []leaf
+	combiner  Combiner
+	folded    []byte
+	unchecked int // bytes folded since the last look at ctx
 }
 
 func newCursor(ctx context.Context, order Order, sources []Source) (*cursor, error) {
@@ -44,7 +44,10 @@ func newCursor(ctx context.Context, order Order, sources []Source) (*cursor, err
 			c.leaves[i].source = source
 		}
 	}
-	return c, c.walker.start(sources)
+	if err := c.walker.start(sources); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // next returns a frame of c.partition, which is valid until the next call, or io.EOF.
@@ -119,41 +122,44 @@ func (c *cursor) startTree() error {
 func (c *cursor) fold(first []byte) ([]byte, error) {
 	const checkEvery = 1 << 20
 	key, value, _ := serde.SplitKeyed(first)
-	c.key, c.value = append(c.key[:0], key...), append(c.value[:0], value...)
+	valueAt := len(first) - len(value)
+	c.folded = append(c.folded[:0], first...)
 	for c.tree.winner.code == duplicate {
 		frame, err := c.tree.pop()
 		if err != nil {
 			return nil, err
 		}
 		_, newer, _ := serde.SplitKeyed(frame)
-		if value, err = c.combiner.Fold(c.key, c.value, newer); err != nil {
+		if value, err = c.combiner.Fold(c.folded[valueAt-len(key):valueAt:valueAt], c.folded[valueAt:], newer); err != nil {
 			return nil, err
 		}
-		c.value = append(c.value[:0], value...)
+		c.folded = append(c.folded[:valueAt], value...)
 		if c.unchecked += len(frame) + len(value); c.unchecked > checkEvery {
 			if c.unchecked = 0; c.ctx.Err() != nil {
 				return nil, context.Cause(c.ctx)
 			}
 		}
 	}
-	record := serde.Record{Key: c.key, Value: c.value, Keyed: true}
-	if _, err := record.FrameSize(); err != nil {
+	body := serde.Record{Value: c.folded[serde.HeaderSize:]}
+	if _, err := body.FrameSize(); err != nil {
 		return nil, err
 	}
-	c.folded = record.AppendFrame(c.folded[:0])
+	body.AppendPrefix(c.folded[:0])
 	return c.folded, nil
 }
 
-// write merges sources into w, and returns the size of the largest frame.
-func write(ctx context.Context, w *store.Writer, order Order, sources []Source) (largest int, err error) {
+// write merges sources into the writer, and returns the size of the largest frame.
+func (r *Runs) write(ctx context.Context, order Order, sources []Source) (largest int, err error) {
 	defer errs.Recover(&err)
-	c, err := newCursor(ctx, order, sources)
+	var started groups
+	defer started.stop()
+	c, err := r.newCursor(ctx, order, sources, &started)
 	for err == nil {
 		var size int
 		if order.ByKey {
-			size, err = c.writeFrames(w, c.next)
+			size, err = c.writeFrames(r.writer, c.next)
 		} else {
-			size, err = c.writeRange(w)
+			size, err = c.writeRange(r.writer)
 		}
 		largest = max(largest, size)
 	}

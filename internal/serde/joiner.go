@@ -49,7 +49,11 @@ func (j *joiner) join(size int) error {
 		}
 		n := min(size-len(j.joined), len(j.rest))
 		if need := len(j.joined) + n; need > cap(j.joined) {
-			j.joined = append(make([]byte, 0, min(size+size/8, max(8*need, j.trusted))), j.joined...)
+			room := min(size+size/8, max(8*need, j.trusted))
+			if BlockSize < size && size <= j.trusted { // at once, so that no large buffer becomes garbage
+				room = j.trusted
+			}
+			j.joined = append(make([]byte, 0, room), j.joined...)
 		}
 		j.joined, j.rest = append(j.joined, j.rest[:n]...), j.rest[n:]
 	}
