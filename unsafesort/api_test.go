@@ -248,7 +248,7 @@ func TestCallbackFaultsAreErrors(t *testing.T) {
 	}
 	forEach(t, kinds, func(t *testing.T, k kind) {
 		for _, size := range []int{2000, 20 * mib} {
-			for workers := 1; workers <= 3; workers += 2 {
+			for workers := 1; workers <= 4; workers += 3 {
 				s := k.fill(t, unsafesort.Options{Memory: 16 * mib, Workers: workers, TempDir: t.TempDir()}, nil)
 				err := addAll(s, ordinary(size, 1))
 				if err == nil {

@@ -51,9 +51,6 @@ func (c *core) output(ctx context.Context, write func(context.Context) (store.In
 	c.account.Pin(true)
 	defer c.account.Pin(false)
 	index, err := write(ctx)
-	if err == nil {
-		c.counters.bytesOut.Store(index.Total())
-	}
 	return partfile.Index(index), err
 }
 

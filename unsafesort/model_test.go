@@ -74,7 +74,7 @@ func TestAgreesWithModel(t *testing.T) {
 			Memory:     rapid.SampledFrom([]int64{mib, mib + 12345, 3 * mib, 0}).Draw(t, "memory"),
 			Codec:      partfile.Codec(rapid.IntRange(0, 4).Draw(t, "codec")),
 			Checksum:   partfile.Checksum(rapid.IntRange(0, 2).Draw(t, "checksum")),
-			Workers:    rapid.SampledFrom([]int{1, 2, 5}).Draw(t, "workers"),
+			Workers:    rapid.SampledFrom([]int{1, 2, 7}).Draw(t, "workers"),
 			TempDir:    dir,
 		}
 		if opts.Codec == partfile.Zstd && opts.Memory > 0 {
@@ -126,7 +126,7 @@ func TestAgreesWithModelAtScale(t *testing.T) {
 	t.Cleanup(testkit.Leaks(t))
 	for _, k := range mainKinds {
 		t.Run(k.name+"/background spills", func(t *testing.T) {
-			opts := unsafesort.Options{Partitions: 20, Memory: 16 * mib, Workers: 3, Codec: partfile.None, TempDir: t.TempDir()}
+			opts := unsafesort.Options{Partitions: 20, Memory: 16 * mib, Workers: 4, Codec: partfile.None, TempDir: t.TempDir()}
 			if stats := checkEveryWay(t, k, opts, ordinary(40*mib, 20)); stats.Spills < 3 || stats.MergePasses > 0 {
 				t.Errorf("%+v", stats)
 			}

@@ -61,6 +61,8 @@ func (s *pageSource) CopyTo(w *store.Writer) (bool, error) {
 	return true, w.Frames(s.partition, s.frames[s.start:s.end])
 }
 
+func (s *pageSource) Size() int64 { return int64(len(s.frames)) }
+
 func (s *pageSource) Largest() int { return s.largest }
 
 func (s *pageSource) Locate(err error) error { return err }

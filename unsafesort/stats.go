@@ -11,7 +11,7 @@ import (
 type Stats struct {
 	Records       int64 // accepted by Add
 	BytesIn       int64 // of their keys and values
-	BytesOut      int64 // stored in the latest output
+	BytesOut      int64 // stored in the latest output, so far
 	Spills        int64
 	SpilledBytes  int64 // written to the spill file, by merge passes too
 	SpilledMemory int64 // what the spilled records took in memory
@@ -29,7 +29,7 @@ type counters struct {
 	mu               sync.Mutex // makes emptying the inbox one step
 	records, bytesIn int64      // of all that has left the inbox
 
-	bytesOut, spilledMemory, sortTime, waitTime atomic.Int64
+	spilledMemory, sortTime, waitTime atomic.Int64
 }
 
 func (c *core) stats() Stats {
@@ -39,7 +39,7 @@ func (c *core) stats() Stats {
 	return Stats{
 		Records:       c.counters.records + records,
 		BytesIn:       c.counters.bytesIn + bytes,
-		BytesOut:      c.counters.bytesOut.Load(),
+		BytesOut:      c.runs.BytesOut.Load(),
 		Spills:        c.runs.Spills.Load(),
 		SpilledBytes:  c.runs.SpilledBytes.Load(),
 		SpilledMemory: c.counters.spilledMemory.Load(),

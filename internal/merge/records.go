@@ -65,6 +65,8 @@ func (s *recordSource) CopyTo(w *store.Writer) (bool, error) {
 	return true, nil
 }
 
+func (s *recordSource) Size() int64 { return 0 }
+
 func (s *recordSource) Largest() int { return s.largest }
 
 func (s *recordSource) Locate(err error) error { return err }

@@ -71,6 +71,7 @@ type Resident struct {
 // Counters can be read from any goroutine. Times are in nanoseconds.
 type Counters struct {
 	Spills, SpilledBytes, Passes atomic.Int64
+	BytesOut                     atomic.Int64 // of the latest output, so far
 	SpillTime, MergeTime         atomic.Int64
 }
 
@@ -87,6 +88,7 @@ type Runs struct {
 	account *pagealloc.Account
 	file    store.SpillFile
 	writer  *store.Writer
+	groups  int     // how many it has reserved memory for
 	frugal  bool    // the merge needs all that the smallest writer leaves
 	inputs  []input // oldest first
 	sweep   int     // where the current pass goes on
@@ -110,9 +112,12 @@ func (r *Runs) Prepare(ctx context.Context) (err error) {
 	if r.writer != nil {
 		return nil
 	}
-	if !r.frugal {
-		size := store.PlanWriter(r.config.layout().Codec, r.account.Usage().Share, r.Crew.Workers())
+	if share := r.account.Usage().Share; !r.frugal {
+		size := store.PlanWriter(r.config.layout().Codec, share, r.Crew.Workers())
 		if r.writer, err = store.NewWriter(ctx, r.account, r.Crew, size); !errors.Is(err, pagealloc.ErrRefused) {
+			if count := planGroups(r.Crew.Workers(), share); err == nil && r.config.ByKey && r.account.Reserve(ctx, int64(count)*groupMemory) == nil {
+				r.groups = count
+			}
 			return err
 		}
 	}
@@ -131,7 +136,8 @@ func (r *Runs) shrinkWriter() bool {
 // Rest gives back what Prepare took.
 func (r *Runs) Rest() {
 	r.writer.Close()
-	r.writer = nil
+	r.account.Release(int64(r.groups) * groupMemory)
+	r.writer, r.groups = nil, 0
 }
 
 // Close gives back all memory, and deletes the spill file. It may be called twice.
@@ -168,7 +174,7 @@ func (r *Runs) spill(ctx context.Context, order Order, sources []Source) error {
 func (r *Runs) writeRun(ctx context.Context, order Order, sources []Source) (input, error) {
 	largest, format := 0, r.config.runFormat()
 	run, err := r.file.Write(ctx, r.writer, format, func() (err error) {
-		largest, err = write(ctx, r.writer, order, sources)
+		largest, err = r.write(ctx, order, sources)
 		return err
 	})
 	run.Largest = largest
@@ -206,8 +212,11 @@ func (r *Runs) finish(ctx context.Context, resident Resident, output func(produc
 		return store.Index{}, err
 	}
 	defer opened.close()
+	r.BytesOut.Store(0)
+	r.writer.Written = &r.BytesOut
+	defer func() { r.writer.Written = nil }()
 	return output(func() error {
-		_, err := write(ctx, r.writer, r.config.Order, opened.sources)
+		_, err := r.write(ctx, r.config.Order, opened.sources)
 		return err
 	})
 }

@@ -20,6 +20,8 @@ type Source interface {
 	Open(r *serde.Reader)
 	// CopyTo appends the current range to w, if it can do so without decoding it.
 	CopyTo(w *store.Writer) (copied bool, err error)
+	// Size is how many bytes it has in all, or 0 if that is unknown.
+	Size() int64
 	// Largest is the size of the largest frame so far, or 0 if that is unknown.
 	Largest() int
 	// Locate says where an error about damage lies.

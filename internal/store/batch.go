@@ -48,7 +48,7 @@ type batch struct {
 }
 
 func (b *batch) reset() []byte {
-	b.spans, b.tailFile = b.spans[:0], nil
+	b.spans, b.tailFile, b.tail = b.spans[:0], nil, Range{}
 	return b.raw[:0]
 }
 
@@ -85,7 +85,9 @@ func (b *batch) encode(format Format) {
 
 func (w *Writer) write(b *batch) {
 	if w.writeErr == nil {
-		w.writeErr = w.writeBatch(b)
+		if w.writeErr = w.writeBatch(b); w.Written != nil {
+			w.Written.Add(int64(len(b.stored)) + b.tail.Size)
+		}
 	}
 	b.err = w.writeErr
 }

@@ -108,7 +108,7 @@ func (x *Index) Scan(ctx context.Context, name string, data io.ReaderAt, from, t
 		buffer = make([]byte, min(ScanBuffer, x.offsets[to]-x.offsets[from]))
 	}
 	return &Scanner{
-		ctx: ctx, name: name, data: data, end: x.offsets[to], next: x.ranges(from, to),
+		ctx: ctx, name: name, data: data, start: x.offsets[from], end: x.offsets[to], next: x.ranges(from, to),
 		format: Format{Checksum: x.checksum}, summed: x.sums != nil, buffer: buffer[:0:len(buffer)],
 	}
 }

@@ -20,7 +20,8 @@ type Scanner struct {
 	name    string
 	data    io.ReaderAt // read in ascending order
 	file    *sys.File   // data, if it is a file
-	end     int64       // nothing is read past this
+	start   int64
+	end     int64 // nothing is read past this
 	next    func() (Range, error)
 	format  Format
 	summed  bool
@@ -46,6 +47,9 @@ func (s *Scanner) NextRange() (partition int, err error) {
 
 // Open starts r on the current range, whose checksum is checked before its last bytes are decoded.
 func (s *Scanner) Open(r *serde.Reader) { r.Reset(s, s.largest) }
+
+// Size is how many bytes the scanner covers.
+func (s *Scanner) Size() int64 { return s.end - s.start }
 
 // Largest is the size of the largest frame, or 0 if that is unknown.
 func (s *Scanner) Largest() int { return s.largest }

@@ -179,7 +179,7 @@ func (s *SpillFile) Scan(ctx context.Context, run Run, buffer []byte) *Scanner {
 		return r, nil
 	}
 	return &Scanner{
-		ctx: ctx, name: "spill file", data: s.file, file: s.file, end: run.offset + run.Size, next: next,
+		ctx: ctx, name: "spill file", data: s.file, file: s.file, start: run.offset, end: run.offset + run.Size, next: next,
 		format: run.format, summed: true, largest: run.Largest, buffer: buffer[IndexBlock:IndexBlock:len(buffer)],
 	}
 }

@@ -59,6 +59,9 @@ func (s WriterSize) heapPerBatch() int64 { return int64(s.Codec.EncoderMemory() 
 // It gathers them in batches. The crew compresses and sums several batches at once, and writes them
 // in order.
 type Writer struct {
+	// Written, unless it is nil, counts stored bytes as they are written.
+	Written *atomic.Int64
+
 	crew    *crew.Crew
 	account *pagealloc.Account
 	size    WriterSize
