@@ -22,6 +22,9 @@ linters:
       # Readers return io.EOF bare, as package io asks, and a wrapped one must not pass for a clean end.
       - linters: [errorlint]
         source: '[=!]= io\.EOF'
+      # A deferred Abort is a deferred Close by another name.
+      - linters: [errcheck]
+        source: 'defer \w+\.Abort\(\)'
 formatters:
   enable:
     - gofmt

@@ -120,9 +120,9 @@ func (s scenario) run(t *testing.T, kind WriterKind) {
 	checkEmpty(t, dir)
 }
 
-func startWriter(t *testing.T, h *handle, mapID int, pairs []pair) *Writer[string, string] {
+func startWriter(t *testing.T, h *handle, pairs []pair) *Writer[string, string] {
 	t.Helper()
-	w, err := h.Writer(t.Context(), mapID)
+	w, err := h.Writer(t.Context(), 0)
 	must(t, err)
 	t.Cleanup(func() { must(t, w.Abort()) })
 	for _, pair := range pairs {
@@ -135,7 +135,7 @@ func testAbort(t *testing.T, kind WriterKind) {
 	m, dir := newManager(t, Options{Memory: smallBudget})
 	d := dependency(kind, 3)
 	h, descriptors := register(t, m, 1, d), testkit.Descriptors()
-	w := startWriter(t, h, 0, generate(1, 5000, 100, 300))
+	w := startWriter(t, h, generate(1, 5000, 100, 300))
 	must(t, w.Abort())
 	checkEmpty(t, dir)
 	if used, open := m.Pool().Stats().Used, testkit.Descriptors()-descriptors; used > 0 || open > 0 || len(h.Tracker().Missing()) != 1 {
@@ -170,7 +170,7 @@ func testDuplicateAttempts(t *testing.T, kind WriterKind) {
 	)
 	for i := range attempts {
 		inputs[i] = generate(uint64(i), 100+50*i, 4+10*i, 20)
-		started[i] = startWriter(t, h, 0, inputs[i])
+		started[i] = startWriter(t, h, inputs[i])
 	}
 	for i, w := range started {
 		group.Go(func() { statuses[i], failures[i] = w.Commit(t.Context()) })
@@ -296,7 +296,7 @@ func testRefusedWrites(t *testing.T, kind WriterKind) {
 	d := dependency(kind, 0)
 	d.Partitioner = byLength(2)
 	h, input := register(t, m, 1, d), []pair{{Key: "bb", Value: "1"}, {Key: "a", Value: "2"}}
-	w := startWriter(t, h, 0, input)
+	w := startWriter(t, h, input)
 	for _, key := range []string{"", "ccc"} {
 		if err := w.Write(key, ""); !errors.Is(err, ErrPartition) {
 			t.Errorf("key %q: %v", key, err)

@@ -209,7 +209,7 @@ func TestCancelling(t *testing.T) {
 		if _, committing := w.Commit(t.Context()); !errors.Is(err, context.Canceled) || !errors.Is(committing, context.Canceled) {
 			t.Errorf("writing gave %v, and committing %v", err, committing)
 		}
-		if _, err := startWriter(t, h, 0, input).Commit(ctx); !errors.Is(err, context.Canceled) {
+		if _, err := startWriter(t, h, input).Commit(ctx); !errors.Is(err, context.Canceled) {
 			t.Errorf("a cancelled commit gave %v", err)
 		}
 		checkEmpty(t, dir)

@@ -143,7 +143,7 @@ func TestEndedShuffleTakesNoCommit(t *testing.T) {
 	for _, end := range []func(*Manager) error{(*Manager).Close, func(m *Manager) error { return m.Unregister(t.Context(), 7) }} {
 		m, dir := newManager(t, Options{})
 		h := register(t, m, 1, dependency(Auto, 1))
-		w := startWriter(t, h, 0, generate(1, 10, 10, 8))
+		w := startWriter(t, h, generate(1, 10, 10, 8))
 		r, err := h.Reader(0, 1)
 		must(t, errors.Join(err, end(m), end(m)))
 		_, committing := w.Commit(t.Context())

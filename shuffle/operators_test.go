@@ -187,7 +187,8 @@ func TestLeavingALoopEarlyFreesAll(t *testing.T) {
 						t.Errorf("a panic in the loop came out as %v", v)
 					}
 				}()
-				for range r.All(t.Context()) {
+				for _, err := range r.All(t.Context()) {
+					must(t, err)
 					panic("mine")
 				}
 			}()

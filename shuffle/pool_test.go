@@ -32,7 +32,7 @@ func TestIdleWritersGiveTheirMemoryBack(t *testing.T) {
 			m, _ := newManager(t, Options{Memory: 16 << 20})
 			d, input := combiningIf(combine, dependency(kind, 64)), generate(1, 4000, 3000, 500)
 			h := register(t, m, 1, d)
-			w := startWriter(t, h, 0, nil)
+			w := startWriter(t, h, nil)
 			minimums := m.Pool().Stats().Used
 			for i, pair := range input {
 				if must(t, w.Write(pair.Key, pair.Value)); i%1500 == 1499 || i == len(input)-1 {
@@ -120,7 +120,7 @@ func TestDroppedWriterIsReleased(t *testing.T) {
 func TestWriteAllocatesOnlyInTheBaseSorter(t *testing.T) {
 	forEachWriter(t, func(t *testing.T, kind WriterKind) {
 		m, _ := newManager(t, Options{Workers: 1})
-		w := startWriter(t, register(t, m, 1, dependency(kind, 2)), 0, nil)
+		w := startWriter(t, register(t, m, 1, dependency(kind, 2)), nil)
 		var err error
 		allocations := testing.AllocsPerRun(20_000, func() { err = cmp.Or(err, w.Write("key", "value")) })
 		if err != nil || (allocations > 0) != (kind == Base) {

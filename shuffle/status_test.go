@@ -32,7 +32,7 @@ func TestStatusMarshals(t *testing.T) {
 	for i := range data {
 		flipped := slices.Clone(data)
 		flipped[i] ^= 0x80
-		for _, damaged := range [][]byte{flipped, data[:i], append(data[:len(data):len(data)], data[i])} {
+		for _, damaged := range [][]byte{flipped, data[:i], append(slices.Clip(data), data[i])} {
 			if err := status.UnmarshalBinary(damaged); !errors.Is(err, partfile.ErrCorrupt) {
 				t.Fatalf("%x: %v", damaged, err)
 			}

@@ -84,8 +84,8 @@ func (w *walker) referents(v reflect.Value) int64 {
 		}
 	case reflect.Struct:
 		var size int64
-		for i := range v.NumField() {
-			size += w.referents(v.Field(i))
+		for _, field := range v.Fields() {
+			size += w.referents(field)
 		}
 		return size
 	}
