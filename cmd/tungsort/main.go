@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/tungsort/tungsort/internal/job"
@@ -20,7 +21,14 @@ const (
 	exitUsage
 )
 
+// heapLimit is most of what the command may use beyond its budget. At its usual pace, the collector
+// would let the buffers of long rows take twice their size.
+const heapLimit = 24 << 20
+
 func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(heapLimit)
+	}
 	ctx := watchSignals()
 	status := (&app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}).run(ctx, os.Args[1:])
 	if stop, ok := errors.AsType[interrupt](context.Cause(ctx)); ok && status != exitOK {

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"hash/crc32"
 	"io"
-	"runtime/debug"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,39 +11,53 @@ import (
 	"github.com/tungsort/tungsort/internal/testkit"
 )
 
-func TestHugeLineAmongShortOnes(t *testing.T) {
-	const lineSize, budget = 100_000_000, 8 << 20
-	t.Chdir(t.TempDir())
-	line := bytes.Repeat([]byte{'m'}, lineSize)
-	around := func(before, after string) io.Reader {
-		return io.MultiReader(strings.NewReader(before), bytes.NewReader(line), strings.NewReader(after))
+// filled returns text, with each * replaced by the next size of letters.
+func filled(text string, letters []byte, sizes ...int) io.Reader {
+	var parts []io.Reader
+	for _, size := range sizes {
+		var before string
+		before, text, _ = strings.Cut(text, "*")
+		parts = append(parts, strings.NewReader(before), bytes.NewReader(letters[:size]))
 	}
-	cmd := process(t, "sort", "-m", strconv.Itoa(budget), "-T", ".")
-	cmd.Stdin = around("z\nb\n", "\ny\na\n")
+	return io.MultiReader(append(parts, strings.NewReader(text))...)
+}
+
+// checkPeak runs the command, whose output must be want and whose memory must keep to its promise.
+func checkPeak(t *testing.T, args string, stdin, want io.Reader, largestRecord int) {
+	t.Helper()
+	const budget = 8 << 20
+	wantSum, gotSum := crc32.NewIEEE(), crc32.NewIEEE()
+	size, err := io.Copy(wantSum, want)
+	testkit.Must(t, err)
+	cmd := process(t, append(strings.Fields(args), "-m", strconv.Itoa(budget), "-T", t.TempDir())...)
+	cmd.Stdin = stdin
 	stdout, err := cmd.StdoutPipe()
 	testkit.Must(t, err)
 	testkit.Must(t, cmd.Start())
 
 	// The peak is read while the last megabytes keep the process alive. Its rusage would count ours too.
-	got, want := crc32.NewIEEE(), crc32.NewIEEE()
-	_, err = io.CopyN(got, stdout, lineSize-4<<20)
+	_, err = io.CopyN(gotSum, stdout, size-4<<20)
 	testkit.Must(t, err)
 	_, peak, _ := strings.Cut(readFile(t, "/proc/"+strconv.Itoa(cmd.Process.Pid)+"/status"), "VmHWM:")
 	peakKiB, err := strconv.Atoi(strings.Fields(peak)[0])
 	testkit.Must(t, err)
-	_, err = io.Copy(got, stdout)
+	_, err = io.Copy(gotSum, stdout)
 	testkit.Must(t, err)
 	testkit.Must(t, cmd.Wait())
 
-	if _, err := io.Copy(want, around("a\nb\n", "\ny\nz\n")); err != nil || got.Sum32() != want.Sum32() {
-		t.Error("the output is wrong")
+	if gotSum.Sum32() != wantSum.Sum32() {
+		t.Errorf("%s: the output is wrong", args)
 	}
-	if limit := budget + 32<<20 + 4*lineSize; peakKiB > limit>>10 && !raceDetector() {
-		t.Errorf("peak RSS is %d KiB, over %d", peakKiB, limit>>10)
+	t.Logf("%s: peak RSS is %d KiB", args, peakKiB)
+	if limit := budget + 32<<20 + 4*largestRecord; peakKiB > limit>>10 && !raceDetector() {
+		t.Errorf("that is over %d KiB", limit>>10)
 	}
 }
 
-func raceDetector() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+func TestHugeLinesAmongShortOnes(t *testing.T) {
+	const huge, a, b, c = 100_000_000, 18_000_000, 19_000_000, 20_000_000
+	letters := bytes.Repeat([]byte{'m'}, huge)
+	checkPeak(t, "sort", filled("z\nb\n*\ny\na\n", letters, huge), filled("a\nb\n*\ny\nz\n", letters, huge), huge)
+	nine := strings.Repeat("*\n", 9)
+	checkPeak(t, "sort", filled(nine+"a\n", letters, a, b, c, a, b, c, a, b, c), filled("a\n"+nine, letters, a, a, a, b, b, b, c, c, c), c)
 }

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -135,11 +136,20 @@ func TestInterruptWhileWaitingForInput(t *testing.T) {
 	}
 }
 
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestAThousandSpillsWithFewDescriptors(t *testing.T) {
 	t.Chdir(t.TempDir())
 	// Rows that are long and alike take the least time to sort and spill.
-	const spills, rowSize = 1000, 16 << 10
-	const rows = spills << 20 / rowSize
+	const rowSize = 16 << 10
+	spills := 1000
+	if raceDetector() { // which makes compressing many times slower
+		spills = 50
+	}
+	rows := spills << 20 / rowSize
 	cmd := process(t, "sort", "-m", "1M", "-T", ".", "--codec", "lz4", "--stats")
 	cmd.Path, cmd.Args = "/bin/sh", slices.Concat([]string{"sh", "-c", `ulimit -n 32 && exec "$@"`, "sh"}, cmd.Args)
 	var stderr bytes.Buffer

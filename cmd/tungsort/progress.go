@@ -17,6 +17,7 @@ const (
 
 	showPhase = `{{string . "phase"}} `
 	showRate  = ` {{speed . "%s/s" " "}}`
+	showTaken = `{{etime .}}`
 	showLeft  = ` {{rtime . "%s left" "%s" " "}}`
 )
 
@@ -55,8 +56,8 @@ func (p *progress) Begin(phase string, total int64, done func() int64) {
 			select {
 			case <-time.After(redrawEvery):
 				// The last column stays empty, since some terminals wrap on reaching it.
-				width := max(terminalWidth(p.terminal)-1, 1)
-				bar.SetWidth(width).SetTemplateString(layout(width, total > 0)).SetCurrent(done()).Write()
+				width, current := max(terminalWidth(p.terminal)-1, 1), done()
+				bar.SetWidth(width).SetTemplateString(layout(width, current, total)).SetCurrent(current).Write()
 			case <-p.stop:
 				if drawn {
 					bar.Finish().Write()
@@ -69,11 +70,13 @@ func (p *progress) Begin(phase string, total int64, done func() int64) {
 
 // layout leaves out what a narrow terminal has no room for. The library cuts a line to the width
 // only if it has a bar, so with no total there is one of spaces.
-func layout(width int, hasTotal bool) string {
+func layout(width int, current, total int64) string {
 	const bar, blank = `{{bar . "[" "=" ">" " " "]"}}`, `{{bar . " " " " " " " " " "}}`
 	switch {
-	case !hasTotal:
-		return showPhase + `{{counters .}}` + showRate + ` {{etime .}}` + blank
+	case current == 0: // as while runs are merged in passes
+		return showPhase + showTaken + blank
+	case total == 0:
+		return showPhase + `{{counters .}}` + showRate + " " + showTaken + blank
 	case width >= wideTerminal:
 		return showPhase + `{{counters .}} ` + bar + ` {{percent . "%3.0f%%"}}` + showRate + showLeft
 	case width >= narrowTerminal:

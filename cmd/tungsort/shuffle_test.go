@@ -158,8 +158,9 @@ codec       none
 checksum    crc32, verified
 records     2, 4B, with keys
 stored      14B
-partitions  2, skew 2.00, 1 empty
+partitions  2, 1 empty
 sizes       0B to 14B
+skew        2.00
 
 partition  size
         0    0B

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"runtime"
-	"runtime/debug"
 	"sync"
 
 	"github.com/tungsort/tungsort/internal/column"
@@ -137,11 +136,8 @@ func (t *table) add(l loader, b *batch) error {
 	t.hasRows = t.hasRows || len(b.marks) > 0
 	err := l.add(b)
 	if b.Oversize() {
-		huge := b.Size() > 4<<20
 		b.Block, b.derived = rows.Block{}, nil
-		if b.scanner.Release(); huge {
-			debug.FreeOSMemory() // or the next long row, or the merge, would come on top of this one
-		}
+		b.scanner.Release()
 	}
 	return err
 }

@@ -18,12 +18,15 @@ import (
 func Shuffle(s *job.Shuffled, codec partfile.Codec, took time.Duration) string {
 	sizes := job.Measure(s.Index)
 	return fields(
-		"output", fmt.Sprintf("%s.data, %s, codec %s", Printable(s.Prefix), size(sizes.Bytes), codec),
-		"rows", fmt.Sprintf("%d, %s, in %s", s.Stats.Records, size(s.RowBytes), took.Round(time.Millisecond)),
+		"output", Printable(s.Prefix)+".data",
+		"rows", fmt.Sprintf("%d, %s", s.Stats.Records, size(s.RowBytes)),
+		"stored", fmt.Sprintf("%s, codec %s", size(sizes.Bytes), codec),
 		"partitions", partitions(s.Index, sizes),
 		"sizes", spread(sizes),
+		"skew", fmt.Sprintf("%.2f", sizes.Skew),
 		"memory", fmt.Sprintf("%s at peak", size(s.Stats.PeakMemory)),
 		"spills", spills(s.Stats.Spills, s.Stats.SpilledBytes),
+		"time", took.Round(time.Millisecond).String(),
 	)
 }
 
@@ -44,6 +47,7 @@ func Inspection(found *job.Inspection, width int) string {
 		"stored", size(found.Sizes.Bytes),
 		"partitions", partitions(found.Index, found.Sizes),
 		"sizes", spread(found.Sizes),
+		"skew", fmt.Sprintf("%.2f", found.Sizes.Skew),
 	) + "\n" + chart(found.Index.Partitions(), found.Index.Size, width)
 }
 
@@ -57,7 +61,7 @@ func fields(pairs ...string) string {
 }
 
 func partitions(index partfile.Index, sizes job.Sizes) string {
-	text := fmt.Sprintf("%d, skew %.2f", index.Partitions(), sizes.Skew)
+	text := strconv.Itoa(index.Partitions())
 	if sizes.Empty > 0 {
 		text += fmt.Sprintf(", %d empty", sizes.Empty)
 	}

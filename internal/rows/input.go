@@ -3,7 +3,6 @@ package rows
 import (
 	"fmt"
 	"io"
-	"runtime/debug"
 )
 
 // MaxRow is the size of the longest row, which is that of the largest record.
@@ -93,8 +92,4 @@ func (in *input) grow(b *Block, size int) {
 	}
 	size = max(size, min(2*len(b.data), in.maxRow+2*in.readSize))
 	b.data = append(make([]byte, 0, size), b.data...)
-	// Left to the collector's pace, the outgrown buffers of a long row would add twice its size.
-	if size > 4<<20 {
-		debug.FreeOSMemory()
-	}
 }
