@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,8 @@ memory budget. Rows come out as the bytes that went in.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	wrapped := fmt.Sprintf(".FlagUsagesWrapped %d", a.textWidth())
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", wrapped))
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVarP(&a.quiet, "quiet", "q", false, "no progress bar, summary or warnings")
@@ -41,6 +44,9 @@ memory budget. Rows come out as the bytes that went in.`,
 	}
 	return root
 }
+
+// textWidth is how many columns a chart or help text may take.
+func (a *app) textWidth() int { return cmp.Or(terminalWidth(a.stdout), 80) }
 
 func version() string {
 	info, ok := debug.ReadBuildInfo()
@@ -57,7 +63,7 @@ func (a *app) shuffleCommand() *cobra.Command {
 		Use:   "shuffle [FILE...] -o PREFIX -p N",
 		Short: "Partition rows by the hash of their key",
 		Long: `Shuffle partitions rows by the hash of their key into one output, in the format
-of Apache Spark's shuffle files. With no FILE, or with -, it reads standard input.`,
+of Apache Spark's shuffle files. No FILE, or -, is standard input.`,
 		Example: `  tungsort shuffle -p 16 -o parts book.txt
   tungsort shuffle -p 200 -k customer --codec zstd -o orders orders-*.csv`,
 		RunE: func(cmd *cobra.Command, files []string) error {
@@ -112,7 +118,6 @@ also be the name of any of an output's files.`,
 }
 
 func (a *app) inspectCommand() *cobra.Command {
-	const widthOfPlainText = 80
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "inspect PREFIX",
@@ -131,7 +136,7 @@ skew (the largest partition over the mean) and a chart of partition sizes.`,
 				if asJSON {
 					return report.InspectionJSON(a.stdout, found)
 				}
-				_, err = fmt.Fprint(a.stdout, report.Inspection(found, cmp.Or(terminalWidth(a.stdout), widthOfPlainText)))
+				_, err = fmt.Fprint(a.stdout, report.Inspection(found, a.textWidth()))
 				return err
 			})
 		},
@@ -147,7 +152,7 @@ func (a *app) sortCommand() *cobra.Command {
 		Use:   "sort [FILE...]",
 		Short: "Sort rows by key, stably",
 		Long: `Sort writes rows in the order of their keys. Rows with equal keys keep their
-order, and a header stays on top. With no FILE, or with -, it reads standard input.`,
+order, and a header stays on top. No FILE, or -, is standard input.`,
 		Example: `  tungsort sort -u words.txt
   tungsort sort -k state -k price:num:desc -o sorted.csv.zst sales.csv
   tungsort sort -k user.id -u --keep last events.jsonl
@@ -184,7 +189,7 @@ func (a *app) reduceCommand() *cobra.Command {
 		Use:   "reduce [FILE...]",
 		Short: "Write one row per key, with counts, sums, minimums and maximums",
 		Long: `Reduce writes one row per key, in key order: the key's columns, then the results
-in the order of their flags. With no FILE, or with -, it reads standard input.`,
+in the order of their flags. No FILE, or -, is standard input.`,
 		Example: `  tungsort reduce --count words.txt
   tungsort reduce -k state --count --sum price --max date:time sales.csv`,
 		RunE: func(cmd *cobra.Command, files []string) error {

@@ -120,6 +120,8 @@ func TestOutputsThatExistOrDiffer(t *testing.T) {
 		scenario{args: csv + "-p 200 -o two", stdin: "k,v\na,3\nhello,4\n"},
 		scenario{args: csv + "-p 200 -o empty"},
 		scenario{args: "cat empty one two", want: "k,v\nhello,2\nhello,4\na,1\na,3\n"},
+		scenario{args: "cat one.data one.index one.meta", want: "k,v\nhello,2\na,1\n"},
+		scenario{args: "cat one one -p 48", want: "k,v\nhello,2\nhello,2\n"},
 		scenario{args: csv + "-p 200 -o other", stdin: "k,w\n"},
 		scenario{args: "cat one other", status: exitFailure, says: []string{`"w"`}},
 		scenario{args: csv + "-p 200 -o semicolons", stdin: "k;v\n"},

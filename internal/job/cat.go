@@ -18,16 +18,17 @@ type Cat struct {
 
 // Run does the job.
 func (j *Cat) Run(ctx context.Context, env Env) error {
-	files := make([]*partfile.File, len(j.Prefixes))
-	for i, name := range j.Prefixes {
-		file, err := partfile.Open(partfile.PrefixOf(name))
+	prefixes := prefixesOf(j.Prefixes)
+	files := make([]*partfile.File, len(prefixes))
+	for i, prefix := range prefixes {
+		file, err := partfile.Open(prefix)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
 		files[i] = file
 	}
-	meta, err := j.commonMeta(files)
+	meta, err := commonMeta(prefixes, files)
 	if err != nil {
 		return err
 	}
@@ -35,7 +36,7 @@ func (j *Cat) Run(ctx context.Context, env Env) error {
 	if to == 0 {
 		to = index.Partitions()
 	} else if to > index.Partitions() {
-		return fmt.Errorf("%s has no partition %d: it has 0 to %d", j.Prefixes[0], to-1, index.Partitions()-1)
+		return fmt.Errorf("%s has no partition %d: it has 0 to %d", prefixes[0], to-1, index.Partitions()-1)
 	}
 
 	out, err := stream.Create(ctx, stream.Standard, env.Stdout, stream.OutputOptions{Overlap: true})
@@ -62,13 +63,25 @@ func (j *Cat) Run(ctx context.Context, env Env) error {
 	return out.Commit()
 }
 
+// prefixesOf counts an output once where a pattern such as parts.* has named several of its files.
+func prefixesOf(names []string) (prefixes []string) {
+	firstName := map[string]string{}
+	for _, name := range names {
+		prefix := partfile.PrefixOf(name)
+		if first, seen := firstName[prefix]; !seen || first == name {
+			firstName[prefix], prefixes = name, append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}
+
 // commonMeta checks that the outputs are parts of one table. One with no header and no row fits any.
-func (j *Cat) commonMeta(files []*partfile.File) (common tableMeta, err error) {
+func commonMeta(prefixes []string, files []*partfile.File) (common tableMeta, err error) {
 	first := ""
 	for i, file := range files {
-		name, meta := j.Prefixes[i], decodeMeta(file.Meta())
+		name, meta := prefixes[i], decodeMeta(file.Meta())
 		if want, got := files[0].Index().Partitions(), file.Index().Partitions(); got != want {
-			return common, fmt.Errorf("outputs differ: %s has %d partitions, and %s has %d", j.Prefixes[0], want, name, got)
+			return common, fmt.Errorf("outputs differ: %s has %d partitions, and %s has %d", prefixes[0], want, name, got)
 		}
 		switch {
 		case meta.Top == nil && Measure(file.Index()).Bytes == 0:

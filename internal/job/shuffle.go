@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,7 @@ func (j *Shuffle) checkPrefix(env Env, prefix string) error {
 	if base == "" || base == "." || base == ".." || prefix == stream.Standard {
 		return Usagef("the output %q must be a prefix for file names, such as %s", j.Prefix, filepath.Join(dir, "parts"))
 	}
-	if _, err := os.Stat(dir + "."); err != nil {
+	if _, err := os.Stat(cmp.Or(dir, ".")); err != nil {
 		return err
 	}
 	if j.Force {
