@@ -25,6 +25,7 @@ var charts = []chart{
 // A drawing is a chart in pixels.
 type drawing struct {
 	Title    string
+	Legend   string
 	Height   int
 	Headings []label
 	Bars     []bar
@@ -45,7 +46,7 @@ type bar struct {
 // layOut draws all bars to one scale, from zero. A ratio is to the job's first reference.
 func (c chart) layOut(results []result) drawing {
 	const longestBar, lineHeight, gap = 400, 17, 9
-	d := drawing{Title: c.title, Height: 40}
+	d := drawing{Title: c.title, Legend: "shorter is better", Height: 40}
 	longest := 0.0
 	for _, res := range results {
 		if len(res.Rows) == 0 || !slices.ContainsFunc(c.groups, func(group string) bool { return inGroup(res.Job, group) }) {
@@ -59,6 +60,7 @@ func (c chart) layOut(results []result) drawing {
 			b := bar{label: label{d.Height, r.Side}, Width: value, Value: c.measure.format(value), Ours: strings.HasPrefix(r.Side, "tungsort")}
 			if c.measure == wallTime && !r.Reference && len(references) > 0 {
 				b.Ratio = r.speedup(references[0], c.measure)
+				d.Legend = "shorter is better; × is speed against the first bar"
 			}
 			d.Bars, longest = append(d.Bars, b), max(longest, value)
 			d.Height += lineHeight
@@ -74,7 +76,7 @@ func (c chart) layOut(results []result) drawing {
 var svgTemplate = template.Must(template.New("").Parse(`<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{{.Height}}" viewBox="0 0 760 {{.Height}}" role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="#1f2328">
 <title>{{.Title}}</title>
 <rect width="100%" height="100%" rx="6" fill="#fff"/>
-<text x="16" y="28" font-size="17" font-weight="bold">{{.Title}}<tspan dx="10" font-size="12" font-weight="normal" fill="#59636e">shorter is better</tspan></text>
+<text x="16" y="28" font-size="17" font-weight="bold">{{.Title}}<tspan dx="10" font-size="12" font-weight="normal" fill="#59636e">{{.Legend}}</tspan></text>
 {{- range .Headings}}
 <text x="16" y="{{.Y}}" dy="11" font-weight="bold">{{.Text}}</text>
 {{- end}}

@@ -16,7 +16,7 @@ func (l lab) writerJobs() (jobs []job) {
 		for _, partitions := range []int{16, 200, 2000} {
 			j := job{
 				name:    fmt.Sprintf("writers/%dB-%d", c.size, partitions),
-				title:   fmt.Sprintf("%d thousand pairs with values of %d bytes into %d partitions, 64 MiB, lz4", c.count/1000, c.size, partitions),
+				title:   fmt.Sprintf("%g million pairs with values of %d bytes into %d partitions, 64 MiB, lz4", float64(c.count)/1e6, c.size, partitions),
 				columns: []measure{wallTime, allocations, gcCycles, peakRSS},
 			}
 			for _, kind := range []shuffle.WriterKind{shuffle.Base, shuffle.Tungsten, shuffle.Bypass, shuffle.Hash} {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime"
 	"runtime/metrics"
 	"syscall"
 	"time"
@@ -61,18 +62,15 @@ func timing(work func() error) run { return func() (sample, error) { return time
 func counters() (sums sample, peak float64) {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
-	read := []metrics.Sample{
-		{Name: "/cpu/classes/gc/total:cpu-seconds"},
-		{Name: "/gc/cycles/total:gc-cycles"},
-		{Name: "/gc/heap/allocs:objects"},
-		{Name: "/gc/heap/tiny/allocs:objects"},
-	}
-	metrics.Read(read)
+	var heap runtime.MemStats // exact, where package metrics lags by each processor's cache
+	runtime.ReadMemStats(&heap)
+	gc := []metrics.Sample{{Name: "/cpu/classes/gc/total:cpu-seconds"}}
+	metrics.Read(gc)
 	return sample{
 		cpuTime:     cpuSeconds(&usage),
-		gcTime:      read[0].Value.Float64(),
-		gcCycles:    float64(read[1].Value.Uint64()),
-		allocations: float64(read[2].Value.Uint64() + read[3].Value.Uint64()),
+		gcTime:      gc[0].Value.Float64(),
+		gcCycles:    float64(heap.NumGC),
+		allocations: float64(heap.Mallocs),
 	}, peakBytes(&usage)
 }
 
