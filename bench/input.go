@@ -40,6 +40,17 @@ func (in input) generate() error {
 	return os.Rename(f.Name(), in.path)
 }
 
+// cache reads the file through, so that no side pays for the disk because of what ran before it.
+func (in input) cache() error {
+	f, err := os.Open(in.path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = io.Copy(io.Discard, f)
+	return err
+}
+
 func (in input) writeTo(w io.Writer) error {
 	return writeLines(w, func(yield func([]byte, error) bool) {
 		var line []byte

@@ -42,14 +42,14 @@ func (l lab) measure(ctx context.Context, j job, runs int) (res result, err erro
 		c := &contestant{side: s, process: p}
 		contestants = append(contestants, c)
 		if s.resident {
-			if _, err := l.runOnce(ctx, c); err != nil {
+			if _, err := l.runOnce(ctx, j, c); err != nil {
 				return res, fmt.Errorf("%s, warming up: %w", s.name, err)
 			}
 		}
 	}
 	for round := range runs {
 		for _, c := range contestants {
-			got, err := l.runOnce(ctx, c)
+			got, err := l.runOnce(ctx, j, c)
 			if err == nil && c.check != nil {
 				err = c.check(ctx)
 			}
@@ -66,9 +66,14 @@ func (l lab) measure(ctx context.Context, j job, runs int) (res result, err erro
 	return res, nil
 }
 
-func (l lab) runOnce(ctx context.Context, p process) (sample, error) {
+func (l lab) runOnce(ctx context.Context, j job, p process) (sample, error) {
 	if err := emptyDir(l.outputDir()); err != nil {
 		return nil, err
+	}
+	for _, in := range j.inputs {
+		if err := in.cache(); err != nil {
+			return nil, err
+		}
 	}
 	return p.run(ctx)
 }
