@@ -5,16 +5,12 @@ import (
 	"errors"
 	"hash/maphash"
 
-	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/prefetch"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/pagealloc"
 )
 
 const (
 	minSlotMemory = 4 << 10
-	// probesAtOnce is how many cache misses a core can wait for together.
-	probesAtOnce = 32
 	// Hashing pays if there is a fold for every so many keys.
 	keysPerFold = 8
 	// pauseFor is how many budgets of records go unhashed after a table that did not pay.
@@ -62,41 +58,6 @@ func (c *core) foldLarge(ctx context.Context, partition int, record serde.Record
 		added = count > 0
 	}
 	return added, err
-}
-
-// putAll puts records until one finds no room. It first asks for the slots of several, then for
-// their entries, so that their cache misses overlap.
-func (t *table) putAll(frames []byte, pointers []uint64) (count int, err error) {
-	defer errs.Recover(&err)
-	var (
-		hashes    [probesAtOnce]uint32
-		addresses [probesAtOnce]*byte
-	)
-	slotBytes := t.slotMemory.Bytes()
-	for count < len(pointers) {
-		group := pointers[count:min(count+probesAtOnce, len(pointers))]
-		for i, p := range group {
-			key, _ := serde.Key(frames[offsetOf(p):])
-			hashes[i] = t.hash(partitionOf(p), key)
-			addresses[i] = &slotBytes[8*t.home(hashes[i])]
-		}
-		prefetch.Addresses(addresses[:len(group)])
-		found := addresses[:0]
-		for _, hash := range hashes[:len(group)] {
-			if slot := t.slots[t.probe(t.home(hash), hash)]; slot != 0 {
-				found = append(found, &t.entry(slot)[entryHeader+serde.HeaderSize])
-			}
-		}
-		prefetch.Addresses(found)
-		for i, p := range group {
-			frame := frames[offsetOf(p):]
-			if done, err := t.put(hashes[i], partitionOf(p), frame[:serde.FrameSize(frame)]); !done {
-				return count, err
-			}
-			count++
-		}
-	}
-	return count, nil
 }
 
 // growTable gets the table more slots or another chunk, whichever it lacks.

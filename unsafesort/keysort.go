@@ -37,8 +37,7 @@ func newKeySort(frames []byte, compare func(a, b []byte) int) keySort {
 }
 
 func (s *keySort) key(word uint64) []byte {
-	key, _ := serde.Key(s.frames[word&s.offsetMask:])
-	return key
+	return serde.TrustedKey(s.frames[word&s.offsetMask:])
 }
 
 // sort leaves only the offsets of pointers as they were.

@@ -1,11 +1,13 @@
 package unsafesort
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/tungsort/tungsort/internal/crew"
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/prefetch"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/radix"
@@ -76,6 +78,10 @@ func (s *stage) seal() (err error) {
 	defer errs.Recover(&err)
 	p, pointers := s.page, s.pointers
 	p.layOut(len(s.frames))
+	if !s.config.ByKey && s.config.Partitions <= len(pointers) {
+		s.scatter()
+		return nil
+	}
 	if s.config.Partitions > 1 {
 		radix.SortBits(pointers, s.scratch, partitionShift, 64)
 	}
@@ -97,9 +103,49 @@ func (s *stage) seal() (err error) {
 	return nil
 }
 
+// scatter is a counting sort of the frames themselves. Where there are more records than partitions,
+// it beats sorting pointers, since it reads the stage from front to back.
+func (s *stage) scatter() {
+	const half = shortFrame / 2
+	p, src, pointers := s.page, s.frames, s.pointers
+	next := s.scratch[:s.config.Partitions] // each partition's size, and then where its next frame goes
+	clear(next)
+	end, largest := len(src), 0
+	for _, pointer := range slices.Backward(pointers) {
+		size := end - offsetOf(pointer)
+		next[partitionOf(pointer)] += uint64(size)
+		end, largest = end-size, max(largest, size)
+	}
+	for partition, size := range next {
+		if next[partition] = uint64(end); size > 0 {
+			end += int(size)
+			p.ranges = append(p.ranges, pointer(partition, end))
+		}
+	}
+	p.largest = largest
+	dst := p.frames
+	clear(dst) // brings the page into cache far faster than scattered writes would
+	for _, pointer := range pointers {
+		frame := src[offsetOf(pointer):]
+		size, at := serde.FrameSize(frame), &next[partitionOf(pointer)]
+		to := dst[*at:]
+		*at += uint64(size)
+		if size >= half && size <= shortFrame { // two blocks that overlap
+			head, tail := [half]byte(frame), [half]byte(frame[size-half:])
+			*(*[half]byte)(to), *(*[half]byte)(to[size-half:]) = head, tail
+		} else {
+			copy(to, frame[:size])
+		}
+	}
+}
+
 // gather copies frames from src to dst[filled:]. Both have shortFrame bytes to spare.
 func gather(dst []byte, filled, largest int, src []byte, pointers []uint64, offsetMask uint64) (int, int) {
-	for _, p := range pointers {
+	const ahead, cacheLine = 16, 64
+	for i, p := range pointers {
+		if i+ahead < len(pointers) {
+			prefetch.Pair(&src[pointers[i+ahead]&offsetMask], cacheLine)
+		}
 		frame := src[p&offsetMask:]
 		size := serde.FrameSize(frame)
 		if size <= shortFrame {

@@ -4,8 +4,11 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math"
+	"slices"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/prefetch"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/pagealloc"
@@ -72,17 +75,61 @@ func (t *table) probe(i int, hash uint32) int {
 	}
 }
 
+// lookup is a record on its way into the table.
+type lookup struct {
+	hash            uint32
+	slot            int // no earlier slot from the hash's home on has the key
+	keyStart, value int // offsets in the frame
+}
+
+// putAll puts records until one finds no room. A record's slot and entry are each likely to miss the
+// cache, so it takes three steps, and other records take theirs while it waits.
+func (t *table) putAll(frames []byte, pointers []uint64) (count int, err error) {
+	const (
+		lag      = 12 // records between two steps of one
+		ringSize = 32
+	)
+	defer errs.Recover(&err)
+	var ring [ringSize]lookup
+	slotBytes := t.slotMemory.Bytes()
+	for i := 0; count < len(pointers); i++ {
+		if i < len(pointers) {
+			l, frame := &ring[uint(i)%ringSize], frames[offsetOf(pointers[i]):]
+			key := serde.TrustedKey(frame)
+			l.keyStart = cap(frame) - cap(key)
+			l.hash, l.value = t.hash(partitionOf(pointers[i]), key), l.keyStart+len(key)
+			l.slot = t.home(l.hash)
+			prefetch.Pair(&slotBytes[8*l.slot], 3*8)
+		}
+		if j := uint(i - lag); j < uint(len(pointers)) {
+			l := &ring[j%ringSize]
+			if l.slot = t.probe(l.slot, l.hash); t.slots[l.slot] != 0 {
+				prefetch.Pair(&t.entry(t.slots[l.slot])[0], entryHeader+l.value+7)
+			}
+		}
+		if i >= 2*lag {
+			frame := frames[offsetOf(pointers[count]):]
+			if done, err := t.put(&ring[uint(count)%ringSize], partitionOf(pointers[count]), frame[:serde.FrameSize(frame)]); !done {
+				return count, err
+			}
+			count++
+		}
+	}
+	return count, nil
+}
+
 // put folds a record in, or reports that this needs more slots or another chunk.
-func (t *table) put(hash uint32, partition int, frame []byte) (done bool, err error) {
-	key, value, _ := serde.SplitKeyed(frame)
-	i := t.probe(t.home(hash), hash)
-	for ; t.slots[i] != 0; i = t.probe(i+1, hash) {
+func (t *table) put(l *lookup, partition int, frame []byte) (done bool, err error) {
+	i := t.probe(l.slot, l.hash)
+	for ; t.slots[i] != 0; i = t.probe(i+1, l.hash) {
 		e := t.entry(t.slots[i])
-		known, older, _ := serde.SplitKeyed(e.frame())
-		if e.partition() != uint32(partition) || string(known) != string(key) {
+		known := e.frame()
+		// The key's length is compared with its bytes.
+		if e.partition() != uint32(partition) || len(known) < l.value || string(known[serde.HeaderSize:l.value]) != string(frame[serde.HeaderSize:l.value]) {
 			continue
 		}
-		combined, err := t.combiner.Fold(key, older, value)
+		older := slices.Clip(known[l.value:])
+		combined, err := t.combiner.Fold(frame[l.keyStart:l.value:l.value], older, slices.Clip(frame[l.value:]))
 		if err != nil {
 			return false, err
 		}
@@ -93,7 +140,7 @@ func (t *table) put(hash uint32, partition int, frame []byte) (done bool, err er
 		}
 		return t.resize(&t.slots[i], frame, len(older), combined), nil
 	}
-	if t.keys >= t.maxKeys || !t.insert(&t.slots[i], hash, partition, frame, len(frame)) {
+	if t.keys >= t.maxKeys || !t.insert(&t.slots[i], l.hash, partition, frame, len(frame)) {
 		return false, nil
 	}
 	t.keys++

@@ -16,7 +16,7 @@ func TestKeysThatShareAHashStayApart(t *testing.T) {
 		partition  int
 		key, value string
 	}{{0, "a", "1"}, {0, "b", "2"}, {1, "a", "3"}, {0, "b", "4"}, {1, "a", "5"}} {
-		done, err := tab.put(hash, r.partition, serde.Record{Key: []byte(r.key), Value: []byte(r.value), Keyed: true}.AppendFrame(nil))
+		done, err := tab.put(&lookup{hash, tab.home(hash), serde.HeaderSize + 1, serde.HeaderSize + 2}, r.partition, serde.Record{Key: []byte(r.key), Value: []byte(r.value), Keyed: true}.AppendFrame(nil))
 		if !done {
 			t.Fatal(r, err)
 		}

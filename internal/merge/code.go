@@ -56,10 +56,15 @@ func Load(b []byte) uint64 {
 // CommonPrefix is how many first bytes a and b share, given that they share at least from.
 func CommonPrefix(a, b []byte, from int) int {
 	size := min(len(a), len(b))
-	for i := from; i < size; i += 8 {
-		if differing := Load(a[i:]) ^ Load(b[i:]); differing != 0 {
-			return min(size, i+bits.LeadingZeros64(differing)/8)
+	i := from
+	// Whole words are read from the keys' spare capacity too, which they nearly always have.
+	for end := min(size, cap(a)-7, cap(b)-7); i < end; i += 8 {
+		if differing := binary.LittleEndian.Uint64(a[i:i+8]) ^ binary.LittleEndian.Uint64(b[i:i+8]); differing != 0 {
+			return min(size, i+bits.TrailingZeros64(differing)/8)
 		}
 	}
-	return size
+	for i < size && a[i] == b[i] {
+		i++
+	}
+	return min(size, i)
 }

@@ -7,7 +7,7 @@ package prefetch
 //go:noescape
 func Ahead(b []byte)
 
-// Addresses starts to load the cache line at each address.
+// Pair starts to load the cache lines at address, and at distance bytes past it.
 //
 //go:noescape
-func Addresses(addresses []*byte)
+func Pair(address *byte, distance int)

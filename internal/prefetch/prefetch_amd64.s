@@ -9,18 +9,10 @@ TEXT ·Ahead(SB), NOSPLIT, $0-24
 	PREFETCHT0 256(AX)
 	RET
 
-// func Addresses(addresses []*byte)
-TEXT ·Addresses(SB), NOSPLIT, $0-24
-	MOVQ addresses_base+0(FP), AX
-	MOVQ addresses_len+8(FP), CX
-
-loop:
-	SUBQ       $1, CX
-	JLT        done
-	MOVQ       (AX), BX
-	PREFETCHT0 (BX)
-	ADDQ       $8, AX
-	JMP        loop
-
-done:
+// func Pair(address *byte, distance int)
+TEXT ·Pair(SB), NOSPLIT, $0-16
+	MOVQ       address+0(FP), AX
+	MOVQ       distance+8(FP), BX
+	PREFETCHT0 (AX)
+	PREFETCHT0 (AX)(BX*1)
 	RET

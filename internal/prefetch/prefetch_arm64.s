@@ -9,17 +9,11 @@ TEXT ·Ahead(SB), NOSPLIT, $0-24
 	PRFM 256(R0), PLDL1KEEP
 	RET
 
-// func Addresses(addresses []*byte)
-TEXT ·Addresses(SB), NOSPLIT, $0-24
-	MOVD addresses_base+0(FP), R0
-	MOVD addresses_len+8(FP), R1
-
-loop:
-	CBZ    R1, done
-	MOVD.P 8(R0), R2
-	PRFM   (R2), PLDL1KEEP
-	SUB    $1, R1
-	B      loop
-
-done:
+// func Pair(address *byte, distance int)
+TEXT ·Pair(SB), NOSPLIT, $0-16
+	MOVD address+0(FP), R0
+	MOVD distance+8(FP), R1
+	PRFM (R0), PLDL1KEEP
+	ADD  R1, R0
+	PRFM (R0), PLDL1KEEP
 	RET

@@ -5,5 +5,5 @@ package prefetch
 // Ahead does nothing.
 func Ahead([]byte) {}
 
-// Addresses does nothing.
-func Addresses([]*byte) {}
+// Pair does nothing.
+func Pair(*byte, int) {}

@@ -73,6 +73,17 @@ func Key(frame []byte) (key []byte, ok bool) {
 	return longKey(frame[HeaderSize:])
 }
 
+// TrustedKey is Key for a frame that this process has made, and small enough to be inlined.
+func TrustedKey(frame []byte) []byte {
+	size, i := 0, HeaderSize
+	for shift := 0; ; shift += 7 {
+		size |= int(frame[i]&ShortKey) << shift
+		if i++; frame[i-1] <= ShortKey {
+			return frame[i : i+size]
+		}
+	}
+}
+
 func longKey(body []byte) (key []byte, ok bool) {
 	size, n := binary.Uvarint(body)
 	if n <= 0 || size > uint64(len(body)-n) {
