@@ -33,6 +33,11 @@ func (e *Encoder) appendLZ4(dst, raw []byte) []byte {
 	if e.lz4 == nil {
 		e.lz4 = new(lz4.CompressorCCompat)
 	}
+	// Trying every fourth position saves a third of the time, for a few percent of size. A short block
+	// has too few matches to pass over so many.
+	if e.lz4.Acceleration = 4; len(raw) < BlockSize/4 {
+		e.lz4.Acceleration = 2
+	}
 	bound := lz4.CompressBlockBound(len(raw))
 	dst = slices.Grow(dst, lz4HeaderSize+bound)
 	payload := dst[len(dst):cap(dst)][lz4HeaderSize:][:bound]

@@ -10,8 +10,11 @@ import (
 	"github.com/tungsort/tungsort/pagealloc"
 )
 
-// kernelCopyMin is the smallest range for which copy_file_range is no slower than a buffer.
-const kernelCopyMin = 256 << 10
+const (
+	// kernelCopyMin is the smallest range for which copy_file_range is no slower than a buffer.
+	kernelCopyMin = 256 << 10
+	maxBatch      = 256 << 10
+)
 
 // Format is how records are stored.
 type Format struct {
@@ -29,7 +32,7 @@ type WriterSize struct {
 // PlanWriter sizes a writer for one who expects to use that much memory in all.
 func PlanWriter(codec serde.Codec, memory int64, workers int) WriterSize {
 	size := WriterSize{Codec: codec, Batch: 32 << 10, Batches: 1}
-	for size.Batch < 256<<10 && int64(size.Batch) <= memory/64 {
+	for size.Batch < maxBatch && int64(size.Batch) <= memory/64 {
 		size.Batch *= 2
 	}
 	if workers > 1 {
