@@ -9,11 +9,9 @@
 // # How it works
 //
 // A [Serializer] turns each key and value into bytes. [Sorter.Add] copies those into a page: memory
-// that is mapped outside the Go heap and taken from a pool. It notes one pointer to the record, with
-// the key's first bytes beside it.
-//
-// When the budget is used up, the pointers are radix-sorted and the pages are written in that order
-// as one run of a spill file. The pages are then reused. [Sorter.All] merges the runs with what is
+// that is mapped outside the Go heap and taken from a pool. Each page is radix-sorted as it fills,
+// through pointers that carry the first bytes of their keys. When the budget is used up, the pages are
+// merged into one run of a spill file, and then reused. [Sorter.All] merges the runs with what is
 // still in memory. A small input touches no disk. A sorter from [NewCombining] folds the values of
 // equal keys before they take page space, and again across runs.
 //
