@@ -16,15 +16,15 @@ var (
 	// ErrUnordered means that keys were to be sorted by a serializer that gives them no order.
 	ErrUnordered = serial.ErrUnordered
 	// ErrClosed means that a sorter was used after Close.
-	ErrClosed = errs.Closed
+	ErrClosed = errs.ErrClosed
 	// ErrFinished means that a pair was added after reading had begun.
-	ErrFinished = errs.Finished
+	ErrFinished = errs.ErrFinished
 	// ErrRecordTooLarge means that a serialized key and value have more than 512 MiB together.
-	ErrRecordTooLarge = errs.RecordTooLarge
+	ErrRecordTooLarge = errs.ErrRecordTooLarge
 	// ErrMaxDisk means that a spill would pass [Options].MaxDisk.
-	ErrMaxDisk = errs.MaxDisk
+	ErrMaxDisk = errs.ErrMaxDisk
 	// ErrBudget means that the budget or the pool is too small. The message says what is needed.
-	ErrBudget = errs.Budget
+	ErrBudget = errs.ErrBudget
 )
 
 // PanicError is a panic in a serializer, an order or a combine function. Its fields are the panic's

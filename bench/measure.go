@@ -62,7 +62,7 @@ func timing(work func() error) run { return func() (sample, error) { return time
 func counters() (sums sample, peak float64) {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
-	var heap runtime.MemStats // exact, where package metrics lags by each processor's cache
+	var heap runtime.MemStats                          // exact, where package metrics lags by each processor's cache
 	runtime.ReadMemStats(&heap)
 	gc := []metrics.Sample{{Name: "/cpu/classes/gc/total:cpu-seconds"}}
 	metrics.Read(gc)

@@ -26,7 +26,7 @@ import (
 
 // ErrMismatch means that outputs differ in their partition counts or in having keys, or that keys are
 // out of order in a merge by key.
-var ErrMismatch = errs.Mismatch
+var ErrMismatch = errs.ErrMismatch
 
 // Options are a merge's settings. The zero value concatenates. Where nothing else is said, each
 // means what it does in [github.com/tungsort/tungsort/unsafesort.KeyOptions].

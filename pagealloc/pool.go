@@ -21,9 +21,9 @@ import (
 
 var (
 	// ErrBudget means that a limit is too small for the minimums that it must hold.
-	ErrBudget = errs.Budget
+	ErrBudget = errs.ErrBudget
 	// ErrClosed means that a pool or an account was used after Close.
-	ErrClosed = errs.Closed
+	ErrClosed = errs.ErrClosed
 )
 
 // idleAfter is how long a free page stays resident: at least this, and at most twice as long.

@@ -27,11 +27,11 @@ const (
 
 var (
 	// ErrCorrupt matches every error about cut or damaged bytes.
-	ErrCorrupt = errs.Corrupt
+	ErrCorrupt = errs.ErrCorrupt
 	// ErrPartition means that a partition was asked for that the output does not have.
-	ErrPartition = errs.Partition
+	ErrPartition = errs.ErrPartition
 	// ErrClosed means that a File was used after Close.
-	ErrClosed = errs.Closed
+	ErrClosed = errs.ErrClosed
 )
 
 // CorruptError says where bytes are cut or damaged. Its fields are Path, Partition, which is -1 when

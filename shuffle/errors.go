@@ -8,11 +8,11 @@ import (
 
 var (
 	// ErrClosed means that a manager was closed, a shuffle unregistered or a writer ended.
-	ErrClosed = errs.Closed
+	ErrClosed = errs.ErrClosed
 	// ErrPartition means that a partition, or a count of them, is out of range.
-	ErrPartition = errs.Partition
+	ErrPartition = errs.ErrPartition
 	// ErrMismatch means that an output was not written for the dependency that its shuffle has now.
-	ErrMismatch = errs.Mismatch
+	ErrMismatch = errs.ErrMismatch
 )
 
 // FetchError says which output could not be read. To recover, call [Handle.Invalidate] with Map, run

@@ -169,7 +169,7 @@ func (f *partitionFiles) writeEncoded(ctx context.Context, p *partitionFile) (er
 	encoded := f.encoded
 	f.encoded = encoded[:0]
 	if f.maxDisk > 0 && f.stats.SpilledBytes+int64(len(encoded)) > f.maxDisk {
-		return fmt.Errorf("%w of %d bytes", errs.MaxDisk, f.maxDisk)
+		return fmt.Errorf("%w of %d bytes", errs.ErrMaxDisk, f.maxDisk)
 	}
 	if p.file == nil {
 		if p.file, err = f.create(); err != nil {

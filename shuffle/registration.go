@@ -41,7 +41,7 @@ func (r *registration) end() {
 // findOutputs takes a damaged output for a missing one. Whoever needs it then learns of the damage.
 func (r *registration) findOutputs(ctx context.Context) error {
 	for mapID := range r.tracker.maps {
-		if _, err := r.status(ctx, mapID); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errs.Corrupt) {
+		if _, err := r.status(ctx, mapID); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errs.ErrCorrupt) {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package unsafesort
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/store"
@@ -17,7 +18,7 @@ func (c *core) finish(ctx context.Context) error {
 	c.stopReading()
 	c.finishing = true
 	in := &c.inbox
-	defer func() { in.pointers = in.pointers[:len(in.pointers):len(in.pointers)] }() // so that it accepts nothing
+	defer func() { in.pointers = slices.Clip(in.pointers) }() // so that it accepts nothing
 	err := context.Cause(ctx)
 	if err == nil {
 		err = c.emptyInbox(ctx)

@@ -13,17 +13,17 @@ import (
 
 var (
 	// ErrClosed means that a sorter was used after Close.
-	ErrClosed = errs.Closed
+	ErrClosed = errs.ErrClosed
 	// ErrFinished means that Add was called after Commit or All.
-	ErrFinished = errs.Finished
+	ErrFinished = errs.ErrFinished
 	// ErrPartition means that a partition, or their count, is out of range.
-	ErrPartition = errs.Partition
+	ErrPartition = errs.ErrPartition
 	// ErrRecordTooLarge means that a record is past [partfile.MaxRecord].
-	ErrRecordTooLarge = errs.RecordTooLarge
+	ErrRecordTooLarge = errs.ErrRecordTooLarge
 	// ErrMaxDisk means that a spill would pass [Options].MaxDisk.
-	ErrMaxDisk = errs.MaxDisk
+	ErrMaxDisk = errs.ErrMaxDisk
 	// ErrBudget means that the budget, or what other sorters leave of a pool, is below a sorter's minimum.
-	ErrBudget = errs.Budget
+	ErrBudget = errs.ErrBudget
 )
 
 // PanicError is a panic in a callback. Its fields are Value, as passed to panic, and Stack.

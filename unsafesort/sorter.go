@@ -73,23 +73,23 @@ type handle struct {
 	cleanup runtime.Cleanup
 }
 
-func (h *handle) open(ctx context.Context, opts KeyOptions, keyed bool) (err error) {
-	if h.core, err = newCore(ctx, opts, keyed); err == nil {
-		h.cleanup = runtime.AddCleanup(h, func(c *core) { _ = c.close() }, h.core)
+func (s *handle) open(ctx context.Context, opts KeyOptions, keyed bool) (err error) {
+	if s.core, err = newCore(ctx, opts, keyed); err == nil {
+		s.cleanup = runtime.AddCleanup(s, func(c *core) { _ = c.close() }, s.core)
 	}
 	return err
 }
 
 // Commit writes the records as an output under prefix: all of its files, or none. If one is there
 // already, even from another process, the error matches fs.ErrExist.
-func (h *handle) Commit(ctx context.Context, prefix string) (partfile.Index, error) {
-	return h.CommitWith(ctx, prefix, partfile.CommitOptions{})
+func (s *handle) Commit(ctx context.Context, prefix string) (partfile.Index, error) {
+	return s.CommitWith(ctx, prefix, partfile.CommitOptions{})
 }
 
 // CommitWith is Commit on other terms.
-func (h *handle) CommitWith(ctx context.Context, prefix string, opts partfile.CommitOptions) (partfile.Index, error) {
-	defer runtime.KeepAlive(h)
-	c := h.core
+func (s *handle) CommitWith(ctx context.Context, prefix string, opts partfile.CommitOptions) (partfile.Index, error) {
+	defer runtime.KeepAlive(s)
+	c := s.core
 	return c.output(ctx, func(ctx context.Context) (store.Index, error) {
 		return c.runs.Commit(ctx, c.resident(), store.Target{Prefix: prefix, Meta: opts.Meta, Replace: opts.Replace, Sync: c.sync})
 	})
@@ -99,26 +99,26 @@ func (h *handle) CommitWith(ctx context.Context, prefix string, opts partfile.Co
 // [partfile.Decode] reads it back. As io.Writer demands, w must not keep what it is given, which is
 // mapped memory. It may be called from other goroutines, one at a time, and must not use the
 // sorter's pool.
-func (h *handle) WriteOutput(ctx context.Context, w io.Writer) (partfile.Index, error) {
-	defer runtime.KeepAlive(h)
-	c := h.core
+func (s *handle) WriteOutput(ctx context.Context, w io.Writer) (partfile.Index, error) {
+	defer runtime.KeepAlive(s)
+	c := s.core
 	return c.output(ctx, func(ctx context.Context) (store.Index, error) { return c.runs.WriteData(ctx, c.resident(), w) })
 }
 
 // All yields the records in order, and stops after an error. A record's bytes are valid until the
 // next step.
-func (h *handle) All(ctx context.Context) iter.Seq2[partfile.Record, error] {
+func (s *handle) All(ctx context.Context) iter.Seq2[partfile.Record, error] {
 	return func(yield func(partfile.Record, error) bool) {
-		defer runtime.KeepAlive(h)
-		h.core.all(ctx, yield)
+		defer runtime.KeepAlive(s)
+		s.core.all(ctx, yield)
 	}
 }
 
 // Stats returns the sorter's figures so far. It is safe from any goroutine, also after Close.
-func (h *handle) Stats() Stats { return h.core.stats() }
+func (s *handle) Stats() Stats { return s.core.stats() }
 
 // Close frees the sorter's memory and deletes its spill file. It may be called twice.
-func (h *handle) Close() error {
-	h.cleanup.Stop()
-	return h.core.close()
+func (s *handle) Close() error {
+	s.cleanup.Stop()
+	return s.core.close()
 }

@@ -37,7 +37,7 @@ func (c *core) startSpill(ctx context.Context, count int) error {
 	s.pages, c.pages, s.running = c.pages[:count:count], c.pages[count:], true
 	s.task.Waits = true
 	s.task.Run = func() {
-		s.err = errs.Goexit // in case Spill does not return
+		s.err = errs.ErrGoexit // in case Spill does not return
 		if s.err = c.runs.Spill(ctx, sourcesOf(s.pages)); s.err != nil {
 			return
 		}

@@ -66,7 +66,7 @@ func (c *core) setStages(ctx context.Context, size, count int) error {
 		s.init(&c.config, memory.Bytes()[i*stageMemory(size):], size)
 		s.task.Run = func() {
 			defer merge.Since(&c.counters.sortTime, time.Now())
-			s.err = errs.Goexit // in case seal does not return
+			s.err = errs.ErrGoexit // in case seal does not return
 			s.err = s.seal()
 		}
 	}

@@ -87,7 +87,7 @@ func (s *Sorter[V]) insert(insert func()) error {
 	case s.err != nil:
 		return s.err
 	case s.finished:
-		return errs.Finished
+		return errs.ErrFinished
 	}
 	return s.stick(s.insertAndSpill(insert))
 }
@@ -194,7 +194,7 @@ func (s *Sorter[V]) Stats() unsafesort.Stats {
 func (s *Sorter[V]) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_ = s.stick(fmt.Errorf("sorter: %w", errs.Closed)) // for later calls
+	_ = s.stick(fmt.Errorf("sorter: %w", errs.ErrClosed)) // for later calls
 	defer s.account.Close()
 	return s.runs.Close()
 }

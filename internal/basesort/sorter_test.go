@@ -107,7 +107,7 @@ func TestAgreesWithModel(t *testing.T) {
 		if !slices.Equal(drained, want) {
 			t.Fatalf("%d pairs differ from the model's %d", len(drained), len(want))
 		}
-		if err := s.Add(0, nil, ""); !errors.Is(err, errs.Finished) {
+		if err := s.Add(0, nil, ""); !errors.Is(err, errs.ErrFinished) {
 			t.Fatalf("adding after reading: %v", err)
 		}
 	})

@@ -10,22 +10,22 @@ import (
 
 // The public packages document these.
 var (
-	Closed         = errors.New("already closed")
-	Finished       = errors.New("no more records can be added once reading has begun")
-	Partition      = errors.New("partition out of range")
-	RecordTooLarge = errors.New("record is past the limit of 512 MiB")
-	MaxDisk        = errors.New("spills would pass the disk limit")
-	Budget         = errors.New("memory budget is too small")
-	Corrupt        = errors.New("corrupt data")
-	Mismatch       = errors.New("outputs do not fit together")
+	ErrClosed         = errors.New("already closed")
+	ErrFinished       = errors.New("no more records can be added once reading has begun")
+	ErrPartition      = errors.New("partition out of range")
+	ErrRecordTooLarge = errors.New("record is past the limit of 512 MiB")
+	ErrMaxDisk        = errors.New("spills would pass the disk limit")
+	ErrBudget         = errors.New("memory budget is too small")
+	ErrCorrupt        = errors.New("corrupt data")
+	ErrMismatch       = errors.New("outputs do not fit together")
 )
 
-// Goexit stands for the result of a task whose callback ended its goroutine, as testing.T.Fatal does.
-var Goexit = errors.New("a callback ended its goroutine")
+// ErrGoexit stands for the result of a task whose callback ended its goroutine, as testing.T.Fatal does.
+var ErrGoexit = errors.New("a callback ended its goroutine")
 
-// Corruptf describes bytes that are not what was written. The error matches Corrupt.
+// Corruptf describes bytes that are not what was written. The error matches ErrCorrupt.
 func Corruptf(format string, args ...any) error {
-	return fmt.Errorf("%w: %w", Corrupt, fmt.Errorf(format, args...))
+	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
 }
 
 // CorruptError says where data is cut or damaged.
@@ -44,9 +44,9 @@ func (e *CorruptError) Error() string {
 
 func (e *CorruptError) Unwrap() error { return e.Err }
 
-// Locate adds a place to an error that matches Corrupt, and returns any other as it is.
+// Locate adds a place to an error that matches ErrCorrupt, and returns any other as it is.
 func Locate(err error, path string, partition int) error {
-	if _, located := errors.AsType[*CorruptError](err); located || !errors.Is(err, Corrupt) {
+	if _, located := errors.AsType[*CorruptError](err); located || !errors.Is(err, ErrCorrupt) {
 		return err
 	}
 	return &CorruptError{Path: path, Partition: partition, Err: err}
@@ -66,7 +66,7 @@ func (e *PanicError) Unwrap() error {
 	return err
 }
 
-// Recover, when deferred, turns a panic into a *PanicError in *err.
+// Recover turns a panic into a *PanicError in *err. It must be deferred.
 func Recover(err *error) {
 	if value := recover(); value != nil {
 		*err = &PanicError{Value: value, Stack: debug.Stack()}

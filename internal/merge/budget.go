@@ -20,7 +20,7 @@ func OpenAccount(ctx context.Context, memory int64, pool *pagealloc.Pool, opts p
 	account *pagealloc.Account, closeAccount func(), err error,
 ) {
 	if needed := max(SmallestBudget, opts.Min); memory != 0 && memory < needed {
-		return nil, nil, fmt.Errorf("%w: it is %d bytes, and at least %d are needed", errs.Budget, memory, needed)
+		return nil, nil, fmt.Errorf("%w: it is %d bytes, and at least %d are needed", errs.ErrBudget, memory, needed)
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, nil, err

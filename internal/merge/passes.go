@@ -169,7 +169,7 @@ func (r *Runs) makeRoom(ctx context.Context, resident *Resident, extra int64) er
 	if r.shrinkWriter() {
 		return nil
 	}
-	return fmt.Errorf("%w to decode two runs at once: %d bytes are needed", errs.Budget,
+	return fmt.Errorf("%w to decode two runs at once: %d bytes are needed", errs.ErrBudget,
 		r.config.MinMemory()+r.heapFor(r.inputs[:min(2, runs)], false))
 }
 

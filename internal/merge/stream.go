@@ -32,7 +32,7 @@ func (s *stream) start() {
 	if s.task.Run == nil {
 		s.task.Run = func() {
 			b := &s.batches[s.filling]
-			b.err = errs.Goexit // in case fill does not return
+			b.err = errs.ErrGoexit // in case fill does not return
 			b.err = s.fill(b)
 		}
 	}

@@ -85,7 +85,7 @@ func (l *leaf) set(frame []byte) (ok bool) {
 func (l *leaf) disorder() error {
 	for {
 		if err := l.read(); err == io.EOF {
-			return fmt.Errorf("%w: keys are out of order", errs.Mismatch)
+			return fmt.Errorf("%w: keys are out of order", errs.ErrMismatch)
 		} else if err != nil {
 			return err
 		}

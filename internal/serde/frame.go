@@ -32,7 +32,7 @@ func (r Record) FrameSize() (int, error) {
 		size += int64(bits.Len(uint(len(r.Key))|1)+6) / 7
 	}
 	if size > MaxRecord {
-		return 0, fmt.Errorf("%w: it has %d bytes", errs.RecordTooLarge, size)
+		return 0, fmt.Errorf("%w: it has %d bytes", errs.ErrRecordTooLarge, size)
 	}
 	return HeaderSize + int(size), nil
 }

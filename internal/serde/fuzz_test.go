@@ -32,7 +32,7 @@ func fuzzCodec(f *testing.F, codec Codec) {
 		}
 
 		size, allocated, err := skim(input, chunk)
-		if err != nil && !errors.Is(err, errs.Corrupt) {
+		if err != nil && !errors.Is(err, errs.ErrCorrupt) {
 			t.Fatalf("error %v", err)
 		}
 		if allocated > allowance(input)+len(input)*maxExpansion(input) {

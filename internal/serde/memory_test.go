@@ -154,7 +154,7 @@ func allowance(stored []byte) int {
 
 func TestAForgedLengthMakesNoLargeAllocation(t *testing.T) {
 	for name, stored := range forgeries() {
-		if _, allocated, err := skim(stored, 16); !errors.Is(err, errs.Corrupt) || allocated > allowance(stored) {
+		if _, allocated, err := skim(stored, 16); !errors.Is(err, errs.ErrCorrupt) || allocated > allowance(stored) {
 			t.Errorf("%s: allocated %d bytes; error %v", name, allocated, err)
 		}
 	}

@@ -135,7 +135,7 @@ func TestACutInsideARecordIsAnError(t *testing.T) {
 			if size == len(one) || codec == Snappy && size%len(one) == len(snappyHeader) {
 				continue
 			}
-			if _, err := readAll(&reader, chunks(two[:size], 64)); !errors.Is(err, errs.Corrupt) {
+			if _, err := readAll(&reader, chunks(two[:size], 64)); !errors.Is(err, errs.ErrCorrupt) {
 				t.Fatalf("cut at %d of %d: error %v", size, len(two), err)
 			}
 		}
@@ -150,7 +150,7 @@ func TestAFailedReadIsNotCorruption(t *testing.T) {
 		for size := range len(stored) + 1 {
 			source := chunks(stored[:size], 64)
 			source.end = failure
-			if _, err := readAll(&reader, source); !errors.Is(err, failure) || errors.Is(err, errs.Corrupt) {
+			if _, err := readAll(&reader, source); !errors.Is(err, failure) || errors.Is(err, errs.ErrCorrupt) {
 				t.Fatalf("failed at %d of %d: error %v", size, len(stored), err)
 			}
 		}
@@ -164,7 +164,7 @@ func TestBufferedLeavesEarlierFramesValid(t *testing.T) {
 	if want := [][]byte{framed([]byte("a")), framed(nil), nil}; !slices.EqualFunc(got, want, bytes.Equal) {
 		t.Errorf("got %q", got)
 	}
-	if _, err := reader.Next(); !errors.Is(err, errs.Corrupt) {
+	if _, err := reader.Next(); !errors.Is(err, errs.ErrCorrupt) {
 		t.Errorf("half a frame: error %v", err)
 	}
 }
@@ -177,7 +177,7 @@ func TestRecordLimit(t *testing.T) {
 	if size, err := (Record{Value: largest}).FrameSize(); size != HeaderSize+MaxRecord || err != nil {
 		t.Errorf("the largest record: size %d, error %v", size, err)
 	}
-	if _, err := (Record{Value: largest, Keyed: true}).FrameSize(); !errors.Is(err, errs.RecordTooLarge) {
+	if _, err := (Record{Value: largest, Keyed: true}).FrameSize(); !errors.Is(err, errs.ErrRecordTooLarge) {
 		t.Errorf("one byte more: error %v", err)
 	}
 }

@@ -81,7 +81,7 @@ func (x *Index) Range(partition int) Range {
 // Check refuses a stretch of partitions, from to to-1, that the index does not have.
 func (x *Index) Check(from, to int) error {
 	if from < 0 || from > to || to > x.Partitions() || x.offsets == nil {
-		return fmt.Errorf("%w: [%d, %d) of %d partitions", errs.Partition, from, to, x.Partitions())
+		return fmt.Errorf("%w: [%d, %d) of %d partitions", errs.ErrPartition, from, to, x.Partitions())
 	}
 	return nil
 }

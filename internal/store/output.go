@@ -79,7 +79,7 @@ func (o *Output) Close() error {
 
 func (o *Output) check(from, to int) error {
 	if o.closed.Load() {
-		return fmt.Errorf("%s: %w", o.name, errs.Closed)
+		return fmt.Errorf("%s: %w", o.name, errs.ErrClosed)
 	}
 	return o.index.Check(from, to)
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tungsort/tungsort/internal/serde"
@@ -85,7 +86,7 @@ func folderOf(prefix string) string {
 // Publish names all the files or none. It fails with fs.ErrExist if another commit has won.
 func (p *Publication) Publish(ctx context.Context) (err error) {
 	dir := folderOf(p.Prefix)
-	files := append(p.Files[:len(p.Files):len(p.Files)], Pending{p.Prefix + IndexSuffix, p.index})
+	files := append(slices.Clip(p.Files), Pending{p.Prefix + IndexSuffix, p.index})
 	syncFolder := func() error { return nil }
 	if p.Sync {
 		syncFolder = func() error { return sys.SyncFolder(dir) }

@@ -86,7 +86,7 @@ func (s *SpillFile) Close() error {
 // claim extends the file by size bytes, and returns where they start.
 func (s *SpillFile) claim(size int64) (int64, error) {
 	if s.MaxDisk > 0 && s.held+size > s.MaxDisk {
-		return 0, fmt.Errorf("%w of %d bytes", errs.MaxDisk, s.MaxDisk)
+		return 0, fmt.Errorf("%w of %d bytes", errs.ErrMaxDisk, s.MaxDisk)
 	}
 	s.end, s.held = s.end+size, s.held+size
 	return s.end - size, nil

@@ -41,7 +41,7 @@ type Call struct {
 // call's own, except for ErrShort. It may be called from several goroutines at once.
 type Hook func(Call) error
 
-// ErrShort, from a Hook, lets a write or a copy move only half of its bytes.
+// ErrShort is what a Hook returns to let a write or a copy move only half of its bytes.
 var ErrShort = errors.New("short transfer")
 
 var hook atomic.Pointer[Hook]
