@@ -26,6 +26,8 @@ func TestSortLines(t *testing.T) {
 		{name: "first input has no final line end", args: "sort a - b", stdin: "m", files: files{"a": "x\r\nz", "b": "a\ny"}, want: "a\nm\r\nx\r\ny\nz\r\n"},
 		{name: "plain fields", args: "sort -d , -k 2", stdin: "\"a,z\"\nb,c\nd\ne,\n", want: "e,\nb,c\n\"a,z\"\nd\n"},
 		{name: "position that no row has", args: `sort -d \t -k 2`, stdin: "b\na\n", want: "b\na\n", says: []string{`warning: no row has column "2"`}},
+		{name: "points that may group thousands", args: "sort --format csv -k n:num", stdin: "n;x\n20;a\n4.175;b\n", want: "n;x\n4.175;b\n20;a\n", says: []string{`column "n"`, "thousands"}},
+		{name: "points that cannot", args: "sort --format csv -k n:num", stdin: "n;x\n0.125;a\n4.175;b\n", want: "n;x\n0.125;a\n4.175;b\n"},
 		{name: "quiet", args: `sort -q -d \t -k 2`, stdin: "b\n", want: "b\n"},
 		{name: "no such input", args: "sort a b\x1b -o out", files: files{"a": "x\n"}, status: exitFailure, says: []string{`b\x1b`}},
 		{name: "folder as input", args: "sort .", status: exitFailure, says: []string{"is a folder"}},

@@ -44,7 +44,7 @@ func (s *Scanner) scanJSON(body []byte) error {
 			found = gjson.Get(text, c.path)
 		}
 		if found.Exists() {
-			s.Seen[i] = true
+			s.Seen[i] |= Cell
 		}
 		if err := s.notation.readJSON(&s.Values[i], &found, c.Type); err != nil {
 			return s.ErrorIn(i, err)

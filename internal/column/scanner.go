@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/tungsort/tungsort/internal/rows"
@@ -48,8 +49,8 @@ func (s *Selection) Label(i int) string { return s.columns[i].label }
 
 // A Scanner reads a selection from one row after another, on one goroutine.
 type Scanner struct {
-	Values []Value // of the last row, one per column
-	Seen   []bool  // whether any row had each column
+	Values []Value     // of the last row, one per column
+	Seen   []Sightings // in all rows, one per column
 
 	*Selection
 	fields [][]byte
@@ -57,7 +58,7 @@ type Scanner struct {
 
 // NewScanner returns a scanner that has seen no row.
 func (s *Selection) NewScanner() *Scanner {
-	return &Scanner{Selection: s, Values: make([]Value, len(s.columns)), Seen: make([]bool, len(s.columns))}
+	return &Scanner{Selection: s, Values: make([]Value, len(s.columns)), Seen: make([]Sightings, len(s.columns))}
 }
 
 // Scan sets Values from a row's body. Even with no column, it checks that JSON is valid.
@@ -72,13 +73,37 @@ func (s *Scanner) Scan(body []byte) error {
 			v.kind, v.Spelling = kindAbsent, nil
 			continue
 		}
-		s.Seen[i] = true
+		s.Seen[i] |= Cell
 		v.Spelling = s.dialect.Unquote(s.fields[c.field], &v.scratch)
 		if err := s.notation.read(v, v.Spelling, c.Type); err != nil {
 			return s.ErrorIn(i, err)
 		}
+		// Spreadsheets separate with semicolons where the comma is the decimal mark.
+		if s.dialect.Delimiter == ';' && v.kind == kindNumber && s.Seen[i]&DecimalPoint == 0 {
+			s.Seen[i] |= pointIn(v.Spelling)
+		}
 	}
 	return nil
+}
+
+// Sightings are what the rows have shown of a column.
+type Sightings uint8
+
+// What can be seen. Points are looked for only in files that separate with semicolons.
+const (
+	Cell           Sightings = 1 << iota // a row has the column
+	ThousandsPoint                       // a number such as 1.234, whose point may group thousands
+	DecimalPoint                         // a number whose point cannot
+)
+
+func pointIn(number []byte) Sightings {
+	switch whole, fraction, found := bytes.Cut(bytes.Trim(number, " +-"), []byte{'.'}); {
+	case !found:
+		return 0
+	case len(fraction) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0':
+		return ThousandsPoint
+	}
+	return DecimalPoint
 }
 
 // AppendKey appends the key made of the first n values.

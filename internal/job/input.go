@@ -140,8 +140,15 @@ func (t *table) review(batches []*batch) error {
 		t.env.Warn(warning)
 	}
 	for i, c := range t.columns {
+		var seen column.Sightings
+		for _, b := range batches {
+			seen |= b.scanner.Seen[i]
+		}
 		switch {
-		case !t.hasRows || slices.ContainsFunc(batches, func(b *batch) bool { return b.scanner.Seen[i] }):
+		case seen == column.Cell|column.ThousandsPoint:
+			t.env.Warn(fmt.Sprintf("numbers like 1.234 in column %s were read as fractions; if their points group thousands, "+
+				"save the file without them", rows.Excerpt(t.selection.Label(i))))
+		case !t.hasRows || seen != 0:
 		case t.Format != rows.JSONL:
 			t.env.Warn(fmt.Sprintf("no row has column %s", rows.Excerpt(t.selection.Label(i))))
 		case c.Position > 0:
