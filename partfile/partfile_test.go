@@ -218,10 +218,10 @@ func TestRemoveWaitsForTheFolder(t *testing.T) {
 	prefix := newSample(partfile.LZ4, partfile.CRC32, false, 3).commit(t)
 	lock, err := sys.LockFolder(t.Context(), filepath.Dir(prefix), false)
 	testkit.Must(t, err)
-	defer lock.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	wantError(t, partfile.Remove(ctx, prefix), context.Canceled)
+	testkit.Must(t, lock.Close())
 	open(t, prefix)
 }
 

@@ -51,7 +51,7 @@ func (h history) run(ctx context.Context) error {
 		return err
 	}
 	if _, err := s.Commit(ctx, prefix); err != nil {
-		if left, _ := filepath.Glob(filepath.Join(dir, "*")); len(left) > 0 {
+		if left, _ := filepath.Glob(prefix + "*"); len(left) > 0 {
 			return errWrong{fmt.Errorf("%w left %v", err, left)}
 		}
 		if _, again := s.Commit(ctx, prefix); again != nil {

@@ -10,7 +10,8 @@ import (
 )
 
 // Windows cannot lock a folder. The lock is a file in it that is shared with nobody, and that the
-// system deletes when its holder closes it or dies.
+// system deletes when its holder closes it or dies. So readers take turns too, for as long as they
+// need to open an output.
 func tryLockFolder(dir string, exclusive bool) (io.Closer, error) {
 	path := filepath.Join(dir, ".tungsort-lock")
 	name, err := windows.UTF16PtrFromString(path)

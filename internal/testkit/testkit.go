@@ -23,8 +23,11 @@ func Main(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"))
 }
 
-// Descriptors counts the process's open files, and is 0 where the system does not list them.
+// Descriptors counts the process's open files, on Linux. Elsewhere it is 0.
 func Descriptors() int {
+	if runtime.GOOS != "linux" { // under Wine, the folder below is another process's
+		return 0
+	}
 	entries, _ := os.ReadDir("/proc/self/fd")
 	return len(entries)
 }
