@@ -176,7 +176,10 @@ func TestARetriedBundleEmitsTheSameChunks(t *testing.T) {
 }
 
 func TestStreamEndsEarly(t *testing.T) {
-	for range byAt.Stream(t.Context(), iterate(sortedEvents("hot"))) {
+	for _, err := range byAt.Stream(t.Context(), iterate(sortedEvents("hot"))) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		break
 	}
 	wantIdlePool(t)
