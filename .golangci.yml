@@ -34,7 +34,7 @@ linters:
         source: '[=!]= io\.EOF'
       # Signals are compared with ==, so that a caller's error that wraps one does not pass for it.
       - linters: [errorlint]
-        source: '[=!]= (pagealloc\.ErrRefused|errStopped|errRegistered|io\.ErrUnexpectedEOF)'
+        source: '[=!]= (pagepool\.ErrRefused|errStopped|errGivenUp|errRegistered|io\.ErrUnexpectedEOF)'
       # A deferred Abort is a deferred Close by another name.
       - linters: [errcheck]
         source: 'defer \w+\.Abort\(\)'

@@ -36,6 +36,7 @@ type OpenOptions struct {
 // It holds two file descriptors. On Unix it stays readable when it is removed or replaced.
 type File[K, V any] struct {
 	pairs   source[K, V]
+	owner   *runset.Owner
 	held    fileResources
 	cleanup runtime.Cleanup
 }
@@ -59,8 +60,9 @@ func Open[K, V any](ctx context.Context, prefix string, keys Serializer[K], valu
 	if err == nil {
 		err = checkEncoding(held.output, keys.inner(), values.inner())
 	}
+	var owner *runset.Owner
 	if err == nil {
-		err = held.openSet(life, compare, opts)
+		owner, err = held.openSet(life, compare, opts)
 	}
 	if !detach() {
 		err = errs.Cause(ctx)
@@ -69,7 +71,7 @@ func Open[K, V any](ctx context.Context, prefix string, keys Serializer[K], valu
 		_ = held.close() // err matters more
 		return nil, err
 	}
-	f := &File[K, V]{pairs: newSource(held.set, keys.inner(), values.inner()), held: held}
+	f := &File[K, V]{pairs: newSource(held.set, keys.inner(), values.inner()), owner: owner, held: held}
 	f.cleanup = runtime.AddCleanup(f, func(held fileResources) { _ = held.close() }, held)
 	return f, nil
 }
@@ -104,10 +106,10 @@ func (r *fileResources) openOutput(ctx context.Context, prefix string, fsys fs.F
 	return err
 }
 
-func (r *fileResources) openSet(ctx context.Context, compare run.Compare, opts OpenOptions) error {
+func (r *fileResources) openSet(ctx context.Context, compare run.Compare, opts OpenOptions) (*runset.Owner, error) {
 	blocks, err := run.OpenSeekable(r.output, compare)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	config := runset.Config{
 		Order:      merge.Order{ByKey: true, Compare: compare},
@@ -115,18 +117,19 @@ func (r *fileResources) openSet(ctx context.Context, compare run.Compare, opts O
 		Memory: opts.Memory, Pool: opts.Pool,
 	}
 	cache := opts.fenceCache(blocks)
-	r.set, err = runset.New(ctx, config, cache+config.MinMemoryFor(blocks.Info()), nil)
+	owner, err := runset.New(ctx, config, cache+config.MinMemoryFor(blocks.Info()), nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	r.set = owner.Set
 	if err := r.set.Account.Reserve(ctx, cache); err != nil {
-		return err
+		return nil, err
 	}
 	blocks.Tree.Cache = run.NewNodeCache(int(cache))
 	r.set.Lock()
 	defer r.set.Unlock()
 	r.set.Add(blocks)
-	return nil
+	return owner, nil
 }
 
 // fenceCache is the bytes for the upper levels of a file's fences, which every lookup goes through.

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/tungsort/tungsort"
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
@@ -195,8 +197,8 @@ func crowdedPool(t *testing.T, f *fault) *pagealloc.Pool {
 	const limit = 16 << 20
 	pool, err := pagealloc.NewPool(limit)
 	testkit.Must(t, err)
-	var other *pagealloc.Account
-	other, err = pool.Open(t.Context(), pagealloc.AccountOptions{Spill: func(context.Context) {
+	var other *pagepool.Account
+	other, err = opaque.Get(pool).Open(t.Context(), pagepool.AccountOptions{Spill: func(context.Context) {
 		_ = f.reach("give back")
 		other.Release(limit)
 	}})

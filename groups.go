@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/store"
 )
@@ -47,7 +48,7 @@ func (s *source[K, V]) groups(ctx context.Context) iter.Seq2[Group[K, V], error]
 			return err
 		}
 		defer runtime.KeepAlive(s)
-		return emitGroups(s.set.Read(ctx), &byKey[K, V]{pairs: s}, emit)
+		return emitGroups(s.set.Read(ctx), &byKey[K, V]{pairs: s, compare: s.set.Order().Compare}, emit)
 	})
 }
 
@@ -62,14 +63,14 @@ type grouping[G, E any] interface {
 
 // byKey groups the values of equal keys.
 type byKey[K, V any] struct {
-	pairs *source[K, V]
-	key   []byte // of the latest group
-	begun bool
+	pairs   *source[K, V]
+	compare run.Compare
+	key     []byte // of the latest group
+	begun   bool
 }
 
 func (g *byKey[K, V]) continues(key []byte) (bool, error) {
-	compare := g.pairs.set.Config.Compare
-	return g.begun && (bytes.Equal(g.key, key) || compare != nil && compare(g.key, key) == 0), nil
+	return g.begun && (bytes.Equal(g.key, key) || g.compare != nil && g.compare(g.key, key) == 0), nil
 }
 
 func (g *byKey[K, V]) begin(key []byte) (K, error) {

@@ -27,7 +27,8 @@ type Options struct {
 	Memory int64
 	// Pool is a budget shared with other sorters.
 	Pool *pagealloc.Pool
-	// TempDir holds the spill file. Empty means [os.TempDir].
+	// TempDir holds the spill file. Empty means [os.TempDir], or /var/tmp in place of a /tmp whose files are
+	// memory.
 	TempDir string
 	// Disk, in place of TempDir, gives spills a shared limit, several folders or encryption.
 	Disk *spilldisk.Disk
@@ -50,8 +51,8 @@ type Options struct {
 
 // CommitOptions are the less usual terms of a commit.
 type CommitOptions struct {
-	// Replace removes a file that was committed under the prefix, once the new one is written. If the
-	// commit fails, it stays.
+	// Replace removes a file that was committed under the prefix, once the new one is on the device. If the
+	// commit fails, it stays. After a crash, [Open] gives one or the other.
 	Replace bool
 	// Sync makes the commit survive a power cut.
 	Sync bool

@@ -17,12 +17,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"runtime"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
-	"github.com/tungsort/tungsort/internal/seek"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/pagealloc"
@@ -33,7 +34,9 @@ import (
 
 // ErrMismatch means that outputs differ in their partition counts or in having keys, or that keys are
 // out of order in a merge by key or in [WriteFences].
-var ErrMismatch = errs.ErrMismatch
+var ErrMismatch = errMismatch
+
+var errMismatch = errs.ErrMismatch
 
 // Options are a merge's settings. The zero value concatenates. Where nothing else is said, each
 // means what it does in [unsafesort.KeyOptions].
@@ -64,13 +67,13 @@ func Records(ctx context.Context, files []*partfile.File, from, to int, opts Opt
 		if len(files) == 0 {
 			return
 		}
-		set, err := open(ctx, files, from, to, opts)
+		m, err := open(ctx, files, from, to, opts)
 		if err != nil {
 			yield(partfile.Record{}, err)
 			return
 		}
-		defer set.Close()
-		runset.Each(set.Read(ctx), yield)
+		defer m.close()
+		runset.Each(m.Set.Read(ctx), yield)
 	}
 }
 
@@ -80,23 +83,46 @@ func Commit(ctx context.Context, prefix string, files []*partfile.File, opts Opt
 	if len(files) == 0 {
 		return partfile.Index{}, errors.New("no outputs to merge")
 	}
-	set, err := open(ctx, files, 0, files[0].Index().Partitions(), opts)
+	m, err := open(ctx, files, 0, files[0].Index().Partitions(), opts)
 	if err != nil {
 		return partfile.Index{}, err
 	}
-	defer set.Close()
-	index, err := set.Commit(ctx, store.Target{Prefix: prefix, Sync: opts.Sync, Seekable: opts.Seekable})
-	return partfile.Index(index), err
+	defer m.close()
+	index, err := m.Set.Commit(ctx, store.Target{Prefix: prefix, Sync: opts.Sync, Seekable: opts.Seekable})
+	if err != nil {
+		return partfile.Index{}, err
+	}
+	// No later call could report the observer's panic. The inputs are whole, so the commit is taken back.
+	if panicked, ok := errors.AsType[*errs.PanicError](m.close()); ok {
+		return partfile.Index{}, errors.Join(panicked, store.Remove(context.WithoutCancel(ctx), prefix))
+	}
+	return opaque.Wrap[partfile.Index](index), nil
 }
 
-func open(ctx context.Context, files []*partfile.File, from, to int, opts Options) (*runset.Set, error) {
+// A merger is a run set whose runs are committed outputs.
+type merger struct {
+	*runset.Owner
+	spools []*store.Spool // one for each output
+}
+
+func (m *merger) close() error {
+	defer runtime.KeepAlive(m.Owner)
+	err := m.Set.Close()
+	for _, spool := range m.spools {
+		spool.Drop()
+	}
+	return err
+}
+
+func open(ctx context.Context, files []*partfile.File, from, to int, opts Options) (*merger, error) {
 	config, err := opts.config(files)
 	if err != nil {
 		return nil, err
 	}
-	outputs := make([]run.Run, len(files))
+	outputs, spools := make([]run.Run, len(files)), make([]*store.Spool, len(files))
 	for i, f := range files {
-		outputs[i], err = run.NewOutput((*seek.File)(f).Output(), from, to, assumedLargest(config, len(files)))
+		spools[i] = config.NewSpool()
+		outputs[i], err = run.NewOutput(opaque.Get(f).Output(), from, to, assumedLargest(config, len(files)), spools[i])
 		if err != nil {
 			return nil, err
 		}
@@ -107,16 +133,16 @@ func open(ctx context.Context, files []*partfile.File, from, to int, opts Option
 		least = max(least, runset.SmallestBudget, opts.Memory)
 		config.Memory = cmp.Or(opts.Memory, least)
 	}
-	set, err := runset.New(ctx, config, least, nil)
+	owner, err := runset.New(ctx, config, least, nil)
 	if err != nil {
 		return nil, err
 	}
-	set.Lock()
-	defer set.Unlock()
+	owner.Set.Lock()
+	defer owner.Set.Unlock()
 	for _, output := range outputs {
-		set.Add(output)
+		owner.Set.Add(output)
 	}
-	return set, nil
+	return &merger{owner, spools}, nil
 }
 
 // assumedLargest is the size of record that a merge by key plans for, since outputs do not record

@@ -2,192 +2,58 @@ package pagealloc
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"time"
 
-	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/pagepool"
 )
-
-// ErrRefused means that an account cannot have more memory now. Its owner should spill.
-var ErrRefused = errs.ErrRefused
 
 // AccountOptions are the terms of an account.
 type AccountOptions struct {
-	// Min is set aside for the account: a request that stays within it is never refused.
+	// Min is set aside for the account: a request that stays within it is never refused. The pool cannot
+	// take back what the account holds above it, so a new sorter may wait until the owner frees that.
 	Min int64
 	// Max caps the account. 0 means the pool's limit.
 	Max int64
-	// Spill asks the owner to give back all that it holds above Min. It is called on the goroutine
-	// and with the context of whoever needs the memory. It must not wait for a lock that the owner
-	// holds while taking memory: if the owner is busy it returns at once, and is asked again.
-	// With a nil Spill, others wait until the owner frees its memory by itself.
-	Spill func(context.Context)
-	// Waited, unless it is nil, is told when a request for that many bytes has had to wait for other
-	// accounts. It is called by that request, with no lock held, just before it returns.
-	Waited func(ctx context.Context, bytes int64, since time.Time)
 }
 
 // Account is one user's part of a pool. It is safe for concurrent use.
-type Account struct {
-	pool *Pool
-	opts AccountOptions
+type Account struct{ account *pagepool.Account }
 
-	// Guarded by the pool's lock.
-	used, peak     int64
-	pinned, closed bool
-	stuck          error // why the owner cannot spill, or nil
-	waited         wait  // of the request that holds the lock
-}
-
-// A wait is for that many bytes. The zero value means that there was none.
-type wait struct {
-	bytes int64
-	since time.Time
-}
-
-// endRequest unlocks the pool, and then tells the owner if the request has had to wait.
-func (a *Account) endRequest(ctx context.Context) {
-	waited := a.waited
-	a.waited = wait{}
-	a.pool.mu.Unlock()
-	if !waited.since.IsZero() && a.opts.Waited != nil {
-		a.opts.Waited(ctx, waited.bytes, waited.since)
+// Open opens an account, and has sorters spill if that is needed to set its minimum aside. It fails with
+// [ErrBudget] only if the minimums, with the memory of sorters that cannot spill, would exceed the limit.
+func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) {
+	account, err := opaque.Get(p).Open(ctx, pagepool.AccountOptions{Min: opts.Min, Max: opts.Max})
+	if err != nil {
+		return nil, err
 	}
+	return &Account{account}, nil
 }
+
+// Reserve counts bytes that the owner holds elsewhere, as on the Go heap. If the pool is full and the
+// account would stay within 1/2N of it, sorters are made to spill. Otherwise the error is [ErrRefused].
+func (a *Account) Reserve(ctx context.Context, bytes int64) error {
+	return a.account.Reserve(ctx, bytes)
+}
+
+// Release gives back reserved bytes.
+func (a *Account) Release(bytes int64) { a.account.Release(bytes) }
 
 // Page is memory outside the Go heap. The zero Page has none.
-type Page struct{ extent extent }
+type Page struct{ page pagepool.Page }
 
 // Bytes returns the page's memory, whose content starts undefined. To use it after the page is freed
 // corrupts other pages or crashes the program.
-func (p Page) Bytes() []byte {
-	if p.extent.arena == nil {
-		return nil
-	}
-	return p.extent.bytes()
-}
-
-// Open opens an account, and has others spill if that is needed to set its minimum aside. It fails
-// with ErrBudget only if the minimums, with the memory of owners that cannot spill, would exceed the limit.
-func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) {
-	if opts.Max == 0 || opts.Max > p.limit {
-		opts.Max = p.limit
-	}
-	a := &Account{pool: p, opts: AccountOptions{Max: opts.Max, Spill: opts.Spill, Waited: opts.Waited}}
-	p.mu.Lock()
-	defer a.endRequest(ctx)
-	if opts.Min < 0 || opts.Min > opts.Max {
-		return nil, fmt.Errorf("%w: %d bytes, where %d are needed", ErrBudget, opts.Max, opts.Min)
-	}
-	if p.closed {
-		return nil, fmt.Errorf("pool: %w", ErrClosed)
-	}
-	if err := a.raiseMin(ctx, opts.Min); err != nil {
-		return nil, err
-	}
-	p.accounts = append(p.accounts, a)
-	return a, nil
-}
-
-// AddMin changes the account's minimum. Raising it is like opening an account with that much, and
-// may call this account's own Spill. Lowering it never waits or fails.
-func (a *Account) AddMin(ctx context.Context, bytes int64) error {
-	a.pool.mu.Lock()
-	defer a.endRequest(ctx)
-	if bytes > 0 {
-		return a.raiseMin(ctx, bytes)
-	}
-	a.addMin(max(bytes, -a.opts.Min))
-	return nil
-}
-
-// MinCeiling is the most that AddMin could raise the minimum to now.
-func (a *Account) MinCeiling() int64 {
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	return a.opts.Min + a.minRoom()
-}
+func (p Page) Bytes() []byte { return p.page.Bytes() }
 
 // Take returns a page of at least size bytes, on the terms of Reserve. A multiple of 2 MiB is
 // backed by huge pages where the system has them.
 func (a *Account) Take(ctx context.Context, size int) (Page, error) {
-	if size = pageSize(max(size, 1)); size <= 0 { // rounding overflowed
-		return Page{}, ErrRefused
-	}
-	a.pool.mu.Lock()
-	defer a.endRequest(ctx)
-	if err := a.grant(ctx, int64(size)); err != nil {
-		return Page{}, err
-	}
-	e, err := a.pool.allocate(ctx, size)
-	if err != nil {
-		a.add(-int64(size))
-	}
-	return Page{e}, err
+	page, err := a.account.Take(ctx, size)
+	return Page{page}, err
 }
 
 // Free returns a page that Take gave to this account. It ignores the zero Page.
-func (a *Account) Free(page Page) {
-	if page.extent.arena == nil {
-		return
-	}
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	a.add(-int64(page.extent.size - a.pool.fronts[page.extent].freed))
-	a.pool.free(page.extent)
-}
-
-// FreeFront gives back as much of a page's first bytes as is whole pages of the system, and returns
-// how much of it has been given back in all. The rest stays in use until the page is freed.
-func (a *Account) FreeFront(page Page, bytes int) (freed int) {
-	if page.extent.arena == nil {
-		return 0
-	}
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	more := a.pool.freeFront(page.extent, min(bytes, page.extent.size))
-	a.add(-int64(more))
-	return a.pool.fronts[page.extent].freed
-}
-
-// Reserve counts bytes that the owner holds elsewhere, as on the Go heap. If the pool is full and the
-// account would stay within 1/2N of it, others are made to spill. Otherwise the error is ErrRefused.
-func (a *Account) Reserve(ctx context.Context, bytes int64) error {
-	if bytes < 0 {
-		return fmt.Errorf("cannot reserve %d bytes", bytes)
-	}
-	a.pool.mu.Lock()
-	defer a.endRequest(ctx)
-	if err := a.grant(ctx, bytes); err != nil {
-		return err
-	}
-	a.pool.trimToLimit()
-	return nil
-}
-
-// Release gives back reserved bytes.
-func (a *Account) Release(bytes int64) {
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	a.add(-min(bytes, a.used))
-}
-
-// Pin says whether the owner is being read. A pinned account is asked to spill only as the last way
-// to find a new account's minimum.
-func (a *Account) Pin(pinned bool) {
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	a.pinned = pinned
-}
-
-// CannotSpill tells the pool to look elsewhere for memory, since the owner has tried to spill and
-// failed for that reason. A nil reason takes that back.
-func (a *Account) CannotSpill(reason error) {
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	a.stuck = reason
-}
+func (a *Account) Free(page Page) { a.account.Free(page.page) }
 
 // Usage is an account's state at one moment.
 type Usage struct {
@@ -197,43 +63,8 @@ type Usage struct {
 }
 
 // Usage returns the account's state.
-func (a *Account) Usage() Usage {
-	a.pool.mu.Lock()
-	defer a.pool.mu.Unlock()
-	return Usage{Used: a.used, Peak: a.peak, Available: a.available(), Share: a.share()}
-}
+func (a *Account) Usage() Usage { return Usage(a.account.Usage()) }
 
 // Close releases what is reserved and ends the account. Its pages must have been freed. Close may be
 // called twice.
-func (a *Account) Close() {
-	p := a.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if a.closed {
-		return
-	}
-	a.add(-a.used)
-	a.addMin(-a.opts.Min)
-	a.closed = true
-	p.accounts = slices.DeleteFunc(p.accounts, func(other *Account) bool { return other == a })
-}
-
-func (a *Account) promised() int64 { return max(a.used, a.opts.Min) }
-
-func (a *Account) add(bytes int64) {
-	if a.closed {
-		return
-	}
-	before := a.promised()
-	a.used += bytes
-	a.peak = max(a.peak, a.used)
-	a.pool.used += bytes
-	a.pool.promise(a.promised() - before)
-}
-
-func (a *Account) addMin(bytes int64) {
-	before := a.promised()
-	a.opts.Min += bytes
-	a.pool.minimums += bytes
-	a.pool.promise(a.promised() - before)
-}
+func (a *Account) Close() { a.account.Close() }

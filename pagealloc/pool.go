@@ -10,47 +10,36 @@
 package pagealloc
 
 import (
-	"context"
-	"fmt"
-	"os"
-	"sync"
 	"time"
 
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/sys"
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/pagepool"
 )
 
-var (
-	// ErrBudget means that a limit is too small for the minimums that it must hold.
-	ErrBudget = errs.ErrBudget
-	// ErrClosed means that a pool or an account was used after Close.
-	ErrClosed = errs.ErrClosed
-)
+// ErrBudget means that a limit is too small for the minimums that it must hold.
+var ErrBudget = errBudget
 
-// idleAfter is how long a free page stays resident: at least this, and at most twice as long.
-const idleAfter = 3 * time.Second
+// ErrClosed means that a pool or an account was used after Close.
+var ErrClosed = errClosed
+
+// ErrRefused means that an account cannot have more memory now. Its owner should free some.
+var ErrRefused = errRefused
+
+var errBudget, errClosed, errRefused = errs.ErrBudget, errs.ErrClosed, errs.ErrRefused
 
 // Pool is a memory limit and the pages under it. It is safe for concurrent use.
-type Pool struct {
-	mu          sync.Mutex
-	limit       int64
-	accounts    []*Account
-	minimums    int64 // the sum of the accounts' minimums
-	promised    int64 // the sum of what each account uses or, if that is more, its minimum
-	used        int64 // the sum of what the accounts use
-	peak        int64
-	small, huge heap
-	closed      bool
+type Pool struct{ poolHandle } //nolint:unused // package opaque calls its methods
 
-	fronts     map[extent]front // of the pages that have one
-	warmFronts int64            // how much of them is still resident
+type poolHandle = opaque.Of[*pagepool.Pool] //nolint:unused // it is embedded above
 
-	waiters int           // goroutines that are getting memory from other accounts
-	freed   chan struct{} // closed when memory is returned; nil unless someone waits on it
-	waited  time.Duration
-
-	scavenger *time.Timer // nil unless it is running
-	untouched int64       // free resident bytes that nobody has needed since it last ran
+// NewPool returns a pool of at most limit bytes. It maps nothing until a page is needed.
+func NewPool(limit int64) (*Pool, error) {
+	pool, err := pagepool.New(limit)
+	if err != nil {
+		return nil, err
+	}
+	return new(opaque.Wrap[Pool](pool)), nil
 }
 
 // Stats is a pool's state at one moment.
@@ -63,84 +52,9 @@ type Stats struct {
 	WaitTime time.Duration // spent by accounts in getting memory from one another
 }
 
-// NewPool returns a pool of at most limit bytes. It maps nothing until a page is needed.
-func NewPool(limit int64) (*Pool, error) {
-	if limit <= 0 {
-		return nil, fmt.Errorf("%w: a pool's limit must be positive, not %d", ErrBudget, limit)
-	}
-	return &Pool{limit: limit, small: newHeap(os.Getpagesize()), huge: newHeap(sys.HugePage)}, nil
-}
-
 // Stats returns the pool's state.
-func (p *Pool) Stats() Stats {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return Stats{Limit: p.limit, Used: p.promised, Peak: p.peak, Idle: p.idle(), Accounts: len(p.accounts), WaitTime: p.waited}
-}
+func (p *Pool) Stats() Stats { return Stats(opaque.Get(p).Stats()) }
 
 // Close refuses new accounts and gives the pool's memory back to the system. Sorters that are still
 // open keep working, and their memory goes back as they free it. Close may be called twice.
-func (p *Pool) Close() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closed = true
-	if p.scavenger != nil {
-		p.scavenger.Stop()
-	}
-	p.trim(p.idle())
-	return nil
-}
-
-func (p *Pool) idle() int64 { return p.small.warm.bytes + p.huge.warm.bytes + p.warmFronts }
-
-// allocate finds the memory for size bytes that are already counted as used.
-func (p *Pool) allocate(ctx context.Context, size int) (extent, error) {
-	h := &p.small
-	if size%sys.HugePage == 0 {
-		h = &p.huge
-	}
-	if e, ok := h.warm.take(size); ok {
-		p.untouched = min(p.untouched, p.idle())
-		return e, nil
-	}
-	p.trimToLimit()
-	return h.takeCold(ctx, size, p.limit)
-}
-
-func (p *Pool) free(e extent) {
-	sys.Poison(e.bytes())
-	if whole := p.dropFront(e); !whole || p.closed {
-		e.arena.heap.putCold(e)
-		return
-	}
-	e.arena.heap.warm.put(e)
-	p.watchIdle()
-}
-
-func (p *Pool) watchIdle() {
-	if p.scavenger == nil {
-		p.untouched = 0
-		p.scavenger = time.AfterFunc(idleAfter, p.scavenge)
-	}
-}
-
-// trimToLimit keeps idle pages from taking resident memory past the limit.
-func (p *Pool) trimToLimit() { p.trim(p.used + p.idle() - p.limit) }
-
-func (p *Pool) trim(bytes int64) {
-	bytes -= p.small.trim(bytes)
-	bytes -= p.huge.trim(bytes)
-	p.coolFronts(bytes)
-	p.untouched = min(p.untouched, p.idle())
-}
-
-func (p *Pool) scavenge() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.trim(p.untouched)
-	if p.untouched = p.idle(); p.untouched > 0 {
-		p.scavenger.Reset(idleAfter)
-	} else {
-		p.scavenger = nil
-	}
-}
+func (p *Pool) Close() error { return opaque.Get(p).Close() }

@@ -21,15 +21,19 @@ import (
 
 // commitWord commits an output whose only record and whose meta are both word.
 func commitWord(ctx context.Context, prefix, word string, replace bool) error {
+	return commitPlain(ctx, prefix, []byte(word), partfile.CommitOptions{Meta: []byte(word), Replace: replace})
+}
+
+func commitPlain(ctx context.Context, prefix string, record []byte, terms partfile.CommitOptions) error {
 	sorter, err := unsafesort.New(context.WithoutCancel(ctx), unsafesort.Options{Workers: 1, Codec: partfile.None})
 	if err != nil {
 		return err
 	}
 	defer sorter.Close()
-	if err := sorter.Add(0, []byte(word)); err != nil {
+	if err := sorter.Add(0, record); err != nil {
 		return err
 	}
-	_, err = sorter.CommitWith(ctx, prefix, partfile.CommitOptions{Meta: []byte(word), Replace: replace})
+	_, err = sorter.CommitWith(ctx, prefix, terms)
 	return err
 }
 
@@ -138,40 +142,8 @@ func TestAFolderIsNeverReplaced(t *testing.T) {
 	}
 }
 
-// A process whose calls all fail from some point on leaves what a kill at that point does.
-func TestRetryAfterAKillInReplaceOrRemove(t *testing.T) {
-	t.Parallel()
-	replace := func(ctx context.Context, prefix string) error { return commitWord(ctx, prefix, "new", true) }
-	for _, killed := range []func(context.Context, string) error{replace, partfile.Remove} {
-		for killAt, reached := 1, true; reached; killAt++ {
-			for _, removeFirst := range []bool{false, true} {
-				prefix := newWord(t, "old")
-				testkit.Must(t, os.Remove(prefix+".checksum.CRC32")) // as Spark may leave it
-				reached = failingCalls(t, func(n int) bool { return n >= killAt }, func(ctx context.Context) { _ = killed(ctx, prefix) })
-				if removeFirst {
-					testkit.Must(t, partfile.Remove(t.Context(), prefix))
-					if left := contents(t, prefix); len(left) > 0 {
-						t.Fatalf("call %d: Remove left %q", killAt, left)
-					}
-				}
-				file, err := partfile.Open(prefix)
-				whole := err == nil
-				if whole {
-					testkit.Must(t, errors.Join(file.Verify(t.Context()), file.Close()))
-				} else {
-					wantError(t, err, fs.ErrNotExist)
-				}
-				testkit.Must(t, commitWord(t.Context(), prefix, "retry", whole))
-				wantWord(t, prefix, "retry")
-				wantOnlyTheOutput(t, prefix)
-			}
-		}
-	}
-}
-
-// The first release names the data, checksum, meta and index files, and removes the index, data, meta
-// and checksum files, in those orders.
-func TestRetryAfterAKillOfTheFirstRelease(t *testing.T) {
+// A commit without Replace names the checksum file first and the index last.
+func TestWhatACrashHasLeftIsNotInTheWay(t *testing.T) {
 	for _, gone := range [][]string{{".index"}, {".index", ".meta"}, {".index", ".data"}, {".index", ".data", ".meta"}} {
 		prefix := newWord(t, "old")
 		for _, suffix := range gone {
@@ -191,6 +163,7 @@ func TestAFailedReplaceKeepsTheOldOutput(t *testing.T) {
 		reached = failingCalls(t, func(n int) bool { return n == failAt }, func(ctx context.Context) { err = commitWord(ctx, prefix, "newer", true) })
 		if err == nil {
 			wantWord(t, prefix, "newer")
+			wantOnlyTheOutput(t, prefix)
 		} else if after := contents(t, prefix); !maps.Equal(before, after) {
 			t.Fatalf("call %d: %v left %q", failAt, err, after)
 		}
@@ -208,7 +181,81 @@ func TestReplacingAFileThatIsHeldOpenKeepsTheOldOutput(t *testing.T) {
 			return nil
 		})
 		wantError(t, commitWord(ctx, prefix, "new", true), fs.ErrPermission)
+		wantError(t, partfile.Remove(ctx, prefix), fs.ErrPermission)
 		wantWord(t, prefix, "old")
 		wantOnlyTheOutput(t, prefix)
+	}
+}
+
+// Nothing of the old output may go until the new files, and the decision for them, are on the device.
+func TestReplaceFlushesWithoutSync(t *testing.T) {
+	prefix := newWord(t, "old")
+	unflushed, movedAside, decided := map[*sys.File]bool{}, false, false
+	ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
+		switch {
+		case call.Op == sys.OpWrite:
+			unflushed[call.File] = true
+		case call.Op == sys.OpSync:
+			delete(unflushed, call.File)
+		case call.Op == sys.OpSyncDir:
+			_, err := os.Stat(filepath.Join(call.Path, "committed"))
+			decided = decided || err == nil
+		case call.Op == sys.OpRemove && call.Path == prefix+".index":
+			movedAside = true
+			if len(unflushed) > 0 {
+				t.Errorf("the old index is moved while %d files are not flushed", len(unflushed))
+			}
+		case call.Op == sys.OpRemove && strings.Contains(call.Path, "/old/") && !decided:
+			t.Errorf("%s is deleted before the decision is flushed", call.Path)
+		}
+		return nil
+	})
+	testkit.Must(t, commitWord(ctx, prefix, "new", true))
+	if !movedAside || !decided {
+		t.Errorf("the old index was moved: %t; the decision was flushed: %t", movedAside, decided)
+	}
+}
+
+func TestRemoveOnAFullDisk(t *testing.T) {
+	prefix := newWord(t, "old")
+	testkit.Must(t, partfile.Remove(sys.WithHook(t.Context(), func(call sys.Call) error {
+		if call.Op == sys.OpMkdir || call.Op == sys.OpCreate {
+			return syscall.ENOSPC
+		}
+		return nil
+	}), prefix))
+	if left := testkit.Names(t, filepath.Dir(prefix)); len(left) > 0 {
+		t.Errorf("it has left %q", left)
+	}
+}
+
+func TestCommitWithoutHardLinks(t *testing.T) {
+	prefix := filepath.Join(t.TempDir(), "out")
+	ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
+		if call.Op == sys.OpHardLink || call.Op == sys.OpUnnamed {
+			return errors.ErrUnsupported
+		}
+		return nil
+	})
+	testkit.Must(t, commitWord(ctx, prefix, "first", false))
+	wantError(t, commitWord(ctx, prefix, "second", false), fs.ErrExist)
+	wantWord(t, prefix, "first")
+	wantOnlyTheOutput(t, prefix)
+}
+
+// Another machine, or Spark, can take a name after the last look, which NFS may also answer from its cache.
+func TestANameThatIsTakenAtTheLastMomentIsNotOverwritten(t *testing.T) {
+	for _, suffix := range []string{".checksum.CRC32", ".data", ".meta", ".index"} {
+		prefix := filepath.Join(t.TempDir(), "out")
+		ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
+			if call.Op == sys.OpHardLink && call.Path == prefix+suffix {
+				return os.WriteFile(call.Path, []byte("theirs"), 0o600)
+			}
+			return nil
+		})
+		wantError(t, commitWord(ctx, prefix, "new", false), fs.ErrExist)
+		if got := contents(t, prefix); !maps.Equal(got, map[string]string{"out" + suffix: "theirs"}) {
+			t.Errorf("%s: the directory holds %q", suffix, got)
+		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -83,7 +82,7 @@ func TestAKillLeavesNoOutputWithoutItsFences(t *testing.T) {
 				ctx, reached := failingFrom(t.Context(), killAt, 1<<62)
 				_ = change(ctx, prefix)
 				got, err := getValue(t.Context(), prefix)
-				if gone := errors.Is(err, fs.ErrNotExist) && name != "WriteFences"; !gone && got != "old" && got != "new" {
+				if gone := errors.Is(err, fs.ErrNotExist) && name == "Remove"; !gone && got != "old" && got != "new" {
 					t.Fatalf("call %d: got %q; error %v", killAt, got, err)
 				}
 				testkit.Must(t, partfile.Remove(t.Context(), prefix))
@@ -161,30 +160,6 @@ func TestFencesAreNotGivenToAnOutputThatCameMeanwhile(t *testing.T) {
 		t.Errorf("error %v", err)
 	}
 	wantValue(t, prefix, "new")
-}
-
-// The first release's Remove leaves the fences, and nothing else.
-func TestLoneFencesAreNotInTheWay(t *testing.T) {
-	t.Parallel()
-	fences := readFile(t, newValue(t, "old", true)+fencesSuffix)
-	for _, content := range [][]byte{fences, nil} {
-		prefix := filepath.Join(t.TempDir(), "out")
-		testkit.Must(t, os.WriteFile(prefix+fencesSuffix, content, 0o600))
-		testkit.Must(t, partfile.Remove(t.Context(), prefix))
-		if left := testkit.Names(t, filepath.Dir(prefix)); len(left) > 0 {
-			t.Fatalf("Remove left %q", left)
-		}
-		testkit.Must(t, os.WriteFile(prefix+fencesSuffix, content, 0o600))
-		testkit.Must(t, commitWord(t.Context(), prefix, "new", false))
-		wantOnlyTheOutput(t, prefix)
-	}
-
-	prefix := filepath.Join(t.TempDir(), "out")
-	testkit.Must(t, errors.Join(os.WriteFile(prefix+fencesSuffix, fences, 0o600), os.WriteFile(prefix+".data", []byte("mine"), 0o600)))
-	wantError(t, partfile.Remove(t.Context(), prefix), fs.ErrExist)
-	if left := testkit.Names(t, filepath.Dir(prefix)); !slices.Contains(left, "out.data") {
-		t.Errorf("the folder holds %q", left)
-	}
 }
 
 func TestAddedFencesAreAsPrivateAsTheData(t *testing.T) {

@@ -340,7 +340,8 @@ func TestForbiddenFencesDoNotStopRecords(t *testing.T) {
 	t.Parallel()
 	file := openFS(t, forbiddingFS{pinnedFiles(t)})
 	wantSeekError(t, seekErrors(t.Context(), file, 2), fs.ErrPermission, fencesSuffix)
-	testkit.Must(t, file.Verify(t.Context()))
+	wantRecords(t, file.Records(t.Context(), 0, file.Index().Partitions()), slices.SortedStableFunc(slices.Values(pinnedRecords()), func(a, b partfile.Record) int { return a.Partition - b.Partition }))
+	wantError(t, file.Verify(t.Context()), fs.ErrPermission)
 }
 
 func TestASeekableFileHoldsTwoDescriptors(t *testing.T) {

@@ -13,15 +13,15 @@ type Codec int
 
 const (
 	// DefaultCodec is LZ4 for outputs, and the sorter's choice for spills that are not copied to one.
-	DefaultCodec = Codec(serde.Default)
+	DefaultCodec Codec = iota
 	// None stores records as they are.
-	None = Codec(serde.None)
+	None
 	// LZ4 is lz4-java's block stream, and Spark's default.
-	LZ4 = Codec(serde.LZ4)
+	LZ4
 	// Zstd is the smallest and slowest, and needs the most memory.
-	Zstd = Codec(serde.Zstd)
+	Zstd
 	// Snappy is snappy-java's stream.
-	Snappy = Codec(serde.Snappy)
+	Snappy
 )
 
 // Checksum is an algorithm that sums each partition's stored bytes.
@@ -29,11 +29,11 @@ type Checksum int
 
 const (
 	// CRC32 uses the IEEE polynomial, and is the fastest in Go.
-	CRC32 = Checksum(serde.CRC32)
+	CRC32 Checksum = iota
 	// CRC32C uses the Castagnoli polynomial.
-	CRC32C = Checksum(serde.CRC32C)
+	CRC32C
 	// Adler32 is Spark's default.
-	Adler32 = Checksum(serde.Adler32)
+	Adler32
 )
 
 // String returns "default", "none", "lz4", "zstd" or "snappy".

@@ -1,15 +1,18 @@
 package partfile
 
 import (
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/store"
 )
 
 // Index describes an output: the stored size and checksum of each partition. It takes 12 bytes of
 // heap per partition, is cheap to copy, and never changes. A method that takes a partition panics
 // if the output does not have it.
-type Index store.Index
+type Index struct{ indexHandle } //nolint:unused // package opaque calls its methods
 
-func (x *Index) inner() *store.Index { return (*store.Index)(x) }
+type indexHandle = opaque.Of[store.Index] //nolint:unused // it is embedded above
+
+func (x Index) inner() *store.Index { return new(opaque.Get(x)) }
 
 // Partitions returns their count, empty ones included.
 func (x Index) Partitions() int { return x.inner().Partitions() }
@@ -39,7 +42,7 @@ func (x Index) MarshalBinary() ([]byte, error) { return x.inner().Append(nil), n
 func (x *Index) UnmarshalBinary(data []byte) error {
 	parsed, err := store.ParseIndex(data)
 	if err == nil {
-		*x = Index(parsed)
+		*x = opaque.Wrap[Index](parsed)
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,7 +20,7 @@ import (
 	"github.com/tungsort/tungsort/partfile"
 )
 
-// flock takes the lock that both flock(1) and the first release's commits take.
+// flock takes the lock that flock(1) takes.
 func flock(t *testing.T, prefix string) error {
 	folder, err := os.Open(filepath.Dir(prefix))
 	testkit.Must(t, err)
@@ -32,12 +31,13 @@ func flock(t *testing.T, prefix string) error {
 func TestReadingUnderAStrangersLock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		prefix := newWord(t, "old")
-		testkit.Must(t, os.WriteFile(prefix+"-killed.tungsort-commit", nil, 0o600))
 		testkit.Must(t, flock(t, prefix))
 		wantWord(t, prefix, "old")
-		for _, missing := range []string{prefix + "-missing", prefix + "-killed"} {
-			_, err := partfile.Open(missing)
-			wantError(t, err, fs.ErrNotExist)
+		start := time.Now()
+		_, err := partfile.Open(prefix + "-missing")
+		wantError(t, err, fs.ErrNotExist)
+		if waited := time.Since(start); waited > 0 {
+			t.Errorf("Open has waited for %v", waited)
 		}
 	})
 }
@@ -57,22 +57,6 @@ func TestWaitingForTheLockIsSaidInTheError(t *testing.T) {
 	})
 }
 
-func TestCommitsExcludeThoseOfTheFirstRelease(t *testing.T) {
-	prefix, changes := newWord(t, "old"), 0
-	ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
-		if call.Op == sys.OpLink || call.Op == sys.OpRemove {
-			changes++
-			wantError(t, flock(t, prefix), unix.EWOULDBLOCK)
-		}
-		return nil
-	})
-	testkit.Must(t, commitWord(ctx, prefix, "new", true))
-	testkit.Must(t, partfile.Remove(ctx, prefix))
-	if changes == 0 {
-		t.Error("no name was changed")
-	}
-}
-
 func TestAReplaceAtEveryCallOfOpen(t *testing.T) {
 	for replaceAt, reached := 1, true; reached; replaceAt++ {
 		prefix, calls := newWord(t, "old"), 0
@@ -89,45 +73,20 @@ func TestAReplaceAtEveryCallOfOpen(t *testing.T) {
 	}
 }
 
-// The old index comes back when a Replace fails, so it alone does not vouch for the files beside it.
-func TestOpenDuringAReplaceThatFails(t *testing.T) {
-	prefix := newWord(t, "old")
-	filesAreNew, resume, replaced := make(chan struct{}), make(chan struct{}), make(chan error)
-	var started, failed, resumed bool // the channels order their uses
-	var ctx context.Context
-	ctx = sys.WithHook(t.Context(), func(call sys.Call) error {
-		switch {
-		case !started && call.Op == sys.OpOpen && call.Path == prefix+".meta":
-			started = true
-			go func() { replaced <- commitWord(ctx, prefix, "new", true) }()
-			<-filesAreNew
-		case !failed && call.Op == sys.OpLink && call.Path == prefix+".index":
-			failed = true
-			close(filesAreNew)
-			<-resume
-			return syscall.ENOSPC
-		case failed && !resumed && call.Op == sys.OpRead && call.Path == prefix+".data":
-			resumed = true
-			close(resume)
-			wantError(t, <-replaced, syscall.ENOSPC)
+func TestAFIFOIsRefusedAndNotWaitedFor(t *testing.T) {
+	for _, suffix := range []string{".index", ".data", ".meta", ".checksum.CRC32", fencesSuffix, ".tungsort-work"} {
+		prefix := newValue(t, "old", true)
+		testkit.Must(t, os.RemoveAll(prefix+suffix))
+		testkit.Must(t, unix.Mkfifo(prefix+suffix, 0o600))
+		if _, err := partfile.Open(prefix); err == nil || !strings.Contains(err.Error(), prefix+suffix) {
+			t.Errorf("%s: error %v", suffix, err)
 		}
-		return nil
-	})
-	wantWord(testkit.Under(ctx, t), prefix, "old")
-}
-
-func TestOpenWaitsForASlowReplace(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		prefix, replaced := newWord(t, "old"), make(chan error)
-		ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
-			if call.Op == sys.OpLink && call.Path == prefix+".data" {
-				time.Sleep(3 * time.Second)
-			}
-			return nil
-		})
-		go func() { replaced <- commitWord(ctx, prefix, "new", true) }()
-		synctest.Wait()
-		wantWord(t, prefix, "new")
-		testkit.Must(t, <-replaced)
-	})
+		if _, err := partfile.OpenFS(os.DirFS(filepath.Dir(prefix)), "out"); err == nil != (suffix == ".tungsort-work") {
+			t.Errorf("%s, through an FS: error %v", suffix, err)
+		}
+		below := filepath.Join(prefix+suffix, "out")
+		if err := partfile.Remove(t.Context(), below); err == nil || commitWord(t.Context(), below, "new", true) == nil {
+			t.Errorf("%s passes for a directory", suffix)
+		}
+	}
 }

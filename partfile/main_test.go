@@ -3,6 +3,7 @@ package partfile_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
@@ -158,6 +159,14 @@ func open(t *testing.T, prefix string) *partfile.File {
 	testkit.Must(t, err)
 	t.Cleanup(func() { testkit.Must(t, file.Close()) })
 	return file
+}
+
+func verify(ctx context.Context, prefix string) error {
+	file, err := partfile.Open(prefix)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Verify(ctx), file.Close())
 }
 
 // collect does not stop at an error, so a step after one would show.

@@ -15,37 +15,20 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"strings"
 
-	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/disk"
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/seek"
-	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 )
 
 const (
 	// MaxPartitions is the most partitions that an output has.
-	MaxPartitions = store.MaxPartitions
+	MaxPartitions = 1 << 24
 	// MaxRecord is the most bytes of a record, or of a key, its length and its value.
-	MaxRecord = serde.MaxRecord
+	MaxRecord = 512 << 20
 )
-
-var (
-	// ErrCorrupt matches every error about cut or damaged bytes.
-	ErrCorrupt = errs.ErrCorrupt
-	// ErrPartition means that a partition was asked for that the output does not have.
-	ErrPartition = errs.ErrPartition
-	// ErrClosed means that a File was used after Close.
-	ErrClosed = errs.ErrClosed
-	// ErrNotSeekable means that records have no keys or are not sorted by them, or that an output has no
-	// fences, has stale ones, or is in a custom order. [github.com/tungsort/tungsort/mergespill.WriteFences]
-	// writes the fences of any sorted output.
-	ErrNotSeekable = errs.ErrNotSeekable
-)
-
-// CorruptError says where bytes are cut or damaged. Its fields are Path, Partition, which is -1 when
-// the damage is not in one partition, and Err.
-type CorruptError = errs.CorruptError
 
 // Record is one record. An iterator's Key and Value are valid until its next step.
 type Record struct {
@@ -58,7 +41,7 @@ type CommitOptions struct {
 	// Meta is at most 1 MiB of the caller's own, which [File.Meta] returns.
 	Meta []byte
 	// Replace removes an output that has the prefix, and any other file with one of its names, once the
-	// new one is written. If the commit fails, they stay.
+	// new one is on the device. If the commit fails, they stay. After a crash, [Open] gives one or the other.
 	Replace bool
 	// Seekable also writes the fences that [File.Range], [File.Get] and [File.Split] need. Unless the
 	// records are sorted by key, the commit fails with [ErrNotSeekable] before it has read any.
@@ -67,16 +50,19 @@ type CommitOptions struct {
 
 // File is an open output. It holds one file descriptor, and a second if the output has fences. It is safe
 // for concurrent use. On Unix it stays readable when the output is removed or replaced.
-type File seek.File
+type File struct{ fileHandle } //nolint:unused // package opaque calls its methods
+
+type fileHandle = opaque.Of[*seek.File] //nolint:unused // it is embedded above
 
 // Open opens an output, and finds its codec, its checksum and whether its records have keys. The
-// error matches fs.ErrNotExist if no output is committed under prefix. The files are all of one commit,
-// and another program's lock on the folder does not keep them from being opened.
+// error matches fs.ErrNotExist if no output is committed under prefix. The files are all of one commit.
+// It takes no lock and writes nothing.
 func Open(prefix string) (*File, error) {
 	return newFile(store.Open(context.Background(), prefix))
 }
 
-// OpenFS is like Open, but does not guard against a concurrent commit or removal.
+// OpenFS is like Open, but does not guard against a concurrent commit or removal. Unless the files are
+// [*os.File]s they may be remote, so what must be checked before it is read waits in a temporary file.
 func OpenFS(fsys fs.FS, prefix string) (*File, error) {
 	return newFile(store.OpenFS(fsys, prefix))
 }
@@ -85,7 +71,7 @@ func newFile(output *store.Output, err error) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*File)(seek.New(output, nil)), nil
+	return new(opaque.Wrap[File](seek.New(output, nil))), nil
 }
 
 // Remove deletes an output, or what a crash left of one. One that is not there is no error. If
@@ -93,21 +79,14 @@ func newFile(output *store.Output, err error) (*File, error) {
 func Remove(ctx context.Context, prefix string) error { return store.Remove(ctx, prefix) }
 
 // PrefixOf returns the prefix of the output that a file belongs to, and any other name unchanged.
-func PrefixOf(name string) string {
-	for _, suffix := range store.Suffixes() {
-		if prefix, found := strings.CutSuffix(name, suffix); found {
-			return prefix
-		}
-	}
-	return name
-}
+func PrefixOf(name string) string { return store.PrefixOf(name) }
 
-func (f *File) seeker() *seek.File { return (*seek.File)(f) }
+func (f *File) seeker() *seek.File { return opaque.Get(f) }
 
 func (f *File) output() *store.Output { return f.seeker().Output() }
 
 // Index returns the output's index.
-func (f *File) Index() Index { return Index(f.output().Index()) }
+func (f *File) Index() Index { return opaque.Wrap[Index](f.output().Index()) }
 
 // Codec returns the output's codec, which is None if it has no records.
 func (f *File) Codec() Codec { return Codec(f.output().Codec()) }
@@ -115,22 +94,20 @@ func (f *File) Codec() Codec { return Codec(f.output().Codec()) }
 // Meta returns a copy of [CommitOptions].Meta.
 func (f *File) Meta() []byte { return bytes.Clone(f.output().Meta()) }
 
-// Records yields the records of partitions from to to-1, and stops after an error. A partition's
-// checksum is known only near its end, so some of its records may come before the error that
-// condemns them.
+// Records yields the records of partitions from to to-1, and stops after an error. No record comes before a
+// checksum has held for its bytes. With neither LZ4 nor fences, a partition above 128 KiB is read to its end
+// for that before its first record.
 func (f *File) Records(ctx context.Context, from, to int) iter.Seq2[Record, error] {
-	start := func() (*store.Scanner, error) { return f.output().Scan(ctx, from, to, nil) }
+	start := func() (*store.Scanner, error) {
+		return run.Scan(ctx, f.output(), from, to, nil, &store.Spool{Disk: disk.Private("")})
+	}
 	return store.Records[Record](start, f.Index().Keyed())
 }
 
-// Verify reads the whole output, and checks its checksums, compression and framing.
+// Verify reads the whole output, and checks its checksums, compression and framing, and its fences if it
+// has any.
 func (f *File) Verify(ctx context.Context) error {
-	for _, err := range f.Records(ctx, 0, f.Index().Partitions()) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return run.Verify(ctx, f.output(), func(store.Record) {})
 }
 
 // CopyTo writes the stored bytes of partitions from to to-1 to w, for [Decode] to verify and read.
@@ -144,6 +121,9 @@ func (f *File) Close() error { return f.output().Close() }
 
 // Decode yields the records in r, which holds the stored bytes of partitions from to to-1 of the
 // output that index describes. It reads no further than those, and it is an error if r ends sooner.
+//
+// A stream can be read only once, so records of a large partition that is not in LZ4 may come before the
+// error that condemns them. Discard what a failed loop has given.
 func Decode(ctx context.Context, r io.Reader, index Index, from, to int) iter.Seq2[Record, error] {
 	start := func() (*store.Scanner, error) { return index.inner().ScanStream(ctx, r, from, to) }
 	return store.Records[Record](start, index.Keyed())

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/partfile"
@@ -202,8 +205,7 @@ func TestRemove(t *testing.T) {
 		return nil
 	})
 	wantError(t, partfile.Remove(ctx, prefix), syscall.EIO)
-	_, err := partfile.Open(prefix)
-	wantError(t, err, fs.ErrNotExist)
+	testkit.Must(t, verify(t.Context(), prefix))
 
 	for _, prefix := range []string{prefix, prefix, filepath.Join(dir, "missing", "out")} {
 		testkit.Must(t, partfile.Remove(t.Context(), prefix))
@@ -215,7 +217,7 @@ func TestRemove(t *testing.T) {
 
 func TestRemoveWaitsForTheFolder(t *testing.T) {
 	prefix := newSample(partfile.LZ4, partfile.CRC32, false, 3).commit(t)
-	lock, err := sys.LockFolder(t.Context(), filepath.Dir(prefix), false)
+	lock, err := sys.LockDir(t.Context(), filepath.Dir(prefix))
 	testkit.Must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -227,11 +229,19 @@ func TestRemoveWaitsForTheFolder(t *testing.T) {
 func TestPrefixOf(t *testing.T) {
 	for name, want := range map[string]string{
 		"a.data": "a", "d/a.b.index": "d/a.b", "a.meta": "a", "a.checksum.ADLER32": "a", "a.tungsort-fences": "a", "a.data.index": "a.data",
-		"a": "a", "a.csv": "a.csv", "a.checksum.MD5": "a.checksum.MD5",
+		"a.tungsort-work": "a",
+		"a":               "a", "a.csv": "a.csv", "a.checksum.MD5": "a.checksum.MD5",
 	} {
 		if got := partfile.PrefixOf(name); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
+	}
+}
+
+func TestConstantsAreThoseOfTheFormat(t *testing.T) {
+	got := fmt.Sprint(partfile.DefaultCodec, codecs, checksums, partfile.MaxPartitions, partfile.MaxRecord)
+	if want := fmt.Sprint("default [none lz4 zstd snappy] [crc32 crc32c adler32] ", store.MaxPartitions, serde.MaxRecord); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -4,13 +4,14 @@ import (
 	"context"
 	"io"
 
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/partfile"
 )
 
 // bypassSink sorts nothing: its set concatenates the partitions' temporary files and their buffers.
 type bypassSink struct {
-	*partitionFiles
+	ownedFiles
 	sync bool
 }
 
@@ -28,10 +29,10 @@ func (h *Handle[K, V, C]) newBypass(ctx context.Context) (sink, addFunc[V], erro
 
 func (s bypassSink) WriteOutput(ctx context.Context, w io.Writer) (partfile.Index, error) {
 	index, err := s.set.WriteData(ctx, w)
-	return partfile.Index(index), err
+	return opaque.Wrap[partfile.Index](index), err
 }
 
 func (s bypassSink) Commit(ctx context.Context, prefix string) (partfile.Index, error) {
 	index, err := s.set.Commit(ctx, store.Target{Prefix: prefix, Sync: s.sync})
-	return partfile.Index(index), err
+	return opaque.Wrap[partfile.Index](index), err
 }

@@ -7,8 +7,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/testkit"
-	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/spilldisk"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -83,8 +84,8 @@ func TestAReaderTellsOfItsWaitForThePool(t *testing.T) {
 	h := register(t, m, 1, dependency(Tungsten, 1))
 	runMap(t, h, 0, somePairs)
 	all := m.Pool().Stats().Limit
-	var neighbour *pagealloc.Account
-	neighbour, err := m.Pool().Open(t.Context(), pagealloc.AccountOptions{Spill: func(context.Context) { neighbour.Release(all) }})
+	var neighbour *pagepool.Account
+	neighbour, err := opaque.Get(m.Pool()).Open(t.Context(), pagepool.AccountOptions{Spill: func(context.Context) { neighbour.Release(all) }})
 	must(t, err)
 	defer neighbour.Close()
 	must(t, neighbour.Reserve(t.Context(), all))

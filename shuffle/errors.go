@@ -4,16 +4,19 @@ import (
 	"fmt"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/partfile"
 )
 
-var (
-	// ErrClosed means that a manager was closed, a shuffle unregistered or a writer ended.
-	ErrClosed = errs.ErrClosed
-	// ErrPartition means that a partition, or a count of them, is out of range.
-	ErrPartition = errs.ErrPartition
-	// ErrMismatch means that an output was not written for the dependency that its shuffle has now.
-	ErrMismatch = errs.ErrMismatch
-)
+// ErrClosed means that a manager was closed, a shuffle unregistered or a writer ended.
+var ErrClosed = partfile.ErrClosed
+
+// ErrPartition means that a partition, or a count of them, is out of range.
+var ErrPartition = partfile.ErrPartition
+
+// ErrMismatch means that an output was not written for the dependency that its shuffle has now.
+var ErrMismatch = errMismatch
+
+var errMismatch = errs.ErrMismatch
 
 // FetchError says which output could not be read. To recover, call [Handle.Invalidate] with Map, run
 // that map task again, and read again from the start.

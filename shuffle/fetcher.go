@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
-	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 )
 
@@ -31,13 +32,13 @@ func (f *fetcher) all(ctx context.Context, use func(key, value []byte) error) (e
 	}
 	m, ahead := f.shuffle.manager, &readAhead{fetcher: f}
 	config := m.config(1)
-	memory := int64(store.ScanBuffer + config.Layout().Codec.DecoderMemory(serde.BlockSize))
+	memory := int64(store.ScanBuffer + config.Layout().Codec.DecoderMemory(serde.BlockSize) + config.DiskBuffer())
 	var observerPanic error
 	defer func() { err = cmp.Or(err, observerPanic) }()
 	waited := func(ctx context.Context, bytes int64, since time.Time) {
 		observerPanic = cmp.Or(observerPanic, config.Observer.HearWait(ctx, bytes, since))
 	}
-	account, err := m.pool.Open(ctx, pagealloc.AccountOptions{Min: memory, Spill: ahead.spill, Waited: waited})
+	account, err := opaque.Get(m.pool).Open(ctx, pagepool.AccountOptions{Min: memory, Spill: ahead.spill, Waited: waited})
 	if err != nil {
 		return fmt.Errorf("start a reader: %w", err)
 	}
@@ -87,38 +88,62 @@ func (f *fetcher) size(status MapStatus) int64 { return status.size(f.from, f.to
 
 // decode passes the records of one output to use, and closes their source.
 func (f *fetcher) decode(ctx context.Context, status MapStatus, stored source, use func(key, value []byte) error) error {
-	defer stored.close()
-	partition := f.from
-	for status.Index.Size(partition) == 0 {
-		partition++
+	at := place{partition: f.from}
+	for status.Index.Size(at.partition) == 0 {
+		at.partition++
 	}
-	if err := stored.await(); err != nil {
-		return f.failure(ctx, status.ID.Map, partition, err)
+	err := f.decodeFrom(ctx, status, stored, &at, use)
+	if err == errGivenUp {
+		err = f.decodeFrom(ctx, status, f.stream(ctx, status, at.partition), &at, use)
 	}
-	// A record that does not decode may be damaged, which only the rest of its partition can tell.
-	var unusable error
-	for record, err := range partfile.Decode(ctx, stored, status.Index, f.from, f.to) {
-		if err != nil {
-			return f.failure(ctx, status.ID.Map, partition, err)
-		}
-		if unusable == nil {
-			partition, unusable = record.Partition, use(record.Key, record.Value)
-			f.metrics.RecordsRead++
-		}
-		if unusable != nil && (record.Partition != partition || unusable == errStopped) {
-			break
-		}
+	if err == nil {
+		f.metrics.BytesRead += f.size(status)
 	}
-	f.metrics.BytesRead += f.size(status)
-	return unusable
+	return err
 }
 
-// failure blames an output, unless the reading was called off or the storage's code is at fault.
+// A place in an output follows that many records of a partition.
+type place struct{ partition, records int }
+
+// decodeFrom passes on the records after a place, which it moves. None comes before its bytes are checked.
+func (f *fetcher) decodeFrom(ctx context.Context, status MapStatus, stored source, at *place, use func(key, value []byte) error) error {
+	defer stored.close()
+	start := func() (*store.Scanner, error) {
+		index := opaque.Get(status.Index)
+		scanner := index.Scan(ctx, "stream", stored, at.partition, f.to, nil)
+		if stored.remote() {
+			scanner.Spool = f.shuffle.manager.config(1).NewSpool()
+		}
+		return scanner, stored.await()
+	}
+	skip := at.records
+	for record, err := range store.Records[partfile.Record](start, status.Index.Keyed()) {
+		switch {
+		case err == errGivenUp:
+			return err
+		case err != nil:
+			return f.failure(ctx, status.ID.Map, at.partition, err)
+		case skip > 0:
+			skip--
+			continue
+		case record.Partition != at.partition:
+			*at = place{partition: record.Partition}
+		}
+		at.records++
+		f.metrics.RecordsRead++
+		if err := use(record.Key, record.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// failure blames an output, unless the reading was called off, or the storage's code or the spill file is at fault.
 func (f *fetcher) failure(ctx context.Context, mapID, partition int, err error) error {
 	if off := errors.Join(errs.Cause(ctx), f.shuffle.check()); off != nil {
 		return off
 	}
-	if _, ok := errors.AsType[*FetchError](err); ok || isCrash(err) {
+	if _, ok := errors.AsType[*FetchError](err); ok || isCrash(err) || errors.Is(err, store.ErrSpool) {
 		return err
 	}
 	if corrupt, ok := errors.AsType[*errs.CorruptError](err); ok && corrupt.Partition >= 0 {

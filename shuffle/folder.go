@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/partfile"
@@ -81,10 +82,6 @@ func (f *folder) makeWay(ctx context.Context, id OutputID) error {
 }
 
 func (f *folder) Status(ctx context.Context, id OutputID) (MapStatus, error) {
-	// ReadIndex would wait under a stranger's lock in case of a Replace, which a storage never makes.
-	if _, err := sys.Stat(ctx, f.prefix(id)+store.IndexSuffix); err != nil {
-		return MapStatus{}, err
-	}
 	index, meta, err := store.ReadIndex(ctx, f.prefix(id))
 	if err != nil {
 		return MapStatus{}, err
@@ -92,11 +89,12 @@ func (f *folder) Status(ctx context.Context, id OutputID) (MapStatus, error) {
 	if _, summed := index.Checksum(); !summed || !index.Keyed() {
 		return MapStatus{}, errs.Locate(errs.Corruptf("its checksum file or its meta file is missing"), f.prefix(id), -1)
 	}
-	return f.status(id, partfile.Index(index), string(meta) == hashMeta), nil
+	return f.status(id, opaque.Wrap[partfile.Index](index), string(meta) == hashMeta), nil
 }
 
 func (f *folder) Fetch(ctx context.Context, status MapStatus, from, to int) (io.ReadCloser, error) {
-	if err := (*store.Index)(&status.Index).Check(from, to); err != nil {
+	index := opaque.Get(status.Index)
+	if err := index.Check(from, to); err != nil {
 		return nil, err
 	}
 	if !strings.HasSuffix(status.Location, store.DataSuffix) {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/partfile"
@@ -17,7 +18,7 @@ import (
 
 // hashSink commits the partitions' files as they are, under an index that lists their sizes.
 type hashSink struct {
-	files    *partitionFiles
+	files    ownedFiles
 	combined combinedRecords // nil unless the map side combines
 	sync     bool
 }
@@ -59,7 +60,7 @@ func (s *hashSink) WriteOutput(context.Context, io.Writer) (partfile.Index, erro
 // Commit takes a prefix that an OutputID has spelled.
 func (s *hashSink) Commit(ctx context.Context, prefix string) (partfile.Index, error) {
 	index, err := s.files.set.AsCommit(ctx, prefix, func() (store.Index, error) { return s.commit(ctx, prefix) })
-	return partfile.Index(index), err
+	return opaque.Wrap[partfile.Index](index), err
 }
 
 func (s *hashSink) commit(ctx context.Context, prefix string) (store.Index, error) {

@@ -8,7 +8,9 @@ import (
 	"math"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/pagealloc"
@@ -23,7 +25,8 @@ type Options struct {
 	Memory int64
 	// Pool, in place of Memory, is a pool shared with others. The manager does not close it.
 	Pool *pagealloc.Pool
-	// TempDir holds spills. Empty means the folder of a built-in storage, or else [os.TempDir].
+	// TempDir holds spills. Empty means the directory of a built-in storage, or else what it does in
+	// [unsafesort.Options].
 	TempDir string
 	// Disk, in place of TempDir, gives spills a shared limit, several folders or encryption. The files of
 	// the hash writer are its output, so they are not on it.
@@ -46,7 +49,8 @@ type Options struct {
 	BypassThreshold int
 	// SpillAfter makes the base sorter spill after this many records. 0 leaves that to the pool.
 	SpillAfter int
-	// Observer hears of every task's spills, merge passes, waits for memory and commits.
+	// Observer hears of every task's spills, merge passes, waits for memory and commits. If it panics at a
+	// commit that has succeeded, the manager's Close returns that.
 	Observer unsafesort.Observer
 }
 
@@ -57,6 +61,8 @@ type Manager struct {
 	folder  *folder // storage, if that is built in
 	opts    Options
 	pool    *pagealloc.Pool
+
+	unreported atomic.Pointer[errs.PanicError] // for Close
 
 	mu       sync.Mutex
 	shuffles map[int]*registration // nil once closed
@@ -178,6 +184,9 @@ func (m *Manager) Close() (err error) {
 	}
 	if m.opts.Pool == nil {
 		err = errors.Join(err, m.pool.Close())
+	}
+	if panicked := m.unreported.Swap(nil); panicked != nil {
+		err = errors.Join(err, panicked)
 	}
 	return err
 }

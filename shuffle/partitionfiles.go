@@ -4,15 +4,16 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/lanes"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
-	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -56,11 +57,17 @@ type partitionFiles struct {
 	partitions []partitionFile
 	largest    int      // of the frames
 	buffers    [][]byte // nil until Add takes them, and whenever they have been given back
-	memory     pagealloc.Page
+	memory     pagepool.Page
+}
+
+// ownedFiles is partitionFiles as a sink holds them. The set refers to its lane, so that cannot hold the Owner.
+type ownedFiles struct {
+	*partitionFiles
+	owner *runset.Owner
 }
 
 // newPartitionFiles sets aside enough memory to read those runs too.
-func newPartitionFiles(ctx context.Context, config runset.Config, read ...run.Info) (*partitionFiles, error) {
+func newPartitionFiles(ctx context.Context, config runset.Config, read ...run.Info) (ownedFiles, error) {
 	config.Workers = 1 // it has no work to share out
 	heap := int64(config.Partitions) * partitionHeap
 	if config.Encrypts() {
@@ -68,18 +75,19 @@ func newPartitionFiles(ctx context.Context, config runset.Config, read ...run.In
 	}
 	buffers := int64(config.Partitions)*minPartitionBuffer + int64(os.Getpagesize())
 	f := new(partitionFiles)
-	set, err := runset.New(ctx, config, config.MinMemoryFor(read...)+heap+buffers, f)
+	owner, err := runset.New(ctx, config, config.MinMemoryFor(read...)+heap+buffers, f)
 	if err != nil {
-		return nil, err
+		return ownedFiles{}, err
 	}
+	set := owner.Set
 	set.Lock()
 	defer set.Unlock()
 	f.set = set
 	f.partitions = make([]partitionFile, config.Partitions)
 	if err := set.Account.Reserve(ctx, heap); err != nil {
-		return nil, set.Fail(context.Background(), err)
+		return ownedFiles{}, set.Fail(context.Background(), err)
 	}
-	return f, nil
+	return ownedFiles{f, owner}, nil
 }
 
 // Add takes a partition that is in range.
@@ -129,7 +137,7 @@ func (f *partitionFiles) takeBuffers(ctx context.Context) error {
 	}
 	each := int(min(f.set.Account.Usage().Share/2, maxPage)) / len(f.partitions)
 	for size := min(each, f.set.MaxFrames()); size > minPartitionBuffer; size /= 2 {
-		if err := f.resizeBuffers(ctx, size); err != pagealloc.ErrRefused {
+		if err := f.resizeBuffers(ctx, size); err != pagepool.ErrRefused {
 			return err
 		}
 	}
@@ -206,7 +214,7 @@ func (f *partitionFiles) Finish(context.Context) error {
 	f.set.Add(newFilesRun(f.partitions, f.set.Config.Layout().Format, f.largest))
 	if r := newBuffersRun(f.set.Account, f.memory, f.buffers); r.Info().Size > 0 {
 		f.set.Add(r)
-		f.memory = pagealloc.Page{}
+		f.memory = pagepool.Page{}
 		f.buffers = nil
 	}
 	return nil
@@ -217,7 +225,7 @@ func (f *partitionFiles) Drop() {
 	if f.buffers != nil {
 		f.set.Account.Free(f.memory)
 	}
-	f.memory = pagealloc.Page{}
+	f.memory = pagepool.Page{}
 	f.buffers = nil
 }
 
@@ -225,4 +233,7 @@ func (f *partitionFiles) Drop() {
 func (f *partitionFiles) Stats() unsafesort.Stats { return unsafesort.Stats(lanes.StatsOf(f.set)) }
 
 // Close deletes the files that have no name.
-func (f *partitionFiles) Close() error { return f.set.Close() }
+func (f ownedFiles) Close() error {
+	defer runtime.KeepAlive(f.owner)
+	return f.set.Close()
+}

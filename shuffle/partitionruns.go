@@ -4,11 +4,11 @@ import (
 	"context"
 	"io"
 
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // This file shows the bypass writer's files and buffers to its set as two runs.
@@ -80,9 +80,14 @@ func (s *filesSource) Next() (int, error) {
 	s.block = s.rest[0]
 	s.rest = s.rest[1:]
 	s.scanner = store.NewScanner(s.ctx, "a partition's temporary file", s.block.Data, s.run.format.Checksum, s.buffer)
+	s.scanner.TrustLZ4 = true
+	s.enter()
+	return s.block.Partition, nil
+}
+
+func (s *filesSource) enter() {
 	s.scanner.Enter(s.block.Range)
 	s.scanner.ReadUpTo(s.block.Offset + s.block.Size)
-	return s.block.Partition, nil
 }
 
 func (s *filesSource) Open(r *serde.Reader) { r.Reset(&s.scanner, s.run.info.Largest) }
@@ -94,21 +99,22 @@ func (s *filesSource) Locate(err error) error { return s.scanner.Locate(err) }
 func (s *filesSource) Block() *store.Block { return &s.block.Block }
 
 // Stretch takes in the rest of the file.
-func (s *filesSource) Stretch() { s.rest = join(&s.block, s.rest) }
-
-func (s *filesSource) Read(p []byte, offset int64) error {
-	return store.ReadFull(s.block.Data, p, offset)
+func (s *filesSource) Stretch() {
+	s.rest = join(&s.block, s.rest)
+	s.enter()
 }
+
+func (s *filesSource) Scanner() *store.Scanner { return &s.scanner }
 
 // buffersRun is the frames that were left in the partitions' buffers. It owns their memory.
 type buffersRun struct {
-	account *pagealloc.Account
-	memory  pagealloc.Page
+	account *pagepool.Account
+	memory  pagepool.Page
 	buffers [][]byte
 	info    run.Info
 }
 
-func newBuffersRun(account *pagealloc.Account, memory pagealloc.Page, buffers [][]byte) *buffersRun {
+func newBuffersRun(account *pagepool.Account, memory pagepool.Page, buffers [][]byte) *buffersRun {
 	r := &buffersRun{account: account, memory: memory, buffers: buffers}
 	r.info.Memory = int64(len(memory.Bytes()))
 	for _, frames := range buffers {

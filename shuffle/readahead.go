@@ -3,11 +3,12 @@ package shuffle
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"sync"
 
-	"github.com/tungsort/tungsort/pagealloc"
+	"github.com/tungsort/tungsort/internal/pagepool"
 )
 
 const (
@@ -15,6 +16,9 @@ const (
 	bufferShare = 4
 	maxBuffer   = 64 << 20
 )
+
+// errGivenUp means that the bytes of a prefetch have gone back to the pool, and must be fetched again.
+var errGivenUp = errors.New("the buffer has been given up")
 
 // readAhead fetches the outputs after the one that is being decoded, each on a goroutine of its own,
 // into a ring buffer. Until plan is called it fetches nothing ahead.
@@ -25,7 +29,7 @@ const (
 // The buffer is on the heap so that it can be given up at once, while fetches may still write to it.
 type readAhead struct {
 	fetcher *fetcher
-	account *pagealloc.Account
+	account *pagepool.Account
 	outputs []MapStatus
 	largest int64 // the most bytes that are wanted of one output
 	running sync.WaitGroup
@@ -44,20 +48,16 @@ type prefetch struct {
 	output int // its place in outputs
 	start  int // of its room in the buffer
 	size   int
+	offset int64  // of its first byte in the output
 	data   []byte // that room, or nil once the buffer has been given up
 	cancel context.CancelFunc
 
 	done    chan struct{} // closed once fetched and err are set
 	fetched int
 	err     error
-
-	// These belong to the decoder's goroutine.
-	read   int
-	resume func(skip int64) *stream
-	rest   *stream // in place of data
 }
 
-func (a *readAhead) plan(account *pagealloc.Account, outputs []MapStatus) {
+func (a *readAhead) plan(account *pagepool.Account, outputs []MapStatus) {
 	a.account, a.outputs = account, outputs
 	for _, status := range outputs {
 		a.largest = max(a.largest, a.fetcher.size(status))
@@ -75,7 +75,7 @@ func (a *readAhead) open(ctx context.Context, i int, status MapStatus) source {
 	if len(a.queue) > 0 && a.queue[0].output == i {
 		return a.queue[0]
 	}
-	return a.fetcher.stream(ctx, status, 0)
+	return a.fetcher.stream(ctx, status, a.fetcher.from)
 }
 
 // reserve gets a buffer for the outputs from first on, if there is none and the pool allows it.
@@ -136,11 +136,11 @@ func (a *readAhead) findRoom(size int) (start int, found bool) {
 func (a *readAhead) startFetch(ctx context.Context, output, start, size int) *prefetch {
 	status, data := a.outputs[output], a.buffer[start:start+size:start+size]
 	p := &prefetch{ahead: a, output: output, start: start, size: size, data: data, done: make(chan struct{})}
-	p.resume = func(skip int64) *stream { return a.fetcher.stream(ctx, status, skip) }
+	p.offset = status.size(0, a.fetcher.from)
 	fetchCtx, cancel := context.WithCancel(ctx)
 	p.cancel = cancel
 	goCall(&a.running, func() (err error) {
-		stored := a.fetcher.stream(fetchCtx, status, 0)
+		stored := a.fetcher.stream(fetchCtx, status, a.fetcher.from)
 		defer stored.close()
 		p.fetched, err = io.ReadFull(stored, data)
 		return err
@@ -183,40 +183,24 @@ func (p *prefetch) await() error {
 	return nil
 }
 
-// Read gives what was fetched and then the fetch's error, as a stream would.
-func (p *prefetch) Read(into []byte) (int, error) {
-	if p.rest != nil {
-		return p.rest.Read(into)
-	}
-	n, held := p.copyTo(into)
-	switch {
-	case !held:
-		p.rest = p.resume(int64(p.read))
-		return p.rest.Read(into)
-	case n > 0 || len(into) == 0:
-		return n, nil
-	default:
-		return 0, cmp.Or(p.err, io.EOF)
-	}
-}
+func (p *prefetch) remote() bool { return false }
 
-// copyTo reports false if the buffer has been given up.
-func (p *prefetch) copyTo(into []byte) (n int, held bool) {
+// ReadAt gives what was fetched and then the fetch's error, as a stream would.
+func (p *prefetch) ReadAt(into []byte, offset int64) (int, error) {
 	p.ahead.mu.Lock()
 	defer p.ahead.mu.Unlock()
 	if p.data == nil {
-		return 0, false
+		return 0, errGivenUp
 	}
-	n = copy(into, p.data[p.read:p.fetched])
-	p.read += n
-	return n, true
+	n := copy(into, p.data[min(int(offset-p.offset), p.fetched):p.fetched])
+	if n < len(into) {
+		return n, cmp.Or(p.err, io.EOF)
+	}
+	return n, nil
 }
 
 // close frees the prefetch's room.
 func (p *prefetch) close() {
-	if p.rest != nil {
-		p.rest.close()
-	}
 	p.ahead.mu.Lock()
 	defer p.ahead.mu.Unlock()
 	if p.data != nil {

@@ -38,7 +38,7 @@ func (h *Handle[K, V, C]) reader(from, to int) *Reader[K, C] {
 //
 // They come in map order, and within one map output by partition and then as they were written. With
 // an aggregator each key comes once, in no stated order. With an ordering the whole range is sorted.
-// Unless it combines or sorts, it may yield some of a partition before it finds that damaged.
+// No pair comes before its bytes have been checked.
 func (r *Reader[K, C]) All(ctx context.Context) iter.Seq2[tungsort.Pair[K, C], error] {
 	return func(yield func(tungsort.Pair[K, C], error) bool) {
 		var metrics Metrics

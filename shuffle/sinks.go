@@ -6,6 +6,7 @@ import (
 
 	"github.com/tungsort/tungsort/internal/basesort"
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/internal/typed"
 	"github.com/tungsort/tungsort/partfile"
@@ -105,10 +106,10 @@ type baseSink[T any] struct {
 
 func (s baseSink[T]) WriteOutput(ctx context.Context, w io.Writer) (partfile.Index, error) {
 	index, err := s.WriteData(ctx, w)
-	return partfile.Index(index), err
+	return opaque.Wrap[partfile.Index](index), err
 }
 
 func (s baseSink[T]) Commit(ctx context.Context, prefix string) (partfile.Index, error) {
 	index, err := s.Sorter.Commit(ctx, store.Target{Prefix: prefix, Sync: s.sync})
-	return partfile.Index(index), err
+	return opaque.Wrap[partfile.Index](index), err
 }

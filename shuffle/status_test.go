@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/internal/testkit"
@@ -17,7 +18,7 @@ func marshalledStatus(t testkit.TB) []byte {
 	index := store.NewIndex(3, serde.CRC32C, true)
 	index.Add(store.Range{Partition: 1, Size: 5 << 30, Sum: 0xfeed})
 	index.Finish()
-	data, err := MapStatus{ID: OutputID{3, 1<<31 - 1}, Location: "node-4", Index: partfile.Index(index)}.MarshalBinary()
+	data, err := MapStatus{ID: OutputID{3, 1<<31 - 1}, Location: "node-4", Index: opaque.Wrap[partfile.Index](index)}.MarshalBinary()
 	must(t, err)
 	return data
 }

@@ -22,9 +22,12 @@ const (
 
 // A source gives the stored bytes that a fetcher wants of one output.
 type source interface {
-	// await waits until the output has been opened. It is called once, before Read.
+	// await waits until the output has been opened. It is called once, before ReadAt.
 	await() error
-	io.Reader
+	// ReadAt takes offsets in the output.
+	io.ReaderAt
+	// remote reports whether reading bytes again would fetch them again from another machine.
+	remote() bool
 	close()
 }
 
@@ -42,9 +45,9 @@ type stream struct {
 	brokeAt int64 // the offset of the last break
 }
 
-// stream returns a source of all but the first skip bytes that are wanted of an output.
-func (f *fetcher) stream(ctx context.Context, status MapStatus, skip int64) *stream {
-	offset := status.size(0, f.from) + skip
+// stream returns a source of the bytes that are wanted of an output, from a partition on.
+func (f *fetcher) stream(ctx context.Context, status MapStatus, partition int) *stream {
+	offset := status.size(0, partition)
 	return &stream{ctx: ctx, fetcher: f, status: status, offset: offset, end: status.size(0, f.to), brokeAt: offset}
 }
 
@@ -85,6 +88,17 @@ func skip(r io.Reader, bytes int64) error {
 	return err
 }
 
+func (s *stream) remote() bool { return s.fetcher.shuffle.manager.folder == nil }
+
+// ReadAt fetches anew, unless the offset is where the last read ended.
+func (s *stream) ReadAt(p []byte, offset int64) (int, error) {
+	if offset != s.offset {
+		s.close()
+		s.offset = offset
+	}
+	return io.ReadFull(s, p)
+}
+
 // Read reads no further than the end, since a storage may return more.
 func (s *stream) Read(p []byte) (n int, _ error) {
 	if s.offset == s.end {
@@ -112,7 +126,7 @@ func (s *stream) broke(err error) {
 	}
 	s.brokeAt = s.offset
 	// A local file that fails once fails again.
-	if s.retries == maxRetries || isLasting(err) || s.fetcher.shuffle.manager.folder != nil {
+	if s.retries == maxRetries || isLasting(err) || !s.remote() {
 		s.err = err
 		return
 	}

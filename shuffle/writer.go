@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/tungsort/tungsort/internal/errs"
@@ -21,7 +20,6 @@ type Writer[K, V any] struct {
 	place   func(key K, serialized []byte) int
 	add     addFunc[V]
 	sink    sink
-	cleanup runtime.Cleanup
 	metrics Metrics
 	ended   bool
 	guard   errs.Guard
@@ -38,7 +36,6 @@ func (h *Handle[K, V, C]) Writer(ctx context.Context, mapID int) (*Writer[K, V],
 	if w.sink, w.add, err = h.newSink(ctx); err != nil {
 		return nil, fmt.Errorf("start a %s writer: %w", h.choice.Writer, err)
 	}
-	w.cleanup = runtime.AddCleanup(w, func(dropped sink) { dropped.Close() }, w.sink)
 	return w, nil
 }
 
@@ -93,7 +90,7 @@ func (w *Writer[K, V]) Commit(ctx context.Context) (MapStatus, error) {
 	if w.ended {
 		return MapStatus{}, errWriterEnded
 	}
-	defer w.Abort() // the output no longer depends on what this frees
+	defer w.endAfterCommit()
 	if err := w.guard.Check(); err != nil {
 		return MapStatus{}, err
 	}
@@ -115,6 +112,14 @@ func (w *Writer[K, V]) Commit(ctx context.Context) (MapStatus, error) {
 	return status, nil
 }
 
+// endAfterCommit frees what the output no longer depends on. An observer's panic at the commit cannot undo
+// that, so it is the manager's to report.
+func (w *Writer[K, V]) endAfterCommit() {
+	if panicked, ok := errors.AsType[*errs.PanicError](w.Abort()); ok {
+		w.shuffle.manager.unreported.CompareAndSwap(nil, panicked)
+	}
+}
+
 // Abort ends the writer, and leaves nothing of it. After Commit or Abort it does nothing, so it can
 // be deferred.
 func (w *Writer[K, V]) Abort() error {
@@ -122,7 +127,6 @@ func (w *Writer[K, V]) Abort() error {
 		return nil
 	}
 	w.ended = true
-	w.cleanup.Stop()
 	return w.sink.Close()
 }
 

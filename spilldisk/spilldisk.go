@@ -9,15 +9,19 @@ import (
 
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/opaque"
 )
 
 // ErrMaxDisk means that a spill would pass [Options].Limit, or a sorter's own MaxDisk.
-var ErrMaxDisk = errs.ErrMaxDisk
+var ErrMaxDisk = errMaxDisk
+
+var errMaxDisk = errs.ErrMaxDisk
 
 // Options are a disk's settings. The zero value works.
 type Options struct {
 	// Dirs are the folders, which take runs in turn. When one is full or fails, the run that was being
-	// written starts again in another. None means [os.TempDir].
+	// written starts again in another. None means [os.TempDir], or /var/tmp in place of a /tmp whose
+	// files are memory.
 	Dirs []string
 	// Limit caps the bytes that all the disk's sorters hold at one time. The sorter that would pass it
 	// fails with [ErrMaxDisk], and the others go on. 0 means no cap.
@@ -30,9 +34,9 @@ type Options struct {
 
 // A Disk is the folders and the limit that sorters share. It is safe for concurrent use. It holds no file
 // itself, so it needs no closing.
-type Disk struct{ handle }
+type Disk struct{ diskHandle } //nolint:unused // package opaque calls its methods
 
-type handle = disk.Handle
+type diskHandle = opaque.Of[*disk.Disk] //nolint:unused // it is embedded above
 
 // New returns a disk. It checks that each folder takes a file, and the error names the first that does not.
 func New(opts Options) (*Disk, error) {
@@ -40,7 +44,7 @@ func New(opts Options) (*Disk, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Disk{disk.HandleOf(d)}, nil
+	return new(opaque.Wrap[Disk](d)), nil
 }
 
 // Stats are a disk's figures, in bytes.
@@ -52,6 +56,6 @@ type Stats struct {
 
 // Stats returns the disk's figures.
 func (d *Disk) Stats() Stats {
-	limit, used, peak := disk.Of(d).Usage()
+	limit, used, peak := opaque.Get(d).Usage()
 	return Stats{Limit: limit, Used: used, Peak: peak}
 }

@@ -11,9 +11,10 @@ import (
 // several use the sorter. So it may call Stats, and may use other sorters of the same pool. A step that
 // ran in the background, or for another user of the pool, is reported by a later call, at the latest by
 // Close. The context has the values of the call for which the step was made, or of the sorter's own
-// context, and may have ended. A sorter that is dropped is closed on a goroutine of the runtime's.
+// context, and may have ended. Nothing more is heard of a sorter that is dropped without Close.
 //
-// A panic in Observe ends the sorter with a [PanicError], but leaves an output that has been committed.
+// A panic in Observe ends the sorter with a [PanicError]. A commit that has succeeded by then still returns
+// nil, and later calls and Close return the error.
 type Observer interface {
 	Observe(context.Context, Event)
 }

@@ -171,9 +171,17 @@ func TestAPanicInAnObserverIsAPanicError(t *testing.T) {
 		})}, nil)
 		err := addAll(s, largeRecords())
 		if err == nil {
-			_, err = s.Commit(ctx, newPrefix(t))
+			prefix := newPrefix(t)
+			_, err = s.Commit(ctx, prefix)
+			if committed := verify(prefix) == nil; committed != (err == nil) || committed != (kind == unsafesort.EventCommit) {
+				t.Errorf("at a %s: the commit gave %v, and there is an output: %t", kind, err, committed)
+			}
 		}
-		for _, err := range []error{err, lastError(s.All(ctx))} {
+		later := lastError(s.All(ctx))
+		if err == nil {
+			err = s.Close()
+		}
+		for _, err := range []error{err, later} {
 			if panicked, ok := errors.AsType[*unsafesort.PanicError](err); !ok || panicked.Value != io.EOF {
 				t.Errorf("at a %s: %v", kind, err)
 			}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/seek"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/internal/sys"
@@ -81,7 +82,7 @@ func checkOutputUnder(ctx context.Context, prefix string, want []record) error {
 	if err != nil {
 		return err
 	}
-	f := (*partfile.File)(seek.New(output, nil))
+	f := opaque.Wrap[partfile.File](seek.New(output, nil))
 	defer f.Close()
 	return check(f.Records(background, 0, f.Index().Partitions()), want)
 }
@@ -199,9 +200,6 @@ func TestDamagedRunIsCaught(t *testing.T) {
 				what, prefix := fmt.Sprintf("%v, offset %d", codec, offset), newPrefix(t)
 				wantError(t, what+", All", lastError(s.All(ctx)), partfile.ErrCorrupt)
 				_, err := s.Commit(ctx, prefix)
-				if err == nil {
-					err = verify(prefix)
-				}
 				wantError(t, what+", Commit", err, partfile.ErrCorrupt)
 				flip()
 			}
@@ -234,7 +232,7 @@ func TestSyncOrder(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch call.Op {
-		case sys.OpLink:
+		case sys.OpHardLink:
 			steps = append(steps, filepath.Base(call.Path))
 		case sys.OpWrite, sys.OpSync, sys.OpSyncDir, sys.OpLock:
 			steps = append(steps, string(call.Op))
@@ -244,9 +242,9 @@ func TestSyncOrder(t *testing.T) {
 	_, err := s.Commit(ctx, newPrefix(t))
 	testkit.Must(t, err)
 	want := []string{
-		"write", "write", "write", "write", "sync", "sync", "sync", "sync", "lock",
-		"out.tungsort-commit", "sync", "out.data", "sync", "out.checksum.CRC32", "sync", "out.meta", "sync",
-		"sync folder", "out.index", "sync folder",
+		"write", "write", "write", "write", "write", "sync", "sync", "sync", "sync", "lock",
+		"sync", "out.checksum.CRC32", "sync", "out.data", "sync", "out.meta",
+		"sync", "sync directory", "out.index", "sync directory",
 	}
 	if testkit.Portable { // files have names from the start, so one flush is enough
 		named := slices.Index(want, "lock")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/lanes"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/runset"
@@ -14,28 +13,6 @@ import (
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/spilldisk"
 )
-
-var (
-	// ErrClosed means that a sorter was used after Close.
-	ErrClosed = errs.ErrClosed
-	// ErrFinished means that Add was called after Commit or All.
-	ErrFinished = errs.ErrFinished
-	// ErrPartition means that a partition, or their count, is out of range.
-	ErrPartition = errs.ErrPartition
-	// ErrRecordTooLarge means that a record is past [partfile.MaxRecord].
-	ErrRecordTooLarge = errs.ErrRecordTooLarge
-	// ErrMaxDisk means that a spill would pass [Options].MaxDisk, or the limit of its Disk.
-	ErrMaxDisk = errs.ErrMaxDisk
-	// ErrBudget means that the budget, or what other sorters leave of a pool, is below a sorter's minimum.
-	ErrBudget = errs.ErrBudget
-	// ErrAdderOpen means that a sorter was to be read or committed before all its adders were closed.
-	ErrAdderOpen = errs.ErrAdderOpen
-	// ErrReadOnce means that a sorter with [Options].ReadOnce was to be read twice, or in part.
-	ErrReadOnce = errs.ErrReadOnce
-)
-
-// PanicError is a panic in a callback. Its fields are Value, as passed to panic, and Stack.
-type PanicError = errs.PanicError
 
 // Options are a sorter's settings. The zero value works.
 type Options struct {
@@ -46,7 +23,8 @@ type Options struct {
 	Memory int64
 	// Pool is a budget that is shared with other sorters.
 	Pool *pagealloc.Pool
-	// TempDir is the folder of the spill file. Empty means [os.TempDir].
+	// TempDir is the directory of the spill file. Empty means [os.TempDir], or /var/tmp in place of a /tmp
+	// whose files are memory.
 	TempDir string
 	// Disk, in place of TempDir, gives spills a limit that is shared with other sorters, several
 	// folders or encryption.

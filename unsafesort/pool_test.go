@@ -1,6 +1,7 @@
 package unsafesort_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -167,6 +168,36 @@ func TestDroppedSorterIsReleased(t *testing.T) {
 		testkit.Must(t, addAll(s, ordinary(4*mib, 5)))
 	}
 	eventually(func() bool { return opts.Pool.Stats().Accounts == 0 })
+}
+
+// A job is its sorter's observer, order and combiner, as in a service.
+type job struct{ sorter *unsafesort.KeySorter }
+
+func (*job) Observe(context.Context, unsafesort.Event)       {}
+func (*job) compare(a, b []byte) int                         { return bytes.Compare(a, b) }
+func (*job) combine(dst, _, older, _ []byte) ([]byte, error) { return append(dst, older...), nil }
+
+func TestDroppedSorterIsReleasedThoughItsCallbacksReferToIt(t *testing.T) {
+	opts := shared(t, 20*mib) // enough to spill in the background
+	for _, workers := range []int{1, 2} {
+		for _, refer := range []func(*job, *unsafesort.KeyOptions){
+			func(j *job, o *unsafesort.KeyOptions) { o.Observer = j },
+			func(j *job, o *unsafesort.KeyOptions) { o.Compare = j.compare },
+			func(j *job, o *unsafesort.KeyOptions) { o.Combine = j.combine },
+		} {
+			j, opts := new(job), unsafesort.KeyOptions{Options: opts}
+			opts.Workers = workers
+			refer(j, &opts)
+			var err error
+			j.sorter, err = unsafesort.NewKeySorter(background, opts)
+			testkit.Must(t, err)
+			for i := range 40_000 {
+				testkit.Must(t, j.sorter.Add(0, noise[i:][:8], noise[:1000]))
+			}
+			pool := opts.Pool
+			eventually(func() bool { return pool.Stats().Accounts == 0 })
+		}
+	}
 }
 
 func TestEndedContextReleasesSorter(t *testing.T) {

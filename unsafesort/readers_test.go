@@ -14,9 +14,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/internal/testkit"
-	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/unsafesort"
 )
@@ -267,7 +268,7 @@ func TestReaderLeaksNothingIfANeighboursSpillEndsItsGoroutine(t *testing.T) {
 		}
 	}
 	for free := int64(0); free < 256<<10; free += 16 << 10 {
-		ending, err := opts.Pool.Open(t.Context(), pagealloc.AccountOptions{Spill: func(context.Context) { runtime.Goexit() }})
+		ending, err := opaque.Get(opts.Pool).Open(t.Context(), pagepool.AccountOptions{Spill: func(context.Context) { runtime.Goexit() }})
 		testkit.Must(t, err)
 		testkit.Must(t, ending.Reserve(t.Context(), ending.Usage().Available-free))
 		var group sync.WaitGroup

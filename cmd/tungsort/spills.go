@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tungsort/tungsort/cmd/tungsort/internal/report"
+	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/spilldisk"
 	"github.com/tungsort/tungsort/unsafesort"
 )
@@ -19,7 +19,7 @@ import (
 func (f flagSet) spills(a *app, opts *unsafesort.Options) {
 	var disk spilldisk.Options
 	f.cmd.Flags().FuncP("temp-dir", "T", "`DIR` for spills (repeatable; default: the system's)", func(dir string) error {
-		disk.Dirs = append(disk.Dirs, cmp.Or(dir, os.TempDir()))
+		disk.Dirs = append(disk.Dirs, cmp.Or(dir, sys.TempDir()))
 		return nil
 	})
 	f.complete("temp-dir", nil, cobra.ShellCompDirectiveFilterDirs)
@@ -61,7 +61,7 @@ func (w *tmpfsWatch) Observe(_ context.Context, e unsafesort.Event) {
 		return
 	}
 	w.checked[e.Path] = true
-	w.warned = isTmpfs(e.Path)
+	w.warned = sys.InMemory(e.Path)
 	if w.warned {
 		w.warn(fmt.Sprintf("%s is a tmpfs, so spilling to it frees no memory; name a folder on a disk with -T", e.Path))
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/typed"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // minGrant is what the sorter can hold however short the pool is.
@@ -37,7 +37,7 @@ func (l *lane[V]) insert(change func()) (err error) {
 		if l.buffer.size() <= l.grant {
 			return nil
 		}
-		if err := l.coverSize(ctx); err != pagealloc.ErrRefused {
+		if err := l.coverSize(ctx); err != pagepool.ErrRefused {
 			return err
 		}
 	}
@@ -58,7 +58,7 @@ func (l *lane[V]) coverSize(ctx context.Context) error {
 		more = 2*size - l.grant
 	}
 	err := account.Reserve(ctx, more)
-	if err == pagealloc.ErrRefused {
+	if err == pagepool.ErrRefused {
 		more = min(more, account.Usage().Available-l.set.Headroom())
 		if l.grant+more >= size {
 			err = account.Reserve(ctx, more)
@@ -83,7 +83,7 @@ func (l *lane[V]) EndAdding() error { return nil }
 // Finish implements runset.Lane. Folding makes garbage, which the collector lets grow in proportion to
 // what is live. So a buffer that would be folded with runs is spilled first.
 func (l *lane[V]) Finish(ctx context.Context) error {
-	if l.hasRuns && l.set.Config.Combine != nil {
+	if l.hasRuns && l.set.Order().Combine != nil {
 		return l.spill(ctx, runset.ForReading)
 	}
 	return l.Flush(ctx)
@@ -94,7 +94,7 @@ func (l *lane[V]) Flush(ctx context.Context) error {
 	if l.buffer.count == 0 {
 		return nil
 	}
-	if err := l.buffer.sort(ctx, l.set.Config.Order); err != nil {
+	if err := l.buffer.sort(ctx, l.set.Order()); err != nil {
 		return err
 	}
 	if len(l.buffer.order) > 0 {
@@ -124,7 +124,7 @@ func (l *lane[V]) take(ctx context.Context, dst []entry[V]) ([]entry[V], error) 
 		return nil, nil
 	}
 	b := &l.buffer
-	if err := b.sort(ctx, l.set.Config.Order); err != nil {
+	if err := b.sort(ctx, l.set.Order()); err != nil {
 		return nil, err
 	}
 	var none V

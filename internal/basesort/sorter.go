@@ -4,6 +4,7 @@ package basesort
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/tungsort/tungsort/internal/errs"
@@ -30,8 +31,9 @@ type Options[V any] struct {
 
 // Sorter orders pairs by partition, then by key if its options say so, then by arrival. It belongs
 // to one goroutine at a time. Any failure while adding sticks. A spill for another sorter's sake that
-// fails leaves the pairs in memory.
+// fails leaves the pairs in memory. One that the program drops is closed, so callers keep it alive until Close.
 type Sorter[V any] struct {
+	owner    *runset.Owner
 	set      *runset.Set
 	lane     *lane[V]
 	draining bool // guarded by the set's lock
@@ -55,14 +57,15 @@ func New[V any](ctx context.Context, opts Options[V]) (*Sorter[V], error) {
 	if err := opts.Check(); err != nil {
 		return nil, err
 	}
-	set, err := runset.New(ctx, opts.Config, opts.MinMemory()+minGrant, l)
+	owner, err := runset.New(ctx, opts.Config, opts.MinMemory()+minGrant, l)
 	if err != nil {
 		return nil, err
 	}
+	set := owner.Set
 	set.Lock()
 	defer set.Unlock()
 	l.set = set
-	return &Sorter[V]{set: set, lane: l}, nil
+	return &Sorter[V]{owner: owner, set: set, lane: l}, nil
 }
 
 // Add keeps value, and a copy of key. The partition must be in range.
@@ -92,4 +95,7 @@ func (s *Sorter[V]) insert(change func()) (err error) {
 func (s *Sorter[V]) Stats() unsafesort.Stats { return unsafesort.Stats(lanes.StatsOf(s.set)) }
 
 // Close frees the sorter's memory and its spill file. It may be called twice.
-func (s *Sorter[V]) Close() error { return s.set.Close() }
+func (s *Sorter[V]) Close() error {
+	defer runtime.KeepAlive(s)
+	return s.set.Close()
+}

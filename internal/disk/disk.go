@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -35,7 +34,7 @@ type Disk struct {
 	failedAt   []time.Time // for each folder; nil until one has failed
 }
 
-// Private is one sorter's disk, of one folder that nobody has checked. An empty dir means os.TempDir.
+// Private is one sorter's disk, of one folder that nobody has checked. An empty dir means sys.TempDir.
 func Private(dir string) *Disk { return &Disk{dirs: []string{dir}, create: sys.CreateScratch} }
 
 // ForOutput is like Private, for files that File.Detach will hand to a commit.
@@ -52,7 +51,7 @@ func New(ctx context.Context, dirs []string, limit int64, encrypt bool) (*Disk, 
 		}
 	}
 	if len(dirs) == 0 {
-		dirs = []string{os.TempDir()}
+		dirs = []string{sys.TempDir()}
 	}
 	d := &Disk{dirs: slices.Clone(dirs), limit: limit, encrypt: encrypt, create: sys.CreateScratch}
 	for _, dir := range d.dirs {
@@ -136,15 +135,4 @@ func (d *Disk) noteFailure(folder int) {
 	d.failedAt[folder] = time.Now()
 }
 
-func (d *Disk) dir(folder int) string { return cmp.Or(d.dirs[folder], os.TempDir()) }
-
-// A Handle lets a public type carry a disk without showing it. That type embeds one, and Of looks inside.
-type Handle struct{ disk *Disk }
-
-// HandleOf wraps a disk.
-func HandleOf(d *Disk) Handle { return Handle{d} }
-
-func (h Handle) unwrap() *Disk { return h.disk }
-
-// Of returns the disk of a value that embeds a Handle.
-func Of(holder interface{ unwrap() *Disk }) *Disk { return holder.unwrap() }
+func (d *Disk) dir(folder int) string { return cmp.Or(d.dirs[folder], sys.TempDir()) }

@@ -39,6 +39,25 @@ func IsOwn(err, signal error) bool {
 	return errors.Is(err, signal)
 }
 
+// OnlyOwn keeps errors.Is from finding a signal in a caller's error, and lets it find all else. A caller's
+// error that is the bare signal stays as it is, since errors.Is must find that too.
+func OnlyOwn(err, signal error) error {
+	foreign, ok := errors.AsType[*foreignError](err)
+	if !errors.Is(err, signal) || IsOwn(err, signal) || ok && foreign.err == signal { //nolint:errorlint // only the bare one
+		return err
+	}
+	return &maskedError{err, signal}
+}
+
+// A maskedError has no Unwrap, through which errors.Is would go on to the signal.
+type maskedError struct{ err, signal error }
+
+func (e *maskedError) Error() string { return e.err.Error() }
+
+func (e *maskedError) Is(target error) bool { return target != e.signal && errors.Is(e.err, target) }
+
+func (e *maskedError) As(target any) bool { return errors.As(e.err, target) }
+
 type foreignError struct{ err error }
 
 func (e *foreignError) Error() string { return e.err.Error() }

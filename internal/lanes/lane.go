@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // lane holds the records between the inboxes and the runs. The set's lock guards it.
@@ -77,7 +77,7 @@ func (l *lane) finish(ctx context.Context) error {
 	}
 	if l.table.active() {
 		l.sealStage()
-		if err := l.foldBacklog(ctx); err != nil && err != pagealloc.ErrRefused {
+		if err := l.foldBacklog(ctx); err != nil && err != pagepool.ErrRefused {
 			return err
 		}
 	}
@@ -99,7 +99,7 @@ func (l *lane) finish(ctx context.Context) error {
 func (l *lane) sealLast(ctx context.Context, frames []byte, pointers []uint64) error {
 	if l.stages.size == 0 {
 		err := l.setStages(ctx, minPage, 1)
-		if err == pagealloc.ErrRefused { // records with pages of their own have taken all the memory
+		if err == pagepool.ErrRefused { // records with pages of their own have taken all the memory
 			err = l.shrink(ctx)
 		}
 		if err != nil {
@@ -176,7 +176,7 @@ func (l *lane) addLarge(ctx context.Context, partition int, record serde.Record,
 		return err
 	}
 	if int64(size) <= l.set.Scale()/2 {
-		if err := l.addAsPage(ctx, partition, record, size); err != pagealloc.ErrRefused {
+		if err := l.addAsPage(ctx, partition, record, size); err != pagepool.ErrRefused {
 			return err
 		}
 	}
@@ -203,7 +203,7 @@ func (l *lane) addAsPage(ctx context.Context, partition int, record serde.Record
 
 // reserve counts heap that is within the account's minimum, and spills all that it takes to get it.
 func (l *lane) reserve(ctx context.Context, bytes int64) error {
-	if err := l.set.Reserve(ctx, bytes); err != pagealloc.ErrRefused {
+	if err := l.set.Reserve(ctx, bytes); err != pagepool.ErrRefused {
 		return err
 	}
 	if err := l.set.Shed(ctx, runset.ForBudget); err != nil {
@@ -214,19 +214,19 @@ func (l *lane) reserve(ctx context.Context, bytes int64) error {
 
 // takePage returns memory for a stage to be sealed into. It is refused only when the stages and the
 // table hold all that is not free.
-func (l *lane) takePage(ctx context.Context) (pagealloc.Page, error) {
+func (l *lane) takePage(ctx context.Context) (pagepool.Page, error) {
 	// The first page is within the minimum, so a small input does without a workspace.
 	if l.seen > 0 {
 		if err := l.set.Prepare(ctx); err != nil {
-			return pagealloc.Page{}, err
+			return pagepool.Page{}, err
 		}
 	}
 	memory, err := l.set.Take(ctx, l.stages.size)
-	if err != pagealloc.ErrRefused {
+	if err != pagepool.ErrRefused {
 		return memory, err
 	}
 	if err := l.awaitSeals(); err != nil { // their pages can then be spilled
-		return pagealloc.Page{}, err
+		return pagepool.Page{}, err
 	}
 	return l.set.Take(ctx, l.stages.size)
 }
@@ -240,9 +240,9 @@ func (l *lane) shrink(ctx context.Context) error {
 }
 
 // startAfresh gets a page after takePage has been refused. It asks for no more than the minimum.
-func (l *lane) startAfresh(ctx context.Context) (pagealloc.Page, error) {
+func (l *lane) startAfresh(ctx context.Context) (pagepool.Page, error) {
 	if err := l.shrink(ctx); err != nil {
-		return pagealloc.Page{}, err
+		return pagepool.Page{}, err
 	}
 	memory, err := l.set.Account.Take(ctx, minPage)
 	if err != nil {
@@ -251,8 +251,8 @@ func (l *lane) startAfresh(ctx context.Context) (pagealloc.Page, error) {
 	unused := memory
 	defer func() { l.set.Account.Free(unused) }() // another sorter's callback may end this goroutine in Prepare
 	if err := l.set.Prepare(ctx); err != nil {
-		return pagealloc.Page{}, err
+		return pagepool.Page{}, err
 	}
-	unused = pagealloc.Page{}
+	unused = pagepool.Page{}
 	return memory, nil
 }

@@ -28,16 +28,15 @@ const (
 	minMemory = 512 << 10
 )
 
-// A Sorter is a run set with its lane. The pool and the context refer to those alone, so a Sorter that
-// the program drops is collected, and that closes it. Callers keep it alive while they use its Set.
+// A Sorter is a run set with its lane. One that the program drops is closed, so callers keep it alive while
+// they use its Set.
 type Sorter struct {
-	Set *runset.Set
+	*runset.Owner
 	// Own is the inbox of the sorter's own Add, which the first read closes.
 	Own *Inbox
 
 	lane    *lane
 	minimum int64 // of the account, without adders
-	cleanup runtime.Cleanup
 }
 
 // New returns a sorter, which must be closed.
@@ -47,22 +46,21 @@ func New(ctx context.Context, config runset.Config) (*Sorter, error) {
 	}
 	l := new(lane)
 	minimum := max(minMemory, fixedMemory+config.MinMemory())
-	set, err := runset.New(ctx, config, minimum, l)
+	owner, err := runset.New(ctx, config, minimum, l)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sorter{Set: set, Own: &l.own, lane: l, minimum: minimum}
-	if err := l.start(ctx, set); err != nil {
-		set.Close()
+	s := &Sorter{Owner: owner, Own: &l.own, lane: l, minimum: minimum}
+	if err := l.start(ctx, s.Set); err != nil {
+		s.Close()
 		return nil, err
 	}
-	s.cleanup = runtime.AddCleanup(s, func(set *runset.Set) { _ = set.Close() }, set)
 	return s, nil
 }
 
 // Close frees the sorter's memory and deletes its spill file. It may be called twice.
 func (s *Sorter) Close() error {
-	s.cleanup.Stop()
+	defer runtime.KeepAlive(s) // its observer hears of the last events
 	return s.Set.Close()
 }
 

@@ -27,6 +27,7 @@ type stage struct {
 	frames            []byte
 	words             []uint64 // the memory of pointers and scratch
 	pointers, scratch []uint64
+	compare           run.Compare // like the combiner's function, it is set only during a task
 	combiner          merge.Combiner
 
 	page       *run.Page
@@ -51,7 +52,6 @@ func (s *stage) init(config *runset.Config, memory []byte, pageSize int) {
 	s.words = sys.Words(memory[pageSize:stageMemory(pageSize)])
 	s.pointers = s.words[:0:count]
 	s.scratch = s.words[count:]
-	s.combiner.Func = config.Combine
 }
 
 func (s *stage) start(page *run.Page, hashing *hashing) {
@@ -119,7 +119,7 @@ func (s *stage) sort() {
 	if s.config.Partitions > 1 {
 		radix.SortBits(pointers, s.scratch, partitionShift, 64)
 	}
-	keys := newKeySort(s.frames, s.config.Compare)
+	keys := newKeySort(s.frames, s.compare)
 	filled, largest := 0, 0
 	for len(pointers) > 0 {
 		partition, count := partitionOf(pointers[0]), len(pointers)

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/sys"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 // stages is a ring: while adders fill one stage, the crew seals the earlier ones. Their pages are passed
 // on in the ring's order, which keeps the records in theirs. No page to be sealed is larger than size.
 type stages struct {
-	memory  pagealloc.Page
+	memory  pagepool.Page
 	size    int
 	ring    []stage
 	next    int    // the stage that was filled longest ago
@@ -62,7 +62,7 @@ func (l *lane) fitStages(ctx context.Context) error {
 		}
 	}
 	err := l.setStages(ctx, size, count)
-	if err == pagealloc.ErrRefused && l.stages.size > 0 {
+	if err == pagepool.ErrRefused && l.stages.size > 0 {
 		return nil
 	}
 	return err
@@ -107,12 +107,12 @@ func (l *lane) openStage(ctx context.Context) error {
 		return err
 	}
 	memory, err := l.takeForTable(ctx)
-	if err == pagealloc.ErrRefused {
+	if err == pagepool.ErrRefused {
 		if err = l.fitStages(ctx); err == nil {
 			memory, err = l.takePage(ctx)
 		}
 	}
-	if err == pagealloc.ErrRefused {
+	if err == pagepool.ErrRefused {
 		memory, err = l.startAfresh(ctx)
 	}
 	if err != nil {
@@ -149,7 +149,10 @@ func (l *lane) sealStage() {
 // startTask has the crew do work in a stage's memory, and leave the result in its err.
 func (l *lane) startTask(s *stage, work func() error) {
 	s.err = errs.ErrGoexit // in case work does not return
+	order := l.set.Order()
+	s.compare, s.combiner.Func = order.Compare, order.Combine
 	s.task.Run = func() {
+		defer func() { s.compare, s.combiner.Func = nil, nil }()
 		defer runset.Since(&l.sortTime, time.Now())
 		defer errs.Contain(&s.err)
 		s.err = work()

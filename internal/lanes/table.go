@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 const (
@@ -64,22 +64,22 @@ func (t *table) addBacklog(s *stage) {
 
 // takeForTable returns a page for the next stage to deal its records into. It is refused if they are to
 // be sorted instead, and the table is then empty.
-func (l *lane) takeForTable(ctx context.Context) (pagealloc.Page, error) {
+func (l *lane) takeForTable(ctx context.Context) (pagepool.Page, error) {
 	t := &l.table
 	if !t.active() {
 		if err := l.startTable(ctx); err != nil {
-			return pagealloc.Page{}, err
+			return pagepool.Page{}, err
 		}
 	}
 	err := l.foldIfDue(ctx)
 	if err == nil {
-		var memory pagealloc.Page
+		var memory pagepool.Page
 		if memory, err = l.takePage(ctx); err == nil {
 			return memory, nil
 		}
 	}
-	if err != pagealloc.ErrRefused {
-		return pagealloc.Page{}, err
+	if err != pagepool.ErrRefused {
+		return pagepool.Page{}, err
 	}
 	entries := int64(0)
 	for _, shard := range t.shards {
@@ -89,24 +89,24 @@ func (l *lane) takeForTable(ctx context.Context) (pagealloc.Page, error) {
 		t.pauseUntil = l.seen + pauseFor*l.set.Account.Usage().Used
 	}
 	if err := l.Flush(ctx); err != nil {
-		return pagealloc.Page{}, err
+		return pagepool.Page{}, err
 	}
-	return pagealloc.Page{}, pagealloc.ErrRefused
+	return pagepool.Page{}, pagepool.ErrRefused
 }
 
 // startTable is refused unless hashing is likely to pay. Keys that a Compare calls equal need not have
 // one hash, and a small input is sorted at once.
 func (l *lane) startTable(ctx context.Context) error {
-	t, config := &l.table, &l.set.Config
-	if config.Combine == nil || config.Compare != nil {
-		return pagealloc.ErrRefused
+	t, order := &l.table, l.set.Order()
+	if order.Combine == nil || order.Compare != nil {
+		return pagepool.ErrRefused
 	}
 	if err := l.drainTable(ctx); err != nil {
 		return err
 	}
 	scale := l.set.Scale()
 	if l.seen < max(t.pauseUntil, int64(fullPage(scale))) {
-		return pagealloc.ErrRefused
+		return pagepool.ErrRefused
 	}
 	if err := l.fitStages(ctx); err != nil { // they keep their size for as long as the table lasts
 		return err
@@ -152,7 +152,7 @@ func (l *lane) foldIfDue(ctx context.Context) error {
 		return err
 	}
 	if l.tableRoom() < len(t.slabs)/8 {
-		return pagealloc.ErrRefused
+		return pagepool.ErrRefused
 	}
 	return nil
 }
@@ -174,7 +174,7 @@ func (l *lane) foldBacklog(ctx context.Context) error {
 		room := int64(min(l.expectedSlabs(), len(t.backlog))) * int64(l.stages.size)
 		if err := l.set.Reserve(ctx, room); err == nil {
 			l.set.Account.Release(room)
-		} else if err != pagealloc.ErrRefused {
+		} else if err != pagepool.ErrRefused {
 			return err
 		}
 	}

@@ -69,14 +69,14 @@ func (c *Cursor) place(b *Batch) (goOn bool, err error) {
 	added := 0
 	switch {
 	case f.block != nil && c.job.Tails && f.block.File != nil && size >= store.KernelCopyMin:
+		err = c.copySource().CheckRest()
 		b.Tail = *f.block
 		f.done = size
 		fits = false
 	case !fits && len(b.Spans) > 0:
 		return false, nil
 	case f.block != nil:
-		added, err = b.Copy(f.block, f.done, c.inputs[c.open[0]].source.(run.Stored).Read)
-		err = c.inputs[c.open[0]].source.Locate(err)
+		added, err = b.Copy(f.block, f.done, c.copySource())
 	case !fits && !c.job.encodes():
 		b.Borrow(c.partition, f.frames)
 		f.lent = true
@@ -84,13 +84,21 @@ func (c *Cursor) place(b *Batch) (goOn bool, err error) {
 	default:
 		added = b.Add(c.partition, f.frames[f.done:], f.done > 0)
 	}
+	if err != nil {
+		return false, c.inputs[c.open[0]].source.Locate(err)
+	}
 	f.done += int64(added)
 	if f.done == size {
 		f.frames = nil
 		f.block = nil
 		f.done = 0
 	}
-	return fits && err == nil, err
+	return fits, nil
+}
+
+// copySource is the scanner that is at the pending block.
+func (c *Cursor) copySource() *store.Scanner {
+	return c.inputs[c.open[0]].source.(run.Stored).Scanner()
 }
 
 // fillFrames adds frames until the batch is full. It returns the first error of next, even io.EOF.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/tungsort/tungsort/internal/crew"
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/store"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // A Stream returns the batches of a job in order, and has the crew prepare the next ones meanwhile.
@@ -24,7 +24,7 @@ type Stream struct {
 	crew   *crew.Crew
 	space  *Workspace
 
-	buffers pagealloc.Page
+	buffers pagepool.Page
 	heap    int64
 
 	slots   []slot
@@ -54,7 +54,7 @@ type merger struct {
 }
 
 // Open starts a stream in a workspace, which is the stream's until Close. It takes what more the job
-// needs from the workspace's account, and fails with pagealloc.ErrRefused if the least is not to be had.
+// needs from the workspace's account, and fails with pagepool.ErrRefused if the least is not to be had.
 func Open(ctx context.Context, workers *crew.Crew, space *Workspace, job Job) (*Stream, error) {
 	job.BlockSize = min(job.BlockSize, space.Batch.Frames)
 	job.Runs = slices.Clone(job.Runs)
@@ -117,7 +117,7 @@ func (s *Stream) takeMemory(ctx context.Context, infos []run.Info) (cursors int,
 	heap += onDisk * SourceMemory
 	take := func(cursors int, buffers, heap int64) error {
 		if buffers*int64(cursors) > math.MaxInt32 {
-			return pagealloc.ErrRefused
+			return pagepool.ErrRefused
 		}
 		s.heap = heap
 		s.buffers, err = takeBoth(ctx, s.space.account, cursors*int(buffers), heap)
@@ -128,12 +128,12 @@ func (s *Stream) takeMemory(ctx context.Context, infos []run.Info) (cursors int,
 	ample := onDisk * int64(run.NodeSize+min(s.space.Batch.Frames, store.ScanBuffer))
 	if n := int64(len(s.slots)); s.splits(infos) && n*(least+heap) <= spare {
 		err := take(len(s.slots), max(least, min(ample, spare/n-heap)), n*heap+onDisk*run.NodeSize)
-		if err != pagealloc.ErrRefused {
+		if err != pagepool.ErrRefused {
 			return len(s.slots), err
 		}
 	}
 	if ample = min(ample, spare-heap); ample > least {
-		if err := take(1, ample, heap); err != pagealloc.ErrRefused {
+		if err := take(1, ample, heap); err != pagepool.ErrRefused {
 			return 1, err
 		}
 	}

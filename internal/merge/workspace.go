@@ -6,9 +6,9 @@ import (
 	"os"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 const (
@@ -66,14 +66,14 @@ func (p Plan) heap() int64 {
 // more memory.
 type Workspace struct {
 	Plan
-	account  *pagealloc.Account
-	memory   pagealloc.Page
+	account  *pagepool.Account
+	memory   pagepool.Page
 	batches  []Batch
 	encoders chan *serde.Encoder // those that are not in use
 }
 
 // NewWorkspace takes a workspace from account, until Close.
-func NewWorkspace(ctx context.Context, account *pagealloc.Account, plan Plan) (*Workspace, error) {
+func NewWorkspace(ctx context.Context, account *pagepool.Account, plan Plan) (*Workspace, error) {
 	memory, err := takeBoth(ctx, account, plan.mapped(), plan.heap())
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func NewWorkspace(ctx context.Context, account *pagealloc.Account, plan Plan) (*
 }
 
 // takeBoth takes a page, unless its size is 0, and reserves heap. It does both or neither.
-func takeBoth(ctx context.Context, account *pagealloc.Account, mapped int, heap int64) (page pagealloc.Page, err error) {
+func takeBoth(ctx context.Context, account *pagepool.Account, mapped int, heap int64) (page pagepool.Page, err error) {
 	if err := account.Reserve(ctx, heap); err != nil || mapped == 0 {
 		return page, err
 	}

@@ -142,6 +142,7 @@ type blockSource struct {
 func (s *blockSource) Seek(ctx context.Context, span Span) (offset, lead int64, err error) {
 	s.span = span
 	s.scanner = store.NewScanner(ctx, s.run.Name, s.run.Data, s.run.Format.Checksum, s.buffer)
+	s.scanner.TrustLZ4 = s.run.Format.Codec == serde.LZ4 && !span.ByKey
 	s.block = store.Block{Format: s.run.Format, File: s.run.File}
 	if err := s.run.seek(ctx, &s.fences, &span); err != nil {
 		return 0, 0, err
@@ -201,14 +202,13 @@ func (s *blockSource) Open(r *serde.Reader) {
 	r.ResetAs(s.run.Format.Codec, s, largest)
 }
 
-// NextChunk implements serde.Chunks. A reader by key may stop anywhere, so it gets no byte of a block
-// before the block's checksum has been checked.
+// NextChunk implements serde.Chunks.
 func (s *blockSource) NextChunk() ([]byte, error) {
 	if !s.span.ByKey {
 		return s.scanner.NextChunk()
 	}
 	for {
-		if chunk, err := s.scanner.NextCheckedChunk(); err != io.EOF {
+		if chunk, err := s.scanner.NextChunk(); err != io.EOF {
 			return chunk, err
 		}
 		rest, err := s.fences.peek(&s.fence)
@@ -247,6 +247,8 @@ func (s *blockSource) Stretch() {
 		s.block.Size += f.Size
 		s.block.Raw += f.Raw
 	}
+	s.scanner.Enter(s.block.Range)
+	s.scanner.ReadUpTo(s.block.Offset + s.block.Size)
 }
 
-func (s *blockSource) Read(p []byte, offset int64) error { return s.scanner.Read(p, offset) }
+func (s *blockSource) Scanner() *store.Scanner { return &s.scanner }

@@ -116,24 +116,31 @@ func (w *FenceWriter) Finish(index *store.Index, compare Compare) error {
 // OpenSeekable returns an output as a run that can be entered at any key, while the output stays open.
 // With a nil compare, the output must be in byte order. Any other is trusted to be the output's order.
 func OpenSeekable(output *store.Output, compare Compare) (*Blocks, error) {
+	blocks, inByteOrder, err := openFences(output)
+	if err == nil && compare == nil && !inByteOrder {
+		return nil, fmt.Errorf("%w: %s is sorted in a custom order, and not in byte order", errs.ErrNotSeekable, output.Name())
+	}
+	return blocks, err
+}
+
+// openFences reads the footer of an output's fence file, and checks that it was written for this data.
+func openFences(output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
 	checksum, err := checkFenceable(output)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	index := output.Index()
 	file, err := output.Fences()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	f, root, err := readFooter(file)
 	switch {
 	case err != nil:
-		return nil, errs.Locate(err, file.Name, -1)
+		return nil, false, errs.Locate(err, file.Name, -1)
 	case f.Digest != index.Digest():
-		return nil, fmt.Errorf("%w: %s is stale, since it was written for other data: call mergespill.WriteFences and open the output again",
+		return nil, false, fmt.Errorf("%w: %s is stale, since it was written for other data: call mergespill.WriteFences and open the output again",
 			errs.ErrNotSeekable, file.Name)
-	case compare == nil && f.Flags&flagByteOrder == 0:
-		return nil, fmt.Errorf("%w: %s is sorted in a custom order, and not in byte order", errs.ErrNotSeekable, output.Name())
 	}
 	return &Blocks{
 		Summary: Summary{Size: f.Size, Largest: int(f.Largest), Grain: int(f.Grain), LongKeys: f.Flags&flagLongKeys != 0},
@@ -141,7 +148,7 @@ func OpenSeekable(output *store.Output, compare Compare) (*Blocks, error) {
 		Data:    output, File: output.File(), Name: output.Name(),
 		Format: store.Format{Codec: serde.Codec(f.Codec), Checksum: checksum},
 		ByKey:  true,
-	}, nil
+	}, f.Flags&flagByteOrder != 0, nil
 }
 
 // checkFenceable refuses an output that can have no fences, and returns the checksum of their blocks.

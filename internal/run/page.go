@@ -5,11 +5,11 @@ import (
 	"io"
 	"sort"
 
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/prefetch"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/internal/sys"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 const (
@@ -36,8 +36,8 @@ type Page struct {
 	// Starts[offset>>PageGrainBits] to the frame's offset.
 	Starts []uint32
 
-	account *pagealloc.Account
-	memory  pagealloc.Page
+	account *pagepool.Account
+	memory  pagepool.Page
 	bytes   []byte   // of memory, or of the heap
 	freed   int      // bytes at the front of memory that have been given back
 	ranges  []uint64 // a partition above the offset at which its frames end
@@ -45,12 +45,12 @@ type Page struct {
 }
 
 // NewPage returns an empty page, which owns memory from now on.
-func NewPage(account *pagealloc.Account, memory pagealloc.Page) *Page {
+func NewPage(account *pagepool.Account, memory pagepool.Page) *Page {
 	return &Page{account: account, memory: memory, bytes: memory.Bytes()}
 }
 
 // NewHeapPage returns an empty page on the Go heap, for a caller that has reserved that much.
-func NewHeapPage(account *pagealloc.Account, size int) *Page {
+func NewHeapPage(account *pagepool.Account, size int) *Page {
 	return &Page{account: account, bytes: make([]byte, (size+7)&^7)}
 }
 
@@ -83,7 +83,7 @@ func (p *Page) Seal(largest int) {
 }
 
 // CopyToPage returns a page with the frames of a batch, which are sorted and not encoded.
-func CopyToPage(ctx context.Context, account *pagealloc.Account, b *store.Batch) (*Page, error) {
+func CopyToPage(ctx context.Context, account *pagepool.Account, b *store.Batch) (*Page, error) {
 	memory, err := account.Take(ctx, PageSize(len(b.Frames)+RangeSize*len(b.Spans)))
 	if err != nil {
 		return nil, err

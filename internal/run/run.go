@@ -138,6 +138,6 @@ type Stored interface {
 	// Stretch extends the current range over the blocks that follow it in the file and in its partition,
 	// if together they are worth a copy in the kernel.
 	Stretch()
-	// Read fills p from the file of the current range.
-	Read(p []byte, offset int64) error
+	// Scanner is at the current range, and is what reads and checks its bytes.
+	Scanner() *store.Scanner
 }

@@ -24,10 +24,11 @@ func Survey(ctx context.Context, output *store.Output, compare Compare, file io.
 	if err != nil {
 		return err
 	}
-	s.scanner, err = output.Scan(ctx, 0, index.Partitions(), nil)
+	s.scanner, err = output.Scan(ctx, 0, index.Partitions(), nil, nil)
 	if err != nil {
 		return err
 	}
+	s.scanner.Late = true // damage fails the survey before its fences are named
 	for {
 		if _, err := s.scanner.NextRange(); err == io.EOF {
 			return s.writer.Finish(&index, compare)
@@ -108,13 +109,10 @@ func (s *surveyor) check(frame []byte, first bool) error {
 
 // refuse reads on to the partition's checksum first, in case damage is the cause.
 func (s *surveyor) refuse(why string) error {
-	for {
-		if _, err := s.scanner.NextChunk(); err == io.EOF {
-			return fmt.Errorf("%w: partition %d of %s %s", errs.ErrMismatch, s.scanner.Current().Partition, s.output.Name(), why)
-		} else if err != nil {
-			return s.scanner.Locate(err)
-		}
+	if err := s.scanner.CheckRest(); err != nil {
+		return s.scanner.Locate(err)
 	}
+	return fmt.Errorf("%w: partition %d of %s %s", errs.ErrMismatch, s.scanner.Current().Partition, s.output.Name(), why)
 }
 
 func (s *surveyor) openBlock(partition int, offset, lead int64, frame []byte) {

@@ -1,6 +1,7 @@
 package runset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
@@ -60,6 +63,8 @@ func (c Config) Check() error {
 		return errors.New("options Disk and TempDir exclude each other")
 	case c.Disk != nil && c.sharedDisk() == nil:
 		return errors.New("option Disk was not made by spilldisk.New")
+	case c.Pool != nil && opaque.Get(c.Pool) == nil:
+		return errors.New("option Pool was not made by pagealloc.NewPool")
 	case c.Workers < 0:
 		return fmt.Errorf("option Workers is negative: %d", c.Workers)
 	case c.Limit < 0:
@@ -73,21 +78,31 @@ func (c Config) sharedDisk() *disk.Disk {
 	if c.Disk == nil {
 		return nil
 	}
-	return disk.Of(c.Disk)
+	return opaque.Get(c.Disk)
+}
+
+func (c Config) spillDisk() *disk.Disk {
+	if c.Disk != nil {
+		return c.sharedDisk()
+	}
+	return disk.Private(c.TempDir)
 }
 
 func (c Config) openSpace(ctx context.Context) *disk.Space {
-	switch {
-	case c.WritesOutput:
+	if c.WritesOutput {
 		return disk.ForOutput(c.TempDir).Open(ctx, 0)
-	case c.Disk != nil:
-		return c.sharedDisk().Open(ctx, c.MaxDisk)
 	}
-	return disk.Private(c.TempDir).Open(ctx, c.MaxDisk)
+	return c.spillDisk().Open(ctx, c.MaxDisk)
 }
+
+// NewSpool returns a spool whose file goes where spills do.
+func (c Config) NewSpool() *store.Spool { return &store.Spool{Disk: c.spillDisk(), MaxDisk: c.MaxDisk} }
 
 // Encrypts reports whether the set's files are encrypted.
 func (c Config) Encrypts() bool { return c.sharedDisk().Encrypts() }
+
+// DiskBuffer is the heap that a goroutine takes while it reads or writes a spill file.
+func (c Config) DiskBuffer() int { return c.sharedDisk().Buffer() }
 
 // Layout is the shape of the set's output.
 func (c Config) Layout() store.Layout {
@@ -131,7 +146,7 @@ func (c Config) plan(scale int64) merge.Plan {
 		cursors = plan.Batches
 	}
 	plan.Heap = run.TreeHeap + 2*min(plan.Batch.Frames, serde.BlockSize) + cursors*pages*merge.SourceMemory
-	plan.Heap += plan.Batches * c.sharedDisk().Buffer() // each batch is being read into, or written out
+	plan.Heap += plan.Batches * c.DiskBuffer() // each batch is being read into, or written out
 	return plan
 }
 
@@ -145,20 +160,19 @@ func (c Config) MinMemory(outside ...run.Info) int64 {
 		worst.Buffer = max(worst.Buffer, info.Buffer)
 		worst.Decoder = max(worst.Decoder, info.Decoder)
 	}
-	return c.plan(0).Memory() + 2*c.need([]run.Info{worst})
+	return c.plan(0).Memory() + 2*need(c.Order, []run.Info{worst})
 }
 
 // MinMemoryFor is like MinMemory for a set that will have no more than these runs on disk.
-func (c Config) MinMemoryFor(runs ...run.Info) int64 { return c.plan(0).Memory() + c.need(runs) }
+func (c Config) MinMemoryFor(runs ...run.Info) int64 { return c.plan(0).Memory() + need(c.Order, runs) }
 
-// need is the least that a merge of runs takes besides its workspace.
-func (c Config) need(runs []run.Info) int64 {
-	buffers, heap := merge.Need(c.Order, runs)
+func need(order merge.Order, runs []run.Info) int64 {
+	buffers, heap := merge.Need(order, runs)
 	return buffers + heap + int64(len(runs))*merge.SourceMemory + int64(os.Getpagesize())
 }
 
 // openAccount opens the account that Memory and Pool describe. It returns the pool too if it made one.
-func (c Config) openAccount(ctx context.Context, terms pagealloc.AccountOptions) (_ *pagealloc.Account, own *pagealloc.Pool, err error) {
+func (c Config) openAccount(ctx context.Context, terms pagepool.AccountOptions) (_ *pagepool.Account, own *pagepool.Pool, err error) {
 	if needed := max(SmallestBudget, terms.Min); c.Memory != 0 && c.Memory < needed {
 		return nil, nil, fmt.Errorf("%w: it is %d bytes, and at least %d are needed", errs.ErrBudget, c.Memory, needed)
 	}
@@ -166,16 +180,14 @@ func (c Config) openAccount(ctx context.Context, terms pagealloc.AccountOptions)
 		return nil, nil, err
 	}
 	terms.Max = c.Memory
-	pool := c.Pool
-	if pool == nil {
-		if terms.Max == 0 {
-			terms.Max = DefaultBudget
-		}
-		if own, err = pagealloc.NewPool(terms.Max); err != nil {
-			return nil, nil, err
-		}
-		pool = own
+	if c.Pool != nil {
+		account, err := opaque.Get(c.Pool).Open(ctx, terms)
+		return account, nil, err
 	}
-	account, err := pool.Open(ctx, terms)
+	terms.Max = cmp.Or(terms.Max, DefaultBudget)
+	if own, err = pagepool.New(terms.Max); err != nil {
+		return nil, nil, err
+	}
+	account, err := own.Open(ctx, terms)
 	return account, own, err
 }

@@ -79,7 +79,7 @@ type eventQueue struct {
 
 // note queues an event that ends now. It is safe from any goroutine, under any lock.
 func (s *Set) note(ctx context.Context, e Event) {
-	if s.Config.Observer == nil {
+	if s.observer() == nil {
 		return
 	}
 	e.Duration = time.Since(e.Start)
@@ -98,7 +98,7 @@ func (s *Set) note(ctx context.Context, e Event) {
 
 // noteWrite is note for the latest write to files. Each folder that refused it gets a failed event first.
 func (s *Set) noteWrite(ctx context.Context, e Event, files *disk.Files) {
-	if s.Config.Observer == nil {
+	if s.observer() == nil {
 		return
 	}
 	for _, refusal := range files.Refusals {
@@ -137,12 +137,16 @@ func (q *eventQueue) take() []queuedEvent {
 
 // tell passes on the queued events. If the observer ends its goroutine, the rest wait for a later call.
 func (s *Set) tell() error {
+	observe := s.observer()
+	if observe == nil {
+		return nil
+	}
 	events := s.queue.take()
 	defer func() { s.queue.putBack(events) }()
 	for len(events) > 0 {
 		next := events[0]
 		events = events[1:]
-		if err := s.Config.Observer.hear(next.call, next.Event); err != nil {
+		if err := observe.hear(next.call, next.Event); err != nil {
 			events = nil
 			return err
 		}

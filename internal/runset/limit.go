@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // This file keeps the first Limit records of each partition. Every merge before the set is sorted drops
@@ -24,7 +24,7 @@ func (s *Set) trimIfDue(ctx context.Context) error {
 	if fresh < max(min(s.trimmed, s.Account.Usage().Available), s.Scale()/16) {
 		return nil
 	}
-	if err := s.trim(ctx); err != pagealloc.ErrRefused {
+	if err := s.trim(ctx); err != pagepool.ErrRefused {
 		return err
 	}
 	return nil
@@ -95,7 +95,7 @@ func (s *Set) applyLimit(ctx context.Context) error {
 		return nil
 	}
 	if s.firstResident() == 0 {
-		if err := s.trim(ctx); err != pagealloc.ErrRefused {
+		if err := s.trim(ctx); err != pagepool.ErrRefused {
 			return err
 		}
 	}
@@ -104,7 +104,7 @@ func (s *Set) applyLimit(ctx context.Context) error {
 	}
 	for len(s.runs) > 1 {
 		err := s.mergeSome(ctx, len(s.runs), forLimit)
-		if err == pagealloc.ErrRefused {
+		if err == pagepool.ErrRefused {
 			err = s.makeRoom(ctx, 1)
 		}
 		if err != nil {

@@ -2,9 +2,11 @@ package runset
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/tungsort/tungsort/internal/merge"
-	"github.com/tungsort/tungsort/pagealloc"
+	"github.com/tungsort/tungsort/internal/pagepool"
+	"github.com/tungsort/tungsort/internal/run"
 )
 
 // This file gets memory for the lane, and gives it back to the pool. All of it needs the set's lock.
@@ -33,7 +35,7 @@ func (s *Set) prepareFor(ctx context.Context, scale int64) (err error) {
 	}
 	if !s.frugal {
 		s.space, err = merge.NewWorkspace(ctx, s.Account, s.Config.plan(scale))
-		if err != pagealloc.ErrRefused {
+		if err != pagepool.ErrRefused {
 			return err
 		}
 	}
@@ -48,7 +50,7 @@ func (s *Set) freeWorkspace() {
 }
 
 // Take returns memory, and spills runs to get it. It is refused only when none is left to spill.
-func (s *Set) Take(ctx context.Context, size int) (page pagealloc.Page, err error) {
+func (s *Set) Take(ctx context.Context, size int) (page pagepool.Page, err error) {
 	err = s.get(ctx, int64(size), func() error {
 		page, err = s.Account.Take(ctx, size)
 		return err
@@ -71,7 +73,7 @@ func (s *Set) get(ctx context.Context, bytes int64, try func() error) error {
 	for {
 		spillable := s.firstResident() < len(s.runs)
 		if !spillable || !s.crowdsMerge(bytes) {
-			if err := try(); !spillable || err != pagealloc.ErrRefused {
+			if err := try(); !spillable || err != pagepool.ErrRefused {
 				return err
 			}
 		}
@@ -80,6 +82,9 @@ func (s *Set) get(ctx context.Context, bytes int64, try func() error) error {
 		}
 	}
 }
+
+// need is the least that a merge of runs takes besides its workspace.
+func (s *Set) need(runs []run.Info) int64 { return need(s.Order(), runs) }
 
 // Headroom is the memory that a lane should leave free, so that its last records need not be spilled
 // to make room for the merge.
@@ -90,7 +95,7 @@ func (s *Set) Headroom() int64 {
 		return 0
 	}
 	infos := merge.Infos(s.runs[max(0, onDisk-sampled):onDisk])
-	need := s.Config.need(infos) * int64(onDisk+1) / int64(len(infos))
+	need := s.need(infos) * int64(onDisk+1) / int64(len(infos))
 	return min(2*need, s.Account.Usage().Share/4)
 }
 
@@ -125,6 +130,11 @@ func (s *Set) giveBack(ctx context.Context) {
 		return
 	}
 	defer s.Unlock()
+	owner := s.owner.Value()
+	if owner == nil { // it is about to be closed, which frees everything
+		return
+	}
+	defer runtime.KeepAlive(owner)
 	if s.usable() != nil || !s.trySuspendReaders() {
 		return
 	}

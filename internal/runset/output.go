@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/tungsort/tungsort/internal/errs"
@@ -23,16 +24,24 @@ func (s *Set) Commit(ctx context.Context, to store.Target) (store.Index, error) 
 }
 
 // AsCommit calls write, which makes an output, and reports that as a commit. No lock may be held.
-func (s *Set) AsCommit(ctx context.Context, prefix string, write func() (store.Index, error)) (index store.Index, err error) {
+//
+// Its error tells the truth about the output. It matches fs.ErrExist only for a name in use, and an observer
+// that panics after a success is left for later calls and Close to report.
+func (s *Set) AsCommit(ctx context.Context, prefix string, write func() (store.Index, error)) (index store.Index, _ error) {
 	event := Event{Kind: commitEvent, Cause: forCaller, Start: time.Now(), Path: prefix}
 	index, event.Err = write()
 	if event.Err == nil {
 		event.Bytes = index.Total()
 	}
 	s.note(ctx, event)
-	err = event.Err
-	s.Report(&err)
-	return index, err
+	var panicked error
+	s.Report(&panicked)
+	if event.Err == nil && panicked != nil {
+		s.Lock()
+		defer s.Unlock()
+		s.unreported = panicked
+	}
+	return index, errs.OnlyOwn(event.Err, fs.ErrExist)
 }
 
 func (s *Set) commit(ctx context.Context, to store.Target) (index store.Index, err error) {
@@ -105,7 +114,7 @@ func (r *reader) commit(to store.Target) (store.Index, error) {
 	}
 	index := indexer.Finish()
 	if to.Seekable {
-		if err := fences.Finish(&index, s.Config.Compare); err != nil {
+		if err := fences.Finish(&index, r.job.Compare); err != nil {
 			return store.Index{}, err
 		}
 	}

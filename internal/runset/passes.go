@@ -9,9 +9,9 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // This file merges runs on disk until the rest can be read at once. All of it needs the set's lock.
@@ -22,7 +22,7 @@ const maxRuns = 1 << 12
 // fanIn is how many of the first runs can be merged in that much memory, and at least two.
 func (s *Set) fanIn(runs []run.Run, memory int64) int {
 	infos, least := merge.Infos(runs), min(2, len(runs))
-	return least + sort.Search(len(runs)-least, func(i int) bool { return s.Config.need(infos[:least+i+1]) > memory })
+	return least + sort.Search(len(runs)-least, func(i int) bool { return s.need(infos[:least+i+1]) > memory })
 }
 
 // makeRoom takes one step towards that many readers fitting at once, of which none is open. Resident
@@ -36,7 +36,7 @@ func (s *Set) makeRoom(ctx context.Context, readers int) error {
 	}
 	fanIn := s.fanIn(s.runs[:onDisk], each)
 	if resident == 0 || 2 < fanIn && fanIn < onDisk && onDisk <= fanIn*fanIn {
-		if err := s.mergeSome(ctx, onDisk-fanIn, ForReading); err != pagealloc.ErrRefused {
+		if err := s.mergeSome(ctx, onDisk-fanIn, ForReading); err != pagepool.ErrRefused {
 			return err
 		}
 	}
@@ -58,7 +58,7 @@ func (s *Set) makeRoom(ctx context.Context, readers int) error {
 // Compact merges runs if there are too many to keep a list of. A lane calls it when memory is free.
 func (s *Set) Compact(ctx context.Context) error {
 	for s.spilling == nil && s.firstResident() >= maxRuns {
-		if err := s.mergeSome(ctx, maxRuns, forManyRuns); err == pagealloc.ErrRefused {
+		if err := s.mergeSome(ctx, maxRuns, forManyRuns); err == pagepool.ErrRefused {
 			return nil // a later call makes up for it
 		} else if err != nil {
 			return err
@@ -72,7 +72,7 @@ func (s *Set) Compact(ctx context.Context) error {
 func (s *Set) mergeSome(ctx context.Context, surplus int, why Cause) error {
 	onDisk := s.firstResident()
 	if onDisk < 2 {
-		return pagealloc.ErrRefused
+		return pagepool.ErrRefused
 	}
 	if err := s.Prepare(ctx); err != nil {
 		return err
@@ -83,12 +83,12 @@ func (s *Set) mergeSome(ctx context.Context, surplus int, why Cause) error {
 	from := s.sweep
 	to := from + min(s.fanIn(s.runs[from:onDisk], s.Account.Usage().Available), max(1, surplus)+1)
 	merged, err := s.mergeRuns(ctx, from, to, why)
-	if err == pagealloc.ErrRefused { // another account was quicker
+	if err == pagepool.ErrRefused { // another account was quicker
 		to = from + 2
 		merged, err = s.mergeRuns(ctx, from, to, why)
 	}
 	switch {
-	case err == pagealloc.ErrRefused:
+	case err == pagepool.ErrRefused:
 		return err
 	case errs.IsOwn(err, serde.ErrMaxFrame):
 		return s.measureOutputs(ctx)
@@ -109,7 +109,7 @@ func (s *Set) mergeRuns(ctx context.Context, from, to int, why Cause) (*run.Exte
 	start, meter := time.Now(), s.startMeter(s.progress.Load(), from, to)
 	defer meter.finish()
 	merged, err := s.writeExtent(ctx, s.job(from, to), &meter)
-	if err != pagealloc.ErrRefused && !errs.IsOwn(err, serde.ErrMaxFrame) { // those only change the plan
+	if err != pagepool.ErrRefused && !errs.IsOwn(err, serde.ErrMaxFrame) { // those only change the plan
 		s.noteRun(ctx, Event{Kind: passEvent, Cause: why, Start: start, Err: err}, merged)
 	}
 	return merged, err

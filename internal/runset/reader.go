@@ -11,9 +11,9 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // rangeBatch is the batch of a reader that has a workspace of its own, and works on its own goroutine.
@@ -105,7 +105,7 @@ func (r *reader) resume(measure bool) (err error) {
 		}
 	}
 	for {
-		if err := r.open(); err != pagealloc.ErrRefused {
+		if err := r.open(); err != pagepool.ErrRefused {
 			return err
 		}
 		if err := s.makeRoomFor(r); err != nil {
@@ -153,7 +153,7 @@ func (r *reader) open() error {
 	s := r.set
 	sharedIsFree := !slices.ContainsFunc(s.readers, func(other *reader) bool { return other.stream != nil && other.space == s.space })
 	if r.part || !sharedIsFree {
-		if err := r.openAlone(); err != pagealloc.ErrRefused || !sharedIsFree {
+		if err := r.openAlone(); err != pagepool.ErrRefused || !sharedIsFree {
 			return err
 		}
 	}
@@ -183,7 +183,7 @@ func (r *reader) openAlone() error {
 
 func (s *Set) rangePlan() merge.Plan {
 	plan := merge.SmallPlan(serde.None, rangeBatch)
-	plan.Heap = rangeBatch + (len(s.runs)-s.firstResident())*merge.SourceMemory + s.Config.sharedDisk().Buffer()
+	plan.Heap = rangeBatch + (len(s.runs)-s.firstResident())*merge.SourceMemory + s.Config.DiskBuffer()
 	return plan
 }
 

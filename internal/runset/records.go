@@ -48,7 +48,7 @@ func (s *Set) read(ctx context.Context, job merge.Job) *Records {
 
 // readOrder leaves out the limit, which has been applied by the time that anything is read.
 func (s *Set) readOrder() merge.Order {
-	order := s.Config.Order
+	order := s.Order()
 	order.Limit = 0
 	return order
 }
@@ -96,7 +96,7 @@ func (r *Records) Again(ctx context.Context, key []byte) *Records {
 	if key == nil {
 		key = []byte{}
 	}
-	again := s.ReadRange(ctx, r.partition, key, s.Config.Compare.After(key))
+	again := s.ReadRange(ctx, r.partition, key, s.Order().Compare.After(key))
 	again.reader.retains = true
 	again.reader.again = true
 	return again
@@ -184,7 +184,7 @@ func (s *Set) Get(ctx context.Context, partition int, key []byte) (value []byte,
 	if key == nil {
 		key = []byte{}
 	}
-	r := s.ReadRange(ctx, partition, key, s.Config.Compare.After(key))
+	r := s.ReadRange(ctx, partition, key, s.Order().Compare.After(key))
 	defer r.Close()
 	r.reader.job.Limit = 1
 	first, err := r.Next()
@@ -195,7 +195,7 @@ func (s *Set) Get(ctx context.Context, partition int, key []byte) (value []byte,
 		return nil, false, err
 	}
 	defer errs.Contain(&err)
-	if s.Config.Compare.Keys(first.Key, key) != 0 {
+	if s.Order().Compare.Keys(first.Key, key) != 0 {
 		return nil, false, nil
 	}
 	return bytes.Clone(first.Value), true, nil
@@ -210,7 +210,7 @@ func (s *Set) Split(ctx context.Context, partition, n int) (bounds [][]byte, err
 	if err != nil || byFences {
 		return bounds, err
 	}
-	return merge.SplitAtRecords(s.Config.Compare, s.frames(ctx, partition), n)
+	return merge.SplitAtRecords(s.Order().Compare, s.frames(ctx, partition), n)
 }
 
 // splitAtFences works in a reader's step, since that keeps the runs as they are while their fences are read.

@@ -8,16 +8,18 @@ package runset
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/tungsort/tungsort/internal/crew"
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
-	"github.com/tungsort/tungsort/pagealloc"
 )
 
 // A Lane holds the records that are not in a run yet. The set calls it with the lock held.
@@ -57,16 +59,18 @@ func Since(counter *atomic.Int64, start time.Time) { counter.Add(int64(time.Sinc
 // A Set is one sorter's runs, oldest first. Those that hold memory are always the newest.
 type Set struct {
 	Counters
-	Config  Config
-	Account *pagealloc.Account
+	Config  Config // without the functions, which Order has
+	Account *pagepool.Account
 	Disk    *disk.Space
 	Crew    *crew.Crew
 	// Life ends with the caller's context, with Close or with a failure. Its cause is the error that sticks.
 	Life context.Context
 
+	owner     weak.Pointer[Owner]
+	cleanup   runtime.Cleanup
 	end       context.CancelCauseFunc
 	stopWatch func() bool
-	ownPool   *pagealloc.Pool
+	ownPool   *pagepool.Pool
 	queue     eventQueue
 	progress  atomic.Pointer[progress] // of the latest reading of all records
 
@@ -74,42 +78,49 @@ type Set struct {
 	// the one reader of ReadOnce may raise the floors. Locks are taken in this order: this one, a reader's,
 	// then the crew's or the pool's. Another sorter's goroutine only ever tries the first two.
 	sync.Mutex
-	state    state
-	lane     Lane
-	runs     []run.Run
-	floors   []int64          // for each run, the offset of its first record that has not been consumed
-	files    disk.Files       // of the runs on disk
-	space    *merge.Workspace // held whenever the set is above its minimum, so that a spill needs no memory
-	frugal   bool             // only the smallest workspace is taken, since a merge has needed all the rest
-	spilling *backgroundSpill // nil unless one has started and has not been awaited
-	sweep    int              // the run at which the current merge pass goes on
-	trimmed  int64            // the memory of the runs after the latest trim to the Limit
-	readers  []*reader
-	cramped  bool // making room for more readers has failed, so they take turns
+	state      state
+	lane       Lane
+	runs       []run.Run
+	floors     []int64          // for each run, the offset of its first record that has not been consumed
+	files      disk.Files       // of the runs on disk
+	space      *merge.Workspace // held whenever the set is above its minimum, so that a spill needs no memory
+	frugal     bool             // only the smallest workspace is taken, since a merge has needed all the rest
+	spilling   *backgroundSpill // nil unless one has started and has not been awaited
+	sweep      int              // the run at which the current merge pass goes on
+	trimmed    int64            // the memory of the runs after the latest trim to the Limit
+	readers    []*reader
+	unreported error // a panic in the observer that came after a commit had succeeded
+	cramped    bool  // making room for more readers has failed, so they take turns
 }
 
 // New opens a set's account, with that much set aside. When ctx ends, the set frees all that it holds.
-// The lane may be nil. Another goroutine may call its Flush or Drop as soon as New has returned.
-func New(ctx context.Context, config Config, minMemory int64, lane Lane) (*Set, error) {
+// The lane may be nil. Another goroutine may call its Flush or Drop as soon as New has returned. The caller
+// keeps the Owner alive for as long as it uses the set.
+func New(ctx context.Context, config Config, minMemory int64, lane Lane) (*Owner, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
 	config.Compare = config.Compare.Blaming()
-	s := &Set{Config: config, Disk: config.openSpace(ctx), Crew: crew.New(config.workers()), lane: lane}
+	owner := &Owner{order: config.Order, observer: config.Observer}
+	defer runtime.KeepAlive(owner)
+	config.Compare, config.Combine, config.Observer = nil, nil, nil
+	s := &Set{Config: config, Disk: config.openSpace(ctx), Crew: crew.New(config.workers()), owner: weak.Make(owner), lane: lane}
 	if lane == nil {
 		s.lane = noLane{}
 	}
 	if err := s.open(ctx, minMemory); err != nil {
-		_ = s.tell() // of a wait that was in vain; err matters more than a panic
+		_ = s.tell() // reports the failed wait; if the observer panics, err is still the error to return
 		return nil, err
 	}
-	return s, nil
+	owner.Set = s
+	s.cleanup = runtime.AddCleanup(owner, func(s *Set) { _ = s.Close() }, s)
+	return owner, nil
 }
 
 func (s *Set) open(ctx context.Context, minMemory int64) (err error) {
 	s.Lock() // the pool knows the set before it is whole
 	defer s.Unlock()
-	s.Account, s.ownPool, err = s.Config.openAccount(ctx, pagealloc.AccountOptions{Min: minMemory, Spill: s.giveBack, Waited: s.waited})
+	s.Account, s.ownPool, err = s.Config.openAccount(ctx, pagepool.AccountOptions{Min: minMemory, Spill: s.giveBack, Waited: s.waited})
 	if err != nil {
 		return err
 	}
@@ -215,12 +226,15 @@ func (s *Set) Finish(ctx context.Context) error {
 // Close frees the set's memory and deletes its spill files. It may be called twice.
 func (s *Set) Close() (err error) {
 	defer s.Report(&err)
+	s.cleanup.Stop()
 	s.stopWatch()
 	s.end(errs.ErrClosed)
 	s.Lock()
 	defer s.Unlock()
 	s.state = closed
-	return s.release()
+	err = errors.Join(s.unreported, s.release())
+	s.unreported = nil
+	return err
 }
 
 // release frees all that the set holds, once it has no more use for it. It may be called again.

@@ -56,7 +56,7 @@ func free(runs []run.Run) {
 
 // job merges runs from to to-1 whole.
 func (s *Set) job(from, to int) merge.Job {
-	job := merge.Job{Order: s.Config.Order, Runs: slices.Clone(s.runs[from:to]), To: merge.End}
+	job := merge.Job{Order: s.Order(), Runs: slices.Clone(s.runs[from:to]), To: merge.End}
 	job.Position.Offsets = slices.Clone(s.floors[from:to])
 	if s.state > finishing { // it has been applied
 		job.Limit = 0
@@ -156,6 +156,7 @@ func (s *Set) startSpill(ctx context.Context, count int, why Cause) error {
 	spill.memory.Store(memoryOf(job.Runs))
 	spill.task.Waits = true
 	spill.task.Run = func() {
+		defer func() { spill.task.Run = nil }() // the job has the caller's functions
 		start := time.Now()
 		defer Since(&s.SpillTime, start)
 		spill.extent, spill.err = s.writeExtent(ctx, job, new(meter))

@@ -67,7 +67,7 @@ type Batch struct {
 	Frames []byte
 	Spans  []Span
 	Stored []byte // set by Encode
-	Tail   Block  // unless its size is 0, it follows the spans, and is left to the kernel to copy
+	Tail   Block  // unless its size is 0, it follows the spans, has been checked, and is left to the kernel to copy
 
 	own       []byte // what Frames starts as
 	encoded   []byte
@@ -152,12 +152,13 @@ func (b *Batch) Borrow(partition int, frame []byte) {
 	b.Frames = frame
 }
 
-// Copy takes as much as fits of a block, past the done bytes that earlier batches took, and returns
-// how much that is. The batch must have room.
-func (b *Batch) Copy(block *Block, done int64, read func(p []byte, offset int64) error) (int, error) {
+// Copy takes as much as fits of a block, past the done bytes that earlier batches took, and returns how much
+// that is. The batch must have room, and the scanner must be at that place. The last part fails if the block
+// is damaged.
+func (b *Batch) Copy(block *Block, done int64, from *Scanner) (int, error) {
 	size := int(min(block.Size-done, int64(b.Room())))
 	bytes := b.Frames[len(b.Frames):][:size]
-	if err := read(bytes, block.Offset+done); err != nil {
+	if err := from.Read(bytes); err != nil {
 		return 0, err
 	}
 	span := b.startSpan(block.Partition)

@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/serde"
@@ -15,17 +14,13 @@ import (
 func (s *Scanner) diagnose(err error) error {
 	_, located := errors.AsType[*errs.CorruptError](err)
 	keyed := errors.Is(err, serde.ErrKeyLength) // only this library writes keys
-	if located || keyed || !errors.Is(err, errs.ErrCorrupt) || !s.summed || s.next == nil || s.done == 0 {
+	if located || keyed || errors.Is(err, ErrSpool) || !errors.Is(err, errs.ErrCorrupt) || !s.summed || s.next == nil || s.done == 0 {
 		return err
 	}
-	var readErr error
-	for readErr == nil {
-		_, readErr = s.NextChunk()
+	if failure := s.CheckRest(); failure != nil {
+		return failure
 	}
-	switch {
-	case readErr != io.EOF:
-		return readErr
-	case s.sum != s.current.Sum:
+	if s.sum != s.current.Sum {
 		return err
 	}
 	return fmt.Errorf("%s: partition %d: %w", s.name, s.current.Partition, serde.Unsupported(err))

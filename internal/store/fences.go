@@ -61,22 +61,21 @@ func (o *Output) Fences() (*FenceFile, error) {
 	return &o.fences, o.fences.err
 }
 
+// FencesErr says why the fence file of a keyed output could not be opened.
+func (o *Output) FencesErr() error { return o.fences.err }
+
+// HasFencesAtHand reports whether the output has a fence file that can be read in any order at no extra cost.
+func (o *Output) HasFencesAtHand() bool {
+	_, forwardOnly := o.fences.file.(*forwardReader)
+	return o.fences.file != nil && !forwardOnly
+}
+
 // ReadAt reads the file, unless its output is closed.
 func (f *FenceFile) ReadAt(p []byte, offset int64) (int, error) {
 	if err := f.output.Check(0, 0); err != nil {
 		return 0, err
 	}
 	return f.file.ReadAt(p, offset)
-}
-
-// holdsFences reports whether a file starts like a fence file. A power cut can leave one empty.
-func holdsFences(ctx context.Context, path string) (bool, error) {
-	info, err := sys.Stat(ctx, path)
-	if err != nil || !info.Mode().IsRegular() {
-		return false, unlessMissing(err)
-	}
-	head, err := readHead(ctx, path, len(FencesMagic))
-	return err == nil && (len(head) == 0 || string(head) == FencesMagic), unlessMissing(err)
 }
 
 // AddFences gives a committed output the fence file that write makes, in place of any that it has. If
@@ -87,7 +86,7 @@ func AddFences(ctx context.Context, prefix string, sync bool, write func(*Output
 		return err
 	}
 	defer output.Close()
-	file, err := sys.CreatePending(ctx, folderOf(prefix))
+	file, err := sys.CreatePending(ctx, dirOf(prefix))
 	if err != nil {
 		return err
 	}
@@ -98,21 +97,14 @@ func AddFences(ctx context.Context, prefix string, sync bool, write func(*Output
 	if err := write(output, file); err != nil {
 		return err
 	}
+	sync = sync || output.fences.err == nil // the fences that it replaces may be on the device
 	if sync {
 		if err := file.Sync(); err != nil {
 			return err
 		}
 	}
 	output.Close() // it holds the old fence file open, which Windows would then not replace
-	lock, err := sys.LockFolder(ctx, folderOf(prefix), true)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := nameFences(ctx, prefix, file, output.index.Digest()); err != nil || !sync {
-		return err
-	}
-	return sys.SyncFolder(ctx, folderOf(prefix))
+	return change(ctx, prefix, sync, func(a *attempt) error { return nameFences(a, file, output.index.Digest()) })
 }
 
 // restrictLike takes from a file the permissions that the data file lacks, since fences hold keys.
@@ -131,25 +123,21 @@ func restrictLike(file, data *sys.File) error {
 	return file.Chmod(info.Mode().Perm() & (model.Mode().Perm() | 0o700))
 }
 
-// nameFences needs the folder's lock. The file is first named as a replaced one would be, so that a
-// kill leaves nothing that the next Replace or Remove does not delete.
-func nameFences(ctx context.Context, prefix string, file *sys.File, digest Digest) error {
-	index, _, err := readIndex(systemFS{ctx}, prefix)
+func nameFences(a *attempt, file *sys.File, digest Digest) error {
+	index, _, err := readIndex(systemFS{a.ctx}, a.prefix)
 	if err != nil {
 		return err
 	}
 	if index.Digest() != digest {
-		return fmt.Errorf("the output %s was replaced while its fences were written", prefix)
+		return fmt.Errorf("the output %s was replaced while its fences were written", a.prefix)
 	}
-	aside := asidePath(prefix, FencesSuffix)
-	if err := sys.Remove(ctx, aside); err != nil {
+	path := a.prefix + FencesSuffix
+	staged, err := a.stage(Pending{path, file})
+	if err != nil {
 		return err
 	}
-	if err := file.Link(aside); err != nil {
-		return err
+	if err := sys.Rename(a.ctx, staged, path); err != nil {
+		return overtakenIfMissing(err)
 	}
-	if err := sys.Rename(ctx, aside, prefix+FencesSuffix); err != nil {
-		return errors.Join(err, sys.Remove(ctx, aside))
-	}
-	return nil
+	return a.flush(dirOf(a.prefix))
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/serde"
-	"github.com/tungsort/tungsort/internal/sys"
 )
 
 // Open opens an output by its path. Its files are all of one commit.
@@ -22,7 +21,7 @@ func Open(ctx context.Context, prefix string) (*Output, error) {
 	}
 	err := readOneCommit(ctx, prefix, func(fsys fs.FS) (err error) {
 		discard()
-		output, err = OpenFS(fsys, prefix)
+		output, err = open(fsys, prefix)
 		return err
 	})
 	if err != nil {
@@ -41,20 +40,21 @@ func ReadIndex(ctx context.Context, prefix string) (x Index, user []byte, err er
 	return x, user, err
 }
 
-// systemFS opens the system's own paths, where other implementations of fs.FS take only clean ones.
-type systemFS struct{ ctx context.Context }
-
-// Open implements fs.FS.
-func (s systemFS) Open(path string) (fs.File, error) {
-	file, err := sys.Open(s.ctx, path)
-	if err != nil {
+// OpenFS is like Open, but does not guard against a change that is under way.
+func OpenFS(fsys fs.FS, prefix string) (*Output, error) {
+	output, err := open(standingFS{FS: fsys}, prefix)
+	if !errs.IsOwn(err, fs.ErrNotExist) {
+		return output, err
+	}
+	dirs, _ := standingDirs(fsys, prefix) // not every file system can list a directory
+	if len(dirs) == 0 {
 		return nil, err
 	}
-	return file, nil
+	return open(standingFS{fsys, dirs}, prefix)
 }
 
-// OpenFS opens an output, and checks all that can be checked without reading its data.
-func OpenFS(fsys fs.FS, prefix string) (*Output, error) {
+// open checks all that can be checked without reading the output's data.
+func open(fsys fs.FS, prefix string) (*Output, error) {
 	index, user, err := readIndex(fsys, prefix)
 	if err != nil {
 		return nil, err
@@ -75,7 +75,12 @@ func OpenFS(fsys fs.FS, prefix string) (*Output, error) {
 }
 
 func readIndex(fsys fs.FS, prefix string) (x Index, user []byte, err error) {
-	if err := readFile(fsys, prefix+IndexSuffix, x.readOffsets); err != nil {
+	var mark int64
+	err = readFile(fsys, prefix+IndexSuffix, func(r io.Reader, size int64) (err error) {
+		mark, err = x.readOffsets(r, size)
+		return err
+	})
+	if err != nil {
 		return Index{}, nil, err
 	}
 	for c := serde.CRC32; c.Valid() && x.sums == nil; c++ {
@@ -85,19 +90,33 @@ func readIndex(fsys fs.FS, prefix string) (x Index, user []byte, err error) {
 			return Index{}, nil, err
 		}
 	}
-	err = readFile(fsys, prefix+MetaSuffix, func(r io.Reader, _ int64) error {
-		content, err := io.ReadAll(io.LimitReader(r, maxMetaFile))
-		if err != nil {
-			return err
-		}
-		m, err := parseMeta(content)
-		x.keyed, user = m.Keyed, m.User
-		return err
-	})
-	if err != nil && !errs.IsOwn(err, fs.ErrNotExist) {
+	m, err := readMeta(fsys, prefix, mark)
+	if err != nil {
 		return Index{}, nil, err
 	}
-	return x, user, nil
+	x.keyed = m.Keyed
+	return x, m.User, nil
+}
+
+// readMeta returns the meta that an index with that mark belongs to. It is empty if there is none.
+func readMeta(fsys fs.FS, prefix string, mark int64) (m meta, err error) {
+	name := prefix + MetaSuffix
+	err = readFile(fsys, name, func(r io.Reader, _ int64) error {
+		content, err := io.ReadAll(io.LimitReader(r, maxMetaFile))
+		if err == nil {
+			m, err = parseMeta(content)
+		}
+		return err
+	})
+	switch missing := errs.IsOwn(err, fs.ErrNotExist); {
+	case err != nil && !missing:
+		return meta{}, err
+	case m.mark() == mark:
+		return m, nil
+	case missing:
+		return meta{}, errs.Locate(errs.Corruptf("the index says that the records have keys, and the file is missing"), name, -1)
+	}
+	return meta{}, errs.Locate(errs.Corruptf("it was not written with %s", name), prefix+IndexSuffix, -1)
 }
 
 func readFile(fsys fs.FS, name string, read func(r io.Reader, size int64) error) error {
@@ -117,18 +136,29 @@ func readFile(fsys fs.FS, name string, read func(r io.Reader, size int64) error)
 	return errs.Locate(err, name, -1)
 }
 
-func (x *Index) readOffsets(r io.Reader, size int64) error {
-	if size%8 != 0 || size < 16 || size/8-1 > MaxPartitions {
-		return errs.Corruptf("%d bytes are not the offsets of 1 to %d partitions", size, MaxPartitions)
+// readOffsets returns the mark that follows the offsets, or 0.
+func (x *Index) readOffsets(r io.Reader, size int64) (mark int64, err error) {
+	count := size / 8
+	badSize := errs.Corruptf("%d bytes are not the offsets of 1 to %d partitions", size, MaxPartitions)
+	if size%8 != 0 || count > MaxPartitions+2 {
+		return 0, badSize
 	}
-	x.offsets = make([]int64, 0, size/8)
-	return readNumbers(r, int(size/8), func(offset int64) error {
-		if offset < x.Total() || len(x.offsets) == 0 && offset != 0 {
+	x.offsets = make([]int64, 0, count)
+	err = readNumbers(r, int(count), func(number int64) error {
+		switch {
+		case isMark(number) && int64(len(x.offsets)) == count-1:
+			mark = number
+		case number < x.Total() || len(x.offsets) == 0 && number != 0:
 			return errs.Corruptf("the offset of partition %d is out of order", len(x.offsets))
+		default:
+			x.offsets = append(x.offsets, number)
 		}
-		x.offsets = append(x.offsets, offset)
 		return nil
 	})
+	if err == nil && (x.Partitions() == 0 || x.Partitions() > MaxPartitions) {
+		err = badSize
+	}
+	return mark, err
 }
 
 func (x *Index) readSums(name string, checksum serde.Checksum, r io.Reader, size int64) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -116,12 +117,18 @@ func (o *Output) ReadAt(p []byte, offset int64) (int, error) {
 	return o.data.ReadAt(p, offset)
 }
 
-// Scan starts on partitions from to to-1. A nil buffer means one from the heap.
-func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte) (*Scanner, error) {
+// Scan starts on partitions from to to-1. A nil buffer means one from the heap. The spool is used only if the
+// data is not known to be a local file.
+func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte, spool *Spool) (*Scanner, error) {
 	if err := o.Check(from, to); err != nil {
 		return nil, err
 	}
-	return o.index.Scan(ctx, o.name, o, from, to, buffer), nil
+	if _, local := o.data.(*os.File); local || o.file != nil {
+		spool = nil
+	}
+	s := o.index.Scan(ctx, o.name, o, from, to, buffer)
+	s.Spool = spool
+	return s, nil
 }
 
 // Scan starts on partitions from to to-1, which the index has, of the data that name stands for.
@@ -130,18 +137,22 @@ func (x *Index) Scan(ctx context.Context, name string, data io.ReaderAt, from, t
 		buffer = make([]byte, min(ScanBuffer, x.Stored(from, to)))
 	}
 	s := NewScanner(ctx, name, data, x.checksum, buffer)
+	s.TrustLZ4 = true
 	s.end = x.offsets[to]
 	s.next = x.ranges(from, to)
 	s.summed = x.sums != nil
 	return &s
 }
 
-// ScanStream starts on a stream of the stored bytes of partitions from to to-1, and of no others.
+// ScanStream starts on a stream of the stored bytes of partitions from to to-1, and of no others. It can
+// neither read them twice nor keep them, so it checks late.
 func (x *Index) ScanStream(ctx context.Context, r io.Reader, from, to int) (*Scanner, error) {
 	if err := x.Check(from, to); err != nil {
 		return nil, err
 	}
-	return x.Scan(ctx, "stream", &forwardReader{r: r, position: x.offsets[from]}, from, to, nil), nil
+	s := x.Scan(ctx, "stream", &forwardReader{r: r, position: x.offsets[from]}, from, to, nil)
+	s.Late = true
+	return s, nil
 }
 
 // SendTo writes the stored bytes of partitions from to to-1 to w.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
@@ -19,182 +19,153 @@ type Pending struct {
 	File *sys.File
 }
 
-// Publication is one attempt to commit an output.
+// Publication is the files of one commit.
 type Publication struct {
 	Prefix  string
 	Replace bool // whatever has the prefix's names is removed instead of winning
 	Sync    bool
-	// Extra are paths of the caller's own, beside the prefix's usual ones, that an earlier attempt may have left.
+	// Extra are paths of the caller's own, beside the prefix's usual ones, that a crash may have left.
 	Extra []string
-	// Files are named before the index. Close closes them.
+	// Files are named in this order, once Describe has put the checksums first and the index last. Close
+	// closes them.
 	Files []Pending
-	index *sys.File
-	undo  []func() error // reverses each change that Publish has made, when run from the last to the first
 }
 
-// Check fails early where Publish is bound to.
+// Check returns the error that Publish would, such as for a name in use, before any data is written.
 func (p *Publication) Check(ctx context.Context) error {
-	_, err := p.check(ctx)
-	return err
-}
-
-func (p *Publication) check(ctx context.Context) (occupants, error) {
 	if p.Prefix == "" || os.IsPathSeparator(p.Prefix[len(p.Prefix)-1]) || strings.ContainsRune(p.Prefix, 0) {
-		return occupants{}, fmt.Errorf("output prefix %q does not end in a file name: %w", p.Prefix, fs.ErrInvalid)
+		return fmt.Errorf("output prefix %q does not end in a file name: %w", p.Prefix, fs.ErrInvalid)
 	}
 	found, err := findOccupants(ctx, p.Prefix)
+	if err != nil {
+		return err
+	}
+	attempts, err := listAttempts(ctx, p.Prefix)
 	switch {
 	case err != nil || p.Replace:
-		return found, err
-	case found.committed():
-		return found, &fs.PathError{Op: "commit", Path: p.Prefix + IndexSuffix, Err: fs.ErrExist}
+		return err
+	case len(attempts) == 0:
+		return p.checkVacant(ctx, found)
 	}
-	return found, found.checkOurs(ctx, "commit")
+	// The files are on the move, so only an index says anything.
+	err = readOneCommit(ctx, p.Prefix, func(fs.FS) error { return nil })
+	if err == nil {
+		return p.errCommitted()
+	}
+	return unlessMissing(err)
+}
+
+// checkVacant fails unless the prefix's files, if there are any, are what a crash has left.
+func (p *Publication) checkVacant(ctx context.Context, found occupants) error {
+	if found.have(p.Prefix, IndexSuffix) {
+		return p.errCommitted()
+	}
+	return found.checkOurs(ctx, p.Prefix, "commit")
+}
+
+func (p *Publication) errCommitted() error {
+	return &fs.PathError{Op: "commit", Path: p.Prefix + IndexSuffix, Err: fs.ErrExist}
 }
 
 // Create adds a file that will be named by the prefix and suffix.
 func (p *Publication) Create(ctx context.Context, suffix string) (*sys.File, error) {
-	file, err := sys.CreatePending(ctx, folderOf(p.Prefix))
-	switch {
-	case err != nil:
-	case suffix == IndexSuffix:
-		p.index = file
-	default:
+	file, err := sys.CreatePending(ctx, dirOf(p.Prefix))
+	if err == nil {
 		p.Files = append(p.Files, Pending{p.Prefix + suffix, file})
 	}
 	return file, err
 }
 
-// Publish names all the files or none. It fails with fs.ErrExist if another commit has won, or a file
-// is in the way. After an error, an output that it was to replace is back in its place.
+// Publish names all the files or none. It fails with fs.ErrExist if another commit has won, or a file is in
+// the way. With Replace it flushes the files even without Sync, since the old output may be on the device.
 func (p *Publication) Publish(ctx context.Context) error {
-	if err := p.syncFiles(); err != nil { // the slow part, so before the lock
-		return err
-	}
-	lock, err := sys.LockFolder(ctx, folderOf(p.Prefix), true)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := errs.Cause(ctx); err != nil {
-		return err
-	}
-	found, err := p.check(ctx)
-	if err != nil {
-		return err
-	}
-	replaced, err := p.clearLeftovers(ctx, found)
-	if err != nil {
-		return err
-	}
-	if err := p.swap(ctx, replaced); err != nil {
-		return errors.Join(err, p.rollBack())
-	}
-	for _, suffix := range replaced {
-		_ = sys.Remove(ctx, asidePath(p.Prefix, suffix)) // the commit stands, and the next Replace or Remove tries again
-	}
-	return nil
-}
-
-// clearLeftovers deletes what a crash has left, and returns the suffixes of the files to replace.
-func (p *Publication) clearLeftovers(ctx context.Context, found occupants) (replaced []string, err error) {
-	switch {
-	case found.none():
-		return nil, removeAll(ctx, p.Extra)
-	case !p.Replace || found.claimed && !found.committed():
-		return nil, found.remove(ctx, p.Extra)
-	}
-	return found.suffixes, errors.Join(removeAll(ctx, p.Extra), removeWorkFiles(ctx, p.Prefix))
-}
-
-// swap puts the new files in place of the replaced ones. Those are moved and not deleted, since any
-// step can fail: Windows, for one, refuses to touch a file that another program has open.
-func (p *Publication) swap(ctx context.Context, replaced []string) error {
-	claim := p.Prefix + claimSuffix
-	if err := p.link(ctx, Pending{claim, p.index}); err != nil {
-		return err
-	}
-	for _, suffix := range replaced {
-		if err := p.rename(ctx, p.Prefix+suffix, asidePath(p.Prefix, suffix)); err != nil {
-			return err
-		}
-		if suffix == IndexSuffix { // it must be gone for good before the files that it describes change
-			if err := p.syncFolder(ctx); err != nil {
+	durable := p.Sync || p.Replace
+	if durable { // the slow part, so before the lock
+		for _, f := range p.Files {
+			if err := f.File.Sync(); err != nil {
 				return err
 			}
 		}
 	}
-	for _, f := range p.Files {
-		if err := p.link(ctx, f); err != nil {
-			return err
-		}
+	publish := p.publishFirst
+	if p.Replace {
+		publish = p.replace
 	}
-	if err := p.syncFolder(ctx); err != nil {
-		return err
+	err := change(ctx, p.Prefix, durable, publish)
+	if errors.Is(err, errOvertaken) {
+		return cmp.Or(p.Check(ctx), err)
 	}
-	if err := p.rename(ctx, claim, p.Prefix+IndexSuffix); err != nil {
-		return err
-	}
-	return p.syncFolder(ctx)
+	return err
 }
 
-func (p *Publication) link(ctx context.Context, f Pending) error {
-	if err := f.File.Link(f.Path); err != nil {
+func (p *Publication) replace(a *attempt) error {
+	found, err := findOccupants(a.ctx, p.Prefix, p.Extra...)
+	if err != nil {
 		return err
-	}
-	p.undo = append(p.undo, func() error { return sys.Remove(ctx, f.Path) })
-	return nil
-}
-
-func (p *Publication) rename(ctx context.Context, from, to string) error {
-	if err := sys.Rename(ctx, from, to); err != nil {
-		return err
-	}
-	p.undo = append(p.undo, func() error { return sys.Rename(ctx, to, from) })
-	return nil
-}
-
-// rollBack stops at an error, so that no index comes back without its files.
-func (p *Publication) rollBack() error {
-	for _, undo := range slices.Backward(p.undo) {
-		if err := undo(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *Publication) syncFiles() error {
-	if !p.Sync {
-		return nil
 	}
 	for _, f := range p.Files {
-		if err := f.File.Sync(); err != nil {
+		if _, err := a.stage(f); err != nil {
 			return err
 		}
 	}
-	return p.index.Sync()
+	return a.replace(found)
 }
 
-// syncFolder keeps the changes before it and after it in order on the device, also when they are undone.
-func (p *Publication) syncFolder(ctx context.Context) error {
-	if !p.Sync {
+// publishFirst takes each name by a link, which fails if another file has it. So of two commits only one
+// can name its index, whatever else they miss of each other.
+func (p *Publication) publishFirst(a *attempt) error {
+	if err := p.clearLeftovers(a); err != nil {
+		return err
+	}
+	named, err := p.link(a)
+	if err == nil {
 		return nil
 	}
-	dir := folderOf(p.Prefix)
-	p.undo = append(p.undo, func() error {
-		_ = sys.SyncFolder(ctx, dir) // a device that fails must not keep the old output from its names
-		return nil
-	})
-	return sys.SyncFolder(ctx, dir)
+	slices.Reverse(named)
+	if failure := a.discard(named); !errors.Is(failure, errOvertaken) {
+		return errors.Join(err, failure)
+	}
+	return err
+}
+
+func (p *Publication) clearLeftovers(a *attempt) error {
+	found, err := findOccupants(a.ctx, p.Prefix)
+	if err == nil {
+		err = p.checkVacant(a.ctx, found)
+	}
+	if err == nil && len(p.Extra) > 0 {
+		found, err = findOccupants(a.ctx, p.Prefix, p.Extra...)
+	}
+	if err != nil {
+		return err
+	}
+	return a.discard(found)
+}
+
+// link returns the paths that it has named, also with an error.
+func (p *Publication) link(a *attempt) (named []string, err error) {
+	for i, f := range p.Files {
+		staged, err := a.stage(f)
+		if err == nil && i == len(p.Files)-1 { // the index must not reach the device before its files
+			err = a.flush(dirOf(p.Prefix))
+		}
+		if err == nil {
+			err = overtakenIfMissing(sys.Link(a.ctx, staged, f.Path))
+		}
+		if errors.Is(err, fs.ErrExist) {
+			err = &fs.PathError{Op: "commit", Path: f.Path, Err: fs.ErrExist}
+		}
+		if err != nil {
+			return named, err
+		}
+		named = append(named, f.Path)
+	}
+	return named, a.flush(dirOf(p.Prefix))
 }
 
 // Close closes the files, which deletes those that have no name.
 func (p *Publication) Close() {
 	for _, f := range p.Files {
 		f.File.Close()
-	}
-	if p.index != nil {
-		p.index.Close()
 	}
 }

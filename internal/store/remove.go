@@ -2,89 +2,102 @@ package store
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"syscall"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
 // Remove deletes an output, or what a crash left of one. One that is not there is no error. It fails
 // with ErrInTheWay if the prefix's files are not ours.
 func Remove(ctx context.Context, prefix string) error {
-	return underLock(ctx, prefix, func(found occupants) error {
-		if err := found.checkOurs(ctx, "remove"); err != nil {
-			return err
-		}
-		return found.remove(ctx, nil)
-	})
+	return remove(ctx, prefix, nil, func(found occupants) (bool, error) { return true, found.checkOurs(ctx, prefix, "remove") })
 }
 
 // Clear is like Remove for a caller that owns the names, whatever has them. It deletes extra paths too.
-// With nothing to delete it takes no lock, so cleaning up after a commit that never got one cannot hang.
 func Clear(ctx context.Context, prefix string, extra ...string) error {
-	found, err := findOccupants(ctx, prefix)
-	if err != nil || found.none() && len(extra) == 0 {
-		return err
-	}
-	return underLock(ctx, prefix, func(found occupants) error { return found.remove(ctx, extra) })
+	return remove(ctx, prefix, extra, func(occupants) (bool, error) { return true, nil })
 }
 
 // ClearUncommitted is like Clear, but leaves a committed output alone.
 func ClearUncommitted(ctx context.Context, prefix string) error {
-	return underLock(ctx, prefix, func(found occupants) error {
-		if found.committed() {
-			return nil
-		}
-		return found.remove(ctx, nil)
-	})
+	return remove(ctx, prefix, nil, func(found occupants) (bool, error) { return !found.have(prefix, IndexSuffix), nil })
 }
 
-// underLock calls change while no other commit or removal can run, unless the folder is missing.
-func underLock(ctx context.Context, prefix string, change func(occupants) error) error {
-	lock, err := sys.LockFolder(ctx, folderOf(prefix), true)
-	if err != nil {
-		return unlessMissing(err)
+// remove deletes all the files of a prefix or none, if approve agrees. With nothing to delete it takes no
+// lock, so cleaning up after a commit that never got one cannot hang.
+func remove(ctx context.Context, prefix string, extra []string, approve func(occupants) (bool, error)) error {
+	doomed := func() (occupants, error) {
+		found, err := findOccupants(ctx, prefix, extra...)
+		if err != nil {
+			return nil, err
+		}
+		if approved, err := approve(found); !approved || err != nil {
+			return nil, err
+		}
+		return found, nil
 	}
-	defer lock.Close()
-	found, err := findOccupants(ctx, prefix)
-	if err != nil {
+	if empty, err := isEmpty(ctx, prefix, extra); empty || err != nil {
 		return err
 	}
-	return change(found)
-}
-
-// remove turns the index into the claim, which goes last. It stops at an error, so what is left can
-// always be told from a stranger's files.
-func (o occupants) remove(ctx context.Context, extra []string) error {
-	for _, suffix := range o.suffixes {
-		var err error
-		if suffix == IndexSuffix {
-			err = sys.Rename(ctx, o.prefix+suffix, o.prefix+claimSuffix)
-		} else {
-			err = sys.Remove(ctx, o.prefix+suffix)
-		}
-		if err != nil {
+	for {
+		err := change(ctx, prefix, false, func(a *attempt) error {
+			found, err := doomed()
+			if err != nil {
+				return err
+			}
+			return a.replace(found)
+		})
+		switch {
+		case errors.Is(err, errOvertaken):
+		case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+			return removeInPlace(ctx, prefix, doomed)
+		case errs.IsOwn(err, fs.ErrNotExist): // the directory has gone too
+			return nil
+		default:
 			return err
 		}
 	}
-	if err := removeAll(ctx, extra); err != nil {
+}
+
+// isEmpty looks for the work directory on both sides of the files, since a Replace moves them through it.
+func isEmpty(ctx context.Context, prefix string, extra []string) (bool, error) {
+	if working, err := sys.Exists(ctx, prefix+workSuffix); working || err != nil {
+		return false, err
+	}
+	if found, err := findOccupants(ctx, prefix, extra...); len(found) > 0 || err != nil {
+		return false, err
+	}
+	working, err := sys.Exists(ctx, prefix+workSuffix)
+	return !working, err
+}
+
+// removeInPlace is for a disk that has no room for an attempt's directories, which is when outputs most
+// need removing. Only the lock guards it.
+func removeInPlace(ctx context.Context, prefix string, doomed func() (occupants, error)) error {
+	lock, err := sys.LockDir(ctx, dirOf(prefix))
+	if err != nil {
 		return err
 	}
-	return removeWorkFiles(ctx, o.prefix)
-}
-
-// removeWorkFiles deletes the files that exist only during a commit or a removal.
-func removeWorkFiles(ctx context.Context, prefix string) error {
-	var paths []string
-	for _, suffix := range Suffixes() {
-		paths = append(paths, asidePath(prefix, suffix))
+	defer lock.Close()
+	attempts, err := listAttempts(ctx, prefix)
+	if err != nil {
+		return err
 	}
-	return removeAll(ctx, append(paths, prefix+claimSuffix))
-}
-
-func removeAll(ctx context.Context, paths []string) error {
-	for _, path := range paths {
+	if err := endAttempts(ctx, prefix, attempts); err != nil {
+		return err
+	}
+	found, err := doomed()
+	if err != nil {
+		return err
+	}
+	for _, path := range found {
 		if err := sys.Remove(ctx, path); err != nil {
 			return err
 		}
 	}
+	_ = sys.Remove(ctx, prefix+workSuffix) // no output is left in it
 	return nil
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"io"
-	"iter"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/serde"
@@ -14,6 +13,8 @@ const ScanBuffer = 128 << 10
 
 // Scanner reads ranges of a file through one buffer, and checks their checksums.
 type Scanner struct {
+	Checking
+
 	ctx      context.Context
 	name     string
 	data     io.ReaderAt
@@ -26,9 +27,9 @@ type Scanner struct {
 	bufferAt int64
 
 	current Range
-	done    int64 // bytes of it that NextChunk has returned
-	sum     uint32
-	checked bool // NextCheckedChunk has been called on it
+	done    int64  // bytes of it that have been returned
+	sum     uint32 // of those
+	cleared int64  // bytes of it that may be returned without another check
 }
 
 // NewScanner returns a scanner for a caller that knows the ranges, and calls Enter and ReadUpTo.
@@ -45,10 +46,11 @@ func (s *Scanner) NextRange() (partition int, err error) {
 
 // Enter makes a range the current one.
 func (s *Scanner) Enter(r Range) {
+	s.Spool.Drop()
 	s.current = r
 	s.done = 0
 	s.sum = s.checksum.Empty()
-	s.checked = false
+	s.cleared = 0
 }
 
 // Current returns the current range.
@@ -68,85 +70,109 @@ func (s *Scanner) Locate(err error) error {
 	return errs.Locate(s.diagnose(err), s.name, s.current.Partition)
 }
 
-// NextCheckedChunk is like NextChunk, but returns no byte of the range until its checksum has held.
-// A range that is larger than the buffer is therefore read twice.
-func (s *Scanner) NextCheckedChunk() ([]byte, error) {
-	if s.checked {
-		return s.NextChunk()
-	}
-	if !s.Holds(s.current) {
-		s.buffer = s.buffer[:0]
-	}
-	chunk, err := s.NextChunk()
-	if err == nil && s.done < s.current.Size {
-		for err == nil {
-			_, err = s.NextChunk()
-		}
-		if err == io.EOF {
-			s.Enter(s.current)
-			chunk, err = s.NextChunk()
+// NextChunk implements serde.Chunks. It returns no byte that its Checking has not cleared.
+func (s *Scanner) NextChunk() ([]byte, error) {
+	if s.done == s.cleared && s.done < s.current.Size {
+		if err := s.checkAhead(); err != nil {
+			return nil, err
 		}
 	}
-	s.checked = true
-	return chunk, err
+	return s.take(s.cleared - s.done)
 }
 
-// NextChunk implements serde.Chunks.
-func (s *Scanner) NextChunk() ([]byte, error) {
-	left := s.current.Size - s.done
-	if left == 0 {
+// Read fills p with the next bytes of the range, for a caller that copies all of it before it uses any. The
+// call that reaches the end fails if the checksum differs.
+func (s *Scanner) Read(p []byte) error {
+	for len(p) > 0 {
+		offset := s.current.Offset + s.done
+		if !s.buffered(offset) && len(p) >= min(cap(s.buffer), 16<<10) { // spares it the copy through the buffer
+			if err := ReadFull(s.data, p, offset); err != nil {
+				return err
+			}
+			return s.count(p)
+		}
+		chunk, err := s.take(int64(len(p)))
+		if err != nil {
+			return err
+		}
+		p = p[copy(p, chunk):]
+	}
+	return nil
+}
+
+// CheckRest reads what is left of the range, and fails if its checksum differs.
+func (s *Scanner) CheckRest() error {
+	for s.done < s.current.Size {
+		if _, err := s.take(s.current.Size - s.done); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take returns the next bytes of the range: at least one and at most limit. With a limit of 0 it returns io.EOF.
+func (s *Scanner) take(limit int64) ([]byte, error) {
+	if limit <= 0 {
 		return nil, io.EOF
 	}
-	chunk, err := s.window(s.current.Offset + s.done)
+	chunk, err := s.window(s.current.Offset+s.done, 1, s.end)
 	if err != nil {
 		return nil, err
 	}
-	chunk = chunk[:min(int64(len(chunk)), left)]
-	s.done += int64(len(chunk))
-	if s.summed {
-		s.sum = s.checksum.Update(s.sum, chunk)
-		if s.done == s.current.Size && s.sum != s.current.Sum {
-			return nil, errs.Corruptf("the %s checksum differs", serde.ChecksumNames[s.checksum])
-		}
+	chunk = chunk[:min(int64(len(chunk)), limit)]
+	if err := s.count(chunk); err != nil {
+		return nil, err
 	}
 	return chunk, nil
+}
+
+// count moves past bytes of the range, and compares its checksum if they are the last.
+func (s *Scanner) count(chunk []byte) error {
+	s.done += int64(len(chunk))
+	if !s.summed {
+		return nil
+	}
+	s.sum = s.checksum.Update(s.sum, chunk)
+	if s.done == s.current.Size && s.sum != s.current.Sum {
+		return s.errSum()
+	}
+	return nil
+}
+
+func (s *Scanner) errSum() error {
+	return errs.Corruptf("the %s checksum differs", serde.ChecksumNames[s.checksum])
 }
 
 func (s *Scanner) buffered(offset int64) bool {
 	return s.bufferAt <= offset && offset < s.bufferAt+int64(len(s.buffer))
 }
 
-// window returns at least one byte from offset on.
-func (s *Scanner) window(offset int64) ([]byte, error) {
-	if !s.buffered(offset) {
-		if err := errs.Cause(s.ctx); err != nil {
-			return nil, err
-		}
-		size := min(int64(cap(s.buffer)), s.end-offset)
-		n, err := s.data.ReadAt(s.buffer[:size], offset)
-		s.buffer, s.bufferAt = s.buffer[:n], offset
-		// What a cut file still has is used first, so that the error names the partition that is cut.
-		if n == 0 || err != nil && !isEOF(err) {
-			return nil, shortRead(err)
-		}
+// window returns at least size bytes from offset on, which the buffer must have room for. It reads
+// nothing that the buffer has already, and nothing past end.
+func (s *Scanner) window(offset int64, size int, end int64) ([]byte, error) {
+	var have []byte
+	if s.buffered(offset) {
+		have = s.buffer[offset-s.bufferAt:]
 	}
-	return s.buffer[offset-s.bufferAt:], nil
-}
-
-// Read fills p, and spares a long stretch the copy through the buffer.
-func (s *Scanner) Read(p []byte, offset int64) error {
-	for len(p) > 0 {
-		if !s.buffered(offset) && len(p) >= min(cap(s.buffer), 16<<10) {
-			return ReadFull(s.data, p, offset)
-		}
-		chunk, err := s.window(offset)
-		if err != nil {
-			return err
-		}
-		n := copy(p, chunk)
-		p, offset = p[n:], offset+int64(n)
+	if len(have) >= size {
+		return have, nil
 	}
-	return nil
+	if err := errs.Cause(s.ctx); err != nil {
+		return nil, err
+	}
+	kept := copy(s.buffer[:len(have)], have)
+	from := s.data
+	if s.Spool.holds(offset) {
+		from, end = s.Spool, s.Spool.end
+	}
+	n, err := from.ReadAt(s.buffer[kept:min(int64(cap(s.buffer)), end-offset)], offset+int64(kept))
+	s.buffer = s.buffer[:kept+n]
+	s.bufferAt = offset
+	// What a cut file still has is used first, so that the error names the partition that is cut.
+	if len(s.buffer) < size || err != nil && !isEOF(err) {
+		return nil, shortRead(err)
+	}
+	return s.buffer, nil
 }
 
 // ReadFull reads bytes that an index says are there.
@@ -164,58 +190,4 @@ func shortRead(err error) error {
 		return serde.ErrCut
 	}
 	return err
-}
-
-// Record is the shape of the records that iterators yield.
-type Record = struct {
-	Partition  int
-	Key, Value []byte
-}
-
-// Records yields the records of all remaining ranges. They point into the scanner's buffer or the
-// heap, until the next step.
-func Records[R ~Record](start func() (*Scanner, error), keyed bool) iter.Seq2[R, error] {
-	return func(yield func(R, error) bool) {
-		s, err := start()
-		if err != nil {
-			yield(R{}, err)
-			return
-		}
-		var reader serde.Reader
-		reader.ResetFrames(nil)
-		for {
-			frame := reader.Buffered()
-			if frame == nil {
-				if frame, err = s.nextFrame(&reader); err != nil {
-					break
-				}
-			}
-			key, value, ok := serde.Split(frame, keyed)
-			if !ok {
-				err = serde.ErrKeyLength
-				break
-			}
-			if !yield(R{s.current.Partition, key, value}, nil) {
-				return
-			}
-		}
-		if err != io.EOF {
-			yield(R{}, s.Locate(err))
-		}
-	}
-}
-
-func (s *Scanner) nextFrame(r *serde.Reader) ([]byte, error) {
-	for {
-		if err := errs.Cause(s.ctx); err != nil {
-			return nil, err
-		}
-		if frame, err := r.Next(); err != io.EOF {
-			return frame, err
-		}
-		if _, err := s.NextRange(); err != nil {
-			return nil, err
-		}
-		r.Reset(s, 0)
-	}
 }

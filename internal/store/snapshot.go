@@ -3,78 +3,138 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"time"
+	"path/filepath"
+	"slices"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// A reader that finds no index and a locked folder cannot tell a Replace from a stranger's lock. It
-// waits in steps of lockStep, and longer while a claim shows that the prefix is being changed.
-const (
-	lockStep       = 20 * time.Millisecond
-	unclaimedSteps = 5
-	claimedSteps   = 500
-)
+// A reader takes no lock and writes nothing. While an attempt is under way, or after its process has died,
+// each file of the output that stands is either in its place or in one of the attempt's directories.
 
-var errChanged = errors.New("its files keep changing")
-
-// readOneCommit calls read until the files that it opens are all of one commit, and returns the last
-// call's error. It needs the folder's lock only if the index is missing or the files change.
-func readOneCommit(ctx context.Context, prefix string, read func(fs.FS) error) error {
-	for step, unclaimed := 1, 0; ; step++ {
-		done, readErr := readUnlocked(ctx, prefix, read)
-		if done {
-			return readErr
-		}
-		lock, err := sys.LockFolderWithin(ctx, folderOf(prefix), false, lockStep)
-		if err == nil {
-			defer lock.Close()
-			return read(systemFS{ctx})
-		}
-		if !errors.Is(err, sys.ErrLocked) {
-			return err
-		}
-		claimed, err := sys.Exists(ctx, prefix+claimSuffix)
-		if err != nil {
-			return err
-		}
-		unclaimed++
-		if claimed || errors.Is(readErr, errChanged) {
-			unclaimed = 0
-		}
-		if unclaimed == unclaimedSteps {
-			return readErr
-		}
-		if step == claimedSteps {
-			return fmt.Errorf("a commit or removal is unfinished, and its folder stays locked: %w", readErr)
-		}
-	}
+// standingFS finds an output's files in their places, or else in the directories of attempts.
+type standingFS struct {
+	fs.FS
+	dirs []string
 }
 
-// readUnlocked calls read once. It is not done if the index is missing, or a file has changed meanwhile.
-func readUnlocked(ctx context.Context, prefix string, read func(fs.FS) error) (done bool, err error) {
-	files := watchedFS{system: systemFS{ctx}}
-	index, err := files.Open(prefix + IndexSuffix)
-	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist), err
+func (s standingFS) Open(name string) (fs.File, error) {
+	file, err := openRegular(s.FS, name)
+	for _, dir := range s.dirs {
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if moved, failure := openRegular(s.FS, dir+"/"+filepath.Base(name)); !errors.Is(failure, fs.ErrNotExist) {
+			file, err = moved, failure
+		}
 	}
-	defer index.Close() // while it is open, no new file can get its inode number
-	readErr := read(&files)
+	return file, err
+}
+
+// openRegular asks first what the file is, where a file system can say so without opening it.
+func openRegular(fsys fs.FS, name string) (fs.File, error) {
+	if canStat, ok := fsys.(fs.StatFS); ok {
+		if info, err := canStat.Stat(name); err == nil { // otherwise opening words the error
+			if err := sys.CheckRegular(name, info); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return fsys.Open(name)
+}
+
+// standingDirs returns the directories of attempts that may hold files of the output that stands.
+func standingDirs(fsys fs.FS, prefix string) (dirs []string, err error) {
+	attempts, err := fs.ReadDir(fsys, prefix+workSuffix)
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	for _, name := range attemptsIn(attempts) {
+		a := attempt{prefix: prefix, name: name}
+		parts, err := fs.ReadDir(fsys, a.path())
+		if unlessMissing(err) != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			switch part.Name() {
+			case pending, aborted:
+				dirs = append(dirs, a.path(oldDir))
+			case committed:
+				dirs = append(dirs, a.path(newDir))
+			}
+		}
+	}
+	return dirs, nil
+}
+
+// readOneCommit calls read until the files that it opens are all of one commit, and returns the last
+// call's error. Without an index it makes no call, and the error matches fs.ErrNotExist.
+func readOneCommit(ctx context.Context, prefix string, read func(fs.FS) error) error {
+	const mostTries = 1000
+	wasMissing := false
+	for range mostTries {
+		if err := errs.Cause(ctx); err != nil {
+			return err
+		}
+		steady, err := readOnce(ctx, prefix, read)
+		// A missing index cannot be held open, so Replaces in quick succession could hide it from one try.
+		missing := steady && errs.IsOwn(err, fs.ErrNotExist)
+		if steady && (!missing || wasMissing) {
+			return err
+		}
+		wasMissing = missing
+	}
+	return &fs.PathError{Op: "open", Path: prefix, Err: errors.New("its files keep changing")}
+}
+
+// readOnce calls read, and reports whether every name that it has used still leads where it did.
+func readOnce(ctx context.Context, prefix string, read func(fs.FS) error) (steady bool, err error) {
+	watched := &watchedFS{system: systemFS{ctx}}
+	dirs, err := standingDirs(watched.system, prefix)
+	if err != nil {
+		return true, err
+	}
+	files := standingFS{watched, dirs}
+	index, readErr := files.Open(prefix + IndexSuffix)
+	indexSightings := len(watched.seen)
+	if readErr == nil {
+		defer index.Close() // while it is open, no new file can get its inode number
+		readErr = read(files)
+	}
+	dirsNow, err := standingDirs(watched.system, prefix)
+	if err != nil || !slices.Equal(dirs, dirsNow) {
+		return err != nil, err
+	}
 	// A Replace that fails puts the old index back, so the other files are checked too.
-	for _, seen := range append(files.seen, files.seen[0]) {
+	for _, seen := range append(watched.seen, watched.seen[:indexSightings]...) {
 		now, err := sys.Stat(ctx, seen.path)
 		if unlessMissing(err) != nil {
 			return true, errors.Join(readErr, err)
 		}
 		if (now != nil || seen.info != nil) && !os.SameFile(now, seen.info) {
-			return false, &fs.PathError{Op: "open", Path: prefix, Err: errChanged}
+			return false, nil
 		}
 	}
 	return true, readErr
 }
+
+// systemFS opens the system's own paths, where other implementations of fs.FS take only clean ones.
+type systemFS struct{ ctx context.Context }
+
+// Open implements fs.FS.
+func (s systemFS) Open(path string) (fs.File, error) {
+	file, err := sys.Open(s.ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// ReadDir implements fs.ReadDirFS.
+func (s systemFS) ReadDir(path string) ([]fs.DirEntry, error) { return sys.List(s.ctx, path) }
 
 // watchedFS is a systemFS that notes which file each path led to.
 type watchedFS struct {

@@ -64,7 +64,7 @@ func TestADeniedLockIsBelievedOnlyIfItLasts(t *testing.T) {
 				}
 				return fmt.Errorf("%w: %w", ErrLockDenied, fs.ErrPermission)
 			})
-			lock, err := LockFolder(ctx, t.TempDir(), true)
+			lock, err := LockDir(ctx, t.TempDir())
 			if !errors.Is(err, want) {
 				t.Errorf("got error %v, want %v", err, want)
 			}

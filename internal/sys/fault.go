@@ -15,21 +15,24 @@ type Op string
 
 // The calls that a Hook sees.
 const (
-	OpMap     Op = "mmap"
-	OpUnnamed Op = "open unnamed"
-	OpCreate  Op = "create"
-	OpOpen    Op = "open"
-	OpStat    Op = "stat"
-	OpRead    Op = "read"
-	OpWrite   Op = "write"
-	OpCopy    Op = "copy_file_range"
-	OpPunch   Op = "punch hole"
-	OpCut     Op = "truncate"
-	OpSync    Op = "sync"
-	OpSyncDir Op = "sync folder"
-	OpLock    Op = "lock"
-	OpLink    Op = "link"
-	OpRemove  Op = "remove"
+	OpMap      Op = "mmap"
+	OpUnnamed  Op = "open unnamed"
+	OpCreate   Op = "create"
+	OpOpen     Op = "open"
+	OpStat     Op = "stat"
+	OpRead     Op = "read"
+	OpWrite    Op = "write"
+	OpCopy     Op = "copy_file_range"
+	OpPunch    Op = "punch hole"
+	OpCut      Op = "truncate"
+	OpSync     Op = "sync"
+	OpSyncDir  Op = "sync directory"
+	OpLock     Op = "lock"
+	OpLink     Op = "link"
+	OpHardLink Op = "hard link"
+	OpRemove   Op = "remove"
+	OpMkdir    Op = "mkdir"
+	OpList     Op = "list"
 )
 
 // Call is a call that is about to be made.
@@ -40,11 +43,14 @@ type Call struct {
 }
 
 // A Hook is the seam through which tests inject faults. An error that it returns stands for the
-// call's own, except for ErrShort. It may be called from several goroutines at once.
+// call's own, except for ErrShort and ErrNoLock. It may be called from several goroutines at once.
 type Hook func(Call) error
 
 // ErrShort is what a Hook returns to let a write or a copy move only half of its bytes.
 var ErrShort = errors.New("short transfer")
+
+// ErrNoLock is what a Hook returns to have a lock succeed and exclude nobody, as between machines.
+var ErrNoLock = errors.New("no lock")
 
 // Held counts the mappings and files that were opened under a context, and are still open.
 type Held struct{ Mappings, Files atomic.Int64 }

@@ -25,11 +25,24 @@ func newFile(s seam, file *os.File, temporary string) *File {
 	return &File{file: file, seam: s, temporary: temporary}
 }
 
-// Open opens a file for reading.
+// CheckRegular refuses what is no regular file. It must precede opening, which waits on a FIFO for a writer.
+func CheckRegular(path string, info fs.FileInfo) error {
+	if info.Mode().IsRegular() {
+		return nil
+	}
+	return pathError(OpOpen, path, errors.New("not a regular file"))
+}
+
+// Open opens a regular file for reading.
 func Open(ctx context.Context, path string) (*File, error) {
 	s := seamOf(ctx)
 	if err := s.before(OpOpen, path, nil); err != nil {
 		return nil, err
+	}
+	if info, err := os.Stat(path); err == nil { // otherwise opening words the error
+		if err := CheckRegular(path, info); err != nil {
+			return nil, err
+		}
 	}
 	file, err := openForReading(path)
 	if err != nil {
@@ -38,10 +51,23 @@ func Open(ctx context.Context, path string) (*File, error) {
 	return newFile(s, file, ""), nil
 }
 
-// CreateScratch makes a private file that is gone once closed. An empty dir means os.TempDir.
+// OpenToSync opens a file for writing, without which Windows does not flush it.
+func OpenToSync(ctx context.Context, path string) (*File, error) {
+	s := seamOf(ctx)
+	if err := s.before(OpOpen, path, nil); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return newFile(s, file, ""), nil
+}
+
+// CreateScratch makes a private file that is gone once closed. An empty dir means TempDir.
 func CreateScratch(ctx context.Context, dir string) (*File, error) {
 	if dir == "" {
-		dir = os.TempDir()
+		dir = TempDir()
 	}
 	f, err := create(ctx, dir, 0o600)
 	// Windows refuses to remove an open file, which leaves it to Close.
@@ -79,7 +105,7 @@ func create(ctx context.Context, dir string, perm fs.FileMode) (*File, error) {
 
 func temporaryName(dir string) string { return filepath.Join(dir, ".tungsort-"+rand.Text()) }
 
-// Name is the file's path or, for an unnamed file, its folder.
+// Name is the file's path or, for an unnamed file, its directory.
 func (f *File) Name() string { return f.file.Name() }
 
 // Stat describes the file.
@@ -211,7 +237,7 @@ func (f *File) Sync() error {
 	return f.file.Sync()
 }
 
-// Link gives a pending file a name that nothing has. Only Close may follow.
+// Link gives a pending file a name that nothing has, and that nobody else competes for. Only Close may follow.
 func (f *File) Link(path string) error {
 	if err := f.seam.before(OpLink, path, f); err != nil {
 		return err

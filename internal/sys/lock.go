@@ -11,9 +11,9 @@ import (
 )
 
 var (
-	// ErrLocked means that a folder's lock stayed with another holder for as long as the caller would wait.
+	// ErrLocked means that a directory's lock stayed with another holder for as long as the caller would wait.
 	ErrLocked = errors.New("it is held by another program or commit")
-	// ErrLockDenied marks an answer that may mean a lock that is just being released, or a folder that
+	// ErrLockDenied marks an answer that may mean a lock that is just being released, or a directory that
 	// cannot be written. Windows gives the same one for both.
 	ErrLockDenied = errors.New("the lock file cannot be opened")
 )
@@ -27,26 +27,27 @@ const (
 
 type lockNoticeKey struct{}
 
-// WithLockNotice returns a context under which a long wait for a folder's lock calls notice, once, on
+// WithLockNotice returns a context under which a long wait for a directory's lock calls notice, once, on
 // the goroutine that waits.
 func WithLockNotice(ctx context.Context, notice func(dir string)) context.Context {
 	return context.WithValue(ctx, lockNoticeKey{}, notice)
 }
 
-// LockFolder takes an advisory lock that other processes see, until the result is closed.
-func LockFolder(ctx context.Context, dir string, exclusive bool) (io.Closer, error) {
+// LockDir takes an advisory lock, until the result is closed. Other processes see it, but other machines
+// may not: NFS keeps the lock of a directory local.
+func LockDir(ctx context.Context, dir string) (io.Closer, error) {
 	const forever = 1<<63 - 1
-	return LockFolderWithin(ctx, dir, exclusive, forever)
+	return LockDirWithin(ctx, dir, forever)
 }
 
-// LockFolderWithin is like LockFolder, but fails with ErrLocked once it has waited for limit.
-func LockFolderWithin(ctx context.Context, dir string, exclusive bool, limit time.Duration) (io.Closer, error) {
+// LockDirWithin is like LockDir, but fails with ErrLocked once it has waited for limit.
+func LockDirWithin(ctx context.Context, dir string, limit time.Duration) (io.Closer, error) {
 	notice, _ := ctx.Value(lockNoticeKey{}).(func(string))
 	start := time.Now()
 	deniedSince := start
 	// A blocking lock cannot be cancelled, so this polls.
 	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
-		lock, err := pollLock(ctx, dir, exclusive)
+		lock, err := pollLock(ctx, dir)
 		switch {
 		case errors.Is(err, ErrLocked):
 			deniedSince = time.Now()
@@ -68,11 +69,14 @@ func LockFolderWithin(ctx context.Context, dir string, exclusive bool, limit tim
 	}
 }
 
-func pollLock(ctx context.Context, dir string, exclusive bool) (io.Closer, error) {
-	if err := seamOf(ctx).before(OpLock, dir, nil); err != nil {
+func pollLock(ctx context.Context, dir string) (io.Closer, error) {
+	switch err := seamOf(ctx).before(OpLock, dir, nil); {
+	case errors.Is(err, ErrNoLock):
+		return io.NopCloser(nil), nil
+	case err != nil:
 		return nil, err
 	}
-	return tryLockFolder(dir, exclusive)
+	return tryLockDir(dir)
 }
 
 func waitError(dir string, cause error) error {

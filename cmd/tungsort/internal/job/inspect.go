@@ -4,6 +4,9 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/run"
+	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/partfile"
 )
 
@@ -55,15 +58,15 @@ func Inspect(ctx context.Context, env Env, name string) (*Inspection, error) {
 	var verified atomic.Int64
 	env.Progress.Begin("verifying", found.Sizes.Bytes, verified.Load)
 	partition := 0
-	for record, err := range file.Records(ctx, 0, index.Partitions()) {
-		if err != nil {
-			return nil, err
-		}
+	err = run.Verify(ctx, opaque.Get(file).Output(), func(record store.Record) {
 		for ; partition < record.Partition; partition++ {
 			verified.Add(index.Size(partition))
 		}
 		found.Records++
 		found.RecordBytes += int64(len(record.Key) + len(record.Value))
+	})
+	if err != nil {
+		return nil, err
 	}
 	return found, nil
 }

@@ -118,7 +118,7 @@ const lockPatience = 10 * time.Second
 // checkLock keeps "flock DIR tungsort shuffle -o DIR/x" from waiting for its own parent for ever.
 func checkLock(ctx context.Context, prefix string) error {
 	dir, _ := filepath.Split(prefix)
-	lock, err := sys.LockFolderWithin(ctx, cmp.Or(dir, "."), true, lockPatience)
+	lock, err := sys.LockDirWithin(ctx, cmp.Or(dir, "."), lockPatience)
 	if errors.Is(err, sys.ErrLocked) {
 		return fmt.Errorf("gave up %w. A commit needs that lock, so if this runs under flock, lock a file instead of the folder", err)
 	}

@@ -124,7 +124,7 @@ func (s *Staging) Prepare(file int64, name string, replace bool) error {
 	case !replace:
 		return &fs.PathError{Op: "create", Path: name, Err: fs.ErrExist}
 	case old.Mode().IsRegular():
-		if err := s.takeAccess(file, name); err != nil {
+		if err := s.prepareToReplace(file, name); err != nil {
 			return err
 		}
 	}
@@ -147,19 +147,23 @@ func (s *Staging) probe(dir string) error {
 	return file.Close()
 }
 
-// takeAccess gives a file the owner, group and permissions of the one that it will replace.
-func (s *Staging) takeAccess(file int64, name string) error {
+// prepareToReplace gives a file the owner, group and permissions of the one that it will replace. It also
+// flushes it, since that one may be on the device.
+func (s *Staging) prepareToReplace(file int64, name string) error {
 	old, err := os.OpenFile(name, os.O_WRONLY, 0) // which shows that we may write to it
 	if err != nil {
 		return err
 	}
 	defer old.Close()
-	staged, err := sys.Open(s.ctx, s.path(file))
+	staged, err := sys.OpenToSync(s.ctx, s.path(file))
 	if err != nil {
 		return err
 	}
 	defer staged.Close()
-	return copyAccess(staged, old)
+	if err := copyAccess(staged, old); err != nil {
+		return err
+	}
+	return staged.Sync()
 }
 
 // Publish gives a prepared file its name, in one step with removing any file or link that it may replace.
@@ -211,13 +215,13 @@ func (s *Staging) syncLastFolder() error {
 	if !s.opts.Sync || s.lastFolder == "" {
 		return nil
 	}
-	return sys.SyncFolder(s.ctx, s.lastFolder)
+	return sys.SyncDir(s.ctx, s.lastFolder)
 }
 
 func (s *Staging) syncParents(folders []string) (err error) {
 	for _, dir := range folders {
 		if s.opts.Sync {
-			err = errors.Join(err, sys.SyncFolder(s.ctx, filepath.Dir(dir)))
+			err = errors.Join(err, sys.SyncDir(s.ctx, filepath.Dir(dir)))
 		}
 	}
 	return err

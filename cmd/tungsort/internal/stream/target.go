@@ -90,7 +90,8 @@ func (t inPlace) Close() error {
 // A replacement is a regular file, which takes its name only once it is whole.
 type replacement struct {
 	*sys.File
-	path string
+	path     string
+	replaces bool // a file, which may be on the device and must not go before this one is
 }
 
 // newReplacement takes the file that is now at path, or nil.
@@ -104,7 +105,7 @@ func newReplacement(ctx context.Context, path string, old *os.File) (target, err
 			return nil, errors.Join(err, file.Close())
 		}
 	}
-	return replacement{file, path}, nil
+	return replacement{file, path, old != nil}, nil
 }
 
 // createFor keeps others out until the file has the access of old. Without O_TMPFILE it has a name
@@ -139,7 +140,7 @@ func followLinks(path string) (string, error) {
 }
 
 func (t replacement) publish(ctx context.Context, sync bool) error {
-	if sync {
+	if sync || t.replaces {
 		if err := t.Sync(); err != nil {
 			return err
 		}
@@ -147,5 +148,5 @@ func (t replacement) publish(ctx context.Context, sync bool) error {
 	if err := t.Replace(t.path); err != nil || !sync {
 		return err
 	}
-	return sys.SyncFolder(ctx, filepath.Dir(t.path))
+	return sys.SyncDir(ctx, filepath.Dir(t.path))
 }

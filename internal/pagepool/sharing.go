@@ -1,4 +1,4 @@
-package pagealloc
+package pagepool
 
 import (
 	"context"
@@ -44,7 +44,7 @@ func (a *Account) grant(ctx context.Context, bytes int64) error {
 	case err != nil:
 		return err
 	case a.closed:
-		return ErrClosed
+		return errs.ErrClosed
 	case bytes > a.available():
 		return ErrRefused
 	}
@@ -71,14 +71,14 @@ func (a *Account) raiseMin(ctx context.Context, bytes int64) error {
 	case err != nil:
 		return err
 	case a.closed:
-		return ErrClosed
+		return errs.ErrClosed
 	case bytes > a.minRoom():
 		return fmt.Errorf("%w: %d bytes are needed, and %d users of the pool have set aside %d of its %d",
-			ErrBudget, bytes, len(p.accounts), p.minimums, p.limit)
+			errs.ErrBudget, bytes, len(p.accounts), p.minimums, p.limit)
 	case missing() > 0:
 		stuck := p.accounts[slices.IndexFunc(p.accounts, func(other *Account) bool { return other.stuck != nil })]
 		// The reason is another user's, so errors.Is must not find it here.
-		return fmt.Errorf("%w: %d bytes are needed, and the user that holds them cannot spill: %s", ErrBudget, bytes, stuck.stuck.Error())
+		return fmt.Errorf("%w: %d bytes are needed, and the user that holds them cannot spill: %s", errs.ErrBudget, bytes, stuck.stuck.Error())
 	}
 	a.addMin(bytes)
 	return nil

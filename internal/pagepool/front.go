@@ -1,4 +1,4 @@
-package pagealloc
+package pagepool
 
 import (
 	"os"

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Windows cannot lock a folder. The lock is a file in it that is shared with nobody, and that the
-// system deletes when its holder closes it or dies. So every lock is exclusive.
-func tryLockFolder(dir string, _ bool) (io.Closer, error) {
+// Windows cannot lock a directory. The lock is a file in it that is shared with nobody, and that the
+// system deletes when its holder closes it or dies.
+func tryLockDir(dir string) (io.Closer, error) {
 	path := filepath.Join(dir, ".tungsort-lock")
 	name, err := windows.UTF16PtrFromString(path)
 	if err != nil {
@@ -31,5 +31,10 @@ func tryLockFolder(dir string, _ bool) (io.Closer, error) {
 	return nil, pathError(OpLock, dir, err)
 }
 
-// Windows has no call that flushes a folder.
-func syncFolder(string) error { return nil }
+// Windows has no call that flushes a directory.
+func syncDir(string) error { return nil }
+
+// lacksLinks reports whether CreateHardLink has failed for want of hard links, as on FAT.
+func lacksLinks(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, windows.ERROR_INVALID_FUNCTION)
+}

@@ -1,4 +1,4 @@
-package pagealloc
+package pagepool
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/internal/testkit"
 )
@@ -25,7 +26,7 @@ const unit = 64 << 10
 // newPool returns a pool that must have given everything back when the test ends.
 func newPool(t *testing.T, limit int64) *Pool {
 	t.Cleanup(testkit.Leaks(t))
-	pool, err := NewPool(limit)
+	pool, err := New(limit)
 	testkit.Must(t, err)
 	t.Cleanup(func() {
 		testkit.Must(t, pool.Close())
@@ -62,13 +63,13 @@ func address(page Page) uintptr { return uintptr(unsafe.Pointer(&page.Bytes()[0]
 
 func TestBadTermsAreRefused(t *testing.T) {
 	for _, limit := range []int64{0, -1} {
-		_, err := NewPool(limit)
-		wantError(t, err, ErrBudget)
+		_, err := New(limit)
+		wantError(t, err, errs.ErrBudget)
 	}
 	pool := newPool(t, 4*unit)
 	for _, opts := range []AccountOptions{{Min: -1}, {Max: -1}, {Min: 2, Max: 1}, {Min: 5 * unit, Max: 6 * unit}} {
 		_, err := pool.Open(t.Context(), opts)
-		wantError(t, err, ErrBudget)
+		wantError(t, err, errs.ErrBudget)
 	}
 	if err := open(t, pool, AccountOptions{}).Reserve(t.Context(), -1); err == nil {
 		t.Error("reserved a negative size")
@@ -171,7 +172,7 @@ func TestClose(t *testing.T) {
 	page := take(t, account, unit)
 	testkit.Must(t, pool.Close())
 	_, err := pool.Open(t.Context(), AccountOptions{})
-	wantError(t, err, ErrClosed)
+	wantError(t, err, errs.ErrClosed)
 
 	clear(page.Bytes())
 	account.Free(page)
@@ -179,7 +180,7 @@ func TestClose(t *testing.T) {
 	testkit.Must(t, account.Reserve(t.Context(), unit))
 	account.Close()
 	_, err = account.Take(t.Context(), unit)
-	wantError(t, err, ErrClosed)
+	wantError(t, err, errs.ErrClosed)
 	account.Release(unit)
 }
 
@@ -188,7 +189,7 @@ func TestPoolAgainstAModel(t *testing.T) {
 	const limit = 3*sys.HugePage + 5*unit
 	rapid.Check(t, func(t *rapid.T) {
 		defer testkit.Leaks(t)()
-		pool, err := NewPool(limit)
+		pool, err := New(limit)
 		testkit.Must(t, err)
 		defer pool.Close()
 		account, err := pool.Open(t.Context(), AccountOptions{})

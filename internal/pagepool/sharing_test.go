@@ -1,4 +1,4 @@
-package pagealloc
+package pagepool
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/testkit"
 )
 
@@ -91,7 +92,7 @@ func TestOpenFailsOnlyWhenMinimumsPassTheLimit(t *testing.T) {
 		first.wantToFill(t, 16, 16)
 		first.Pin(pinned)
 		_, err := pool.Open(t.Context(), AccountOptions{Min: 12*unit + 1})
-		wantError(t, err, ErrBudget)
+		wantError(t, err, errs.ErrBudget)
 		if first.spills != 0 {
 			t.Error("spilled for an account that could not open")
 		}
@@ -196,7 +197,7 @@ func TestManyGoroutinesShareASmallPool(t *testing.T) {
 
 func TestWaitedIsToldOfWaitsAloneAndMayUseThePool(t *testing.T) {
 	const limit = 1 << 20
-	pool, err := NewPool(limit)
+	pool, err := New(limit)
 	testkit.Must(t, err)
 	defer pool.Close()
 	var waits []int64

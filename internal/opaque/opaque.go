@@ -1,0 +1,23 @@
+// Package opaque lets a public type carry an internal value that go doc does not show, and that any package
+// of this module can reach. The public type embeds an [Of] through an unexported alias.
+package opaque
+
+// Of holds the value. Its methods are unexported, so embedding it adds nothing to the public API.
+type Of[T any] struct{ value T }
+
+func (h Of[T]) get() T { return h.value } //nolint:unused // Get calls it
+
+func (h *Of[T]) set(value T) { h.value = value } //nolint:unused // Wrap calls it
+
+// Get returns the value inside a public type.
+func Get[T any](public interface{ get() T }) T { return public.get() }
+
+// Wrap returns the public type that carries a value.
+func Wrap[Public, T any, Pointer interface {
+	*Public
+	set(value T)
+}](value T) Public {
+	var public Public
+	Pointer(&public).set(value)
+	return public
+}

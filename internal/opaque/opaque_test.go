@@ -1,0 +1,26 @@
+package opaque_test
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/tungsort/tungsort/internal/opaque"
+	"github.com/tungsort/tungsort/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.Main(m) }
+
+type (
+	hidden = opaque.Of[string]
+	Public struct{ hidden } //nolint:unused // package opaque calls its methods
+)
+
+func TestAValueIsCarriedAndNotExported(t *testing.T) {
+	public := opaque.Wrap[Public]("inside")
+	if got := opaque.Get(public); got != "inside" {
+		t.Errorf("got %q", got)
+	}
+	if typ := reflect.TypeFor[*Public](); typ.NumMethod() > 0 || typ.Elem().Field(0).IsExported() {
+		t.Errorf("%v exports a method or a field", typ)
+	}
+}

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/sys"
+)
+
+// change calls do with an attempt that alone can change the prefix's files, and ends that attempt.
+//
+// The directory's lock only keeps the processes of one machine from overtaking each other. Where it does
+// not reach, change may fail with errOvertaken, once the later attempt has ended.
+func change(ctx context.Context, prefix string, durable bool, do func(*attempt) error) error {
+	lock, err := sys.LockDir(ctx, dirOf(prefix))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := errs.Cause(ctx); err != nil {
+		return err
+	}
+	a := &attempt{ctx: ctx, prefix: prefix, durable: durable}
+	err = a.begin()
+	if err == nil {
+		err = do(a)
+	}
+	if unsettled := a.end(); unsettled != nil {
+		return errors.Join(err, unsettled)
+	}
+	if errors.Is(err, errOvertaken) {
+		return cmp.Or[error](a.awaitLater(), &fs.PathError{Op: "change", Path: prefix, Err: err})
+	}
+	return err
+}
+
+// awaitLater waits for the attempts that have overtaken this one, so that its caller finds their result.
+// They take moments, unless their processes have died.
+func (a *attempt) awaitLater() error {
+	const patience = 10 * time.Second
+	start := time.Now()
+	for pause := time.Millisecond; time.Since(start) < patience; pause = min(2*pause, 50*time.Millisecond) {
+		others, err := listAttempts(a.ctx, a.prefix)
+		if err != nil || len(others) == 0 || others[len(others)-1] <= a.name {
+			return err
+		}
+		select {
+		case <-a.ctx.Done():
+			return errs.Cause(a.ctx)
+		case <-time.After(pause):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package store
+
+import "github.com/tungsort/tungsort/internal/serde"
+
+// Checking says how a Scanner makes sure of bytes before it returns them. With the zero value, a range that
+// is larger than the buffer is read twice: once for its checksum, and once for its bytes.
+type Checking struct {
+	// Late returns bytes at once, and fails only at the end of their range. It is for a bare stream, and
+	// for a reader that hands nothing on before then.
+	Late bool
+	// TrustLZ4 does the same for a range that starts as LZ4, whose decoder checks each block by itself.
+	// The decoder must then take the range for LZ4 too.
+	TrustLZ4 bool
+	// BlockAt, unless it is nil, finds a part of a range that starts at an offset and has its own checksum.
+	BlockAt func(offset int64) (block Range, found bool)
+	// Spool, unless it is nil, keeps what would otherwise be read twice.
+	Spool *Spool
+}
+
+// checkAhead clears more bytes of the current range.
+func (s *Scanner) checkAhead() error {
+	rest := Range{Offset: s.current.Offset + s.done, Size: s.current.Size - s.done, Sum: s.current.Sum}
+	late, err := s.mayCheckLate(rest)
+	if err != nil {
+		return err
+	}
+	if !late {
+		before := s.sum
+		if block, found := s.blockOf(rest); found {
+			rest, before = block, s.checksum.Empty()
+		}
+		if err := s.check(rest, before); err != nil {
+			return err
+		}
+	}
+	s.cleared = s.done + rest.Size
+	return nil
+}
+
+// mayCheckLate reports whether comparing the checksum at the end of the range is soon enough.
+func (s *Scanner) mayCheckLate(rest Range) (bool, error) {
+	switch {
+	case s.Late || !s.summed:
+		return true, nil
+	case rest.Size <= int64(cap(s.buffer)): // it will be one chunk, which is then the last
+		_, err := s.window(rest.Offset, int(rest.Size), s.end)
+		return true, err
+	case s.TrustLZ4 && s.done == 0:
+		head, err := s.window(rest.Offset, serde.HeaderSize, s.end)
+		return serde.Detect(head) == serde.LZ4, err
+	}
+	return false, nil
+}
+
+func (s *Scanner) blockOf(rest Range) (Range, bool) {
+	if s.BlockAt == nil {
+		return Range{}, false
+	}
+	block, found := s.BlockAt(rest.Offset)
+	return block, found && block.Size <= rest.Size
+}
+
+// check fails unless the bytes of r extend the sum before to r.Sum. It leaves them ready to be read again.
+func (s *Scanner) check(r Range, before uint32) error {
+	if r.Size <= int64(cap(s.buffer)) {
+		bytes, err := s.window(r.Offset, int(r.Size), s.end)
+		if err == nil && s.checksum.Update(before, bytes[:r.Size]) != r.Sum {
+			err = s.errSum()
+		}
+		return err
+	}
+	return s.Spool.fill(s.ctx, r, func(keep func([]byte) error) error {
+		sum, end := before, r.Offset+r.Size
+		for offset := r.Offset; offset < end; {
+			chunk, err := s.window(offset, 1, end)
+			if err == nil {
+				err = keep(chunk)
+			}
+			if err != nil {
+				return err
+			}
+			sum = s.checksum.Update(sum, chunk)
+			offset += int64(len(chunk))
+		}
+		if sum != r.Sum {
+			return s.errSum()
+		}
+		return nil
+	})
+}
