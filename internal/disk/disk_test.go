@@ -3,7 +3,6 @@ package disk
 import (
 	"bytes"
 	"context"
-	"crypto/cipher"
 	"errors"
 	"math/rand/v2"
 	"strings"
@@ -24,19 +23,6 @@ var noise = func() []byte {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b) // it never fails
 	return b
 }()
-
-// nonceWatch notes whether a nonce is used twice.
-type nonceWatch struct {
-	cipher.AEAD
-	used   map[string]bool
-	reused bool
-}
-
-func (w *nonceWatch) Seal(dst, nonce, plain, extra []byte) []byte {
-	w.reused = w.reused || w.used[string(nonce)]
-	w.used[string(nonce)] = true
-	return w.AEAD.Seal(dst, nonce, plain, extra)
-}
 
 // kept is the bytes of a write that has succeeded.
 type kept struct {
@@ -68,8 +54,8 @@ func (k kept) check(t *rapid.T) {
 
 var errGaveUp = errors.New("the writer gave up")
 
-// Writes fail, are given up, pass a limit and are retried in other folders. What was kept reads back whole,
-// no nonce is used twice, and all space goes back.
+// Writes fail, are given up, pass a limit, use up their key and are retried in other folders. What was kept
+// reads back whole, and all space goes back.
 func TestWritesAgreeWithModel(t *testing.T) {
 	dirs := []string{t.TempDir(), t.TempDir()}
 	rapid.Check(t, func(t *rapid.T) {
@@ -88,16 +74,13 @@ func TestWritesAgreeWithModel(t *testing.T) {
 			return nil
 		}), t)
 		s := d.Open(ctx, 0)
-		aead, err := newCipher()
-		testkit.Must(t, err)
-		watch := &nonceWatch{AEAD: aead, used: map[string]bool{}}
-		s.aead = watch
 
 		var files [2]Files
 		var all []kept
 		runs := rapid.Bool().Draw(t, "runs")
 		for range rapid.IntRange(1, 25).Draw(t, "writes") {
 			failIn = rapid.IntRange(-4, 4).Draw(t, "failing call")
+			s.key.left = min(s.key.left, rapid.SampledFrom([]int64{maxSealsPerKey, 20, 1}).Draw(t, "seals left"))
 			k, err := writeSome(t, s, &files[rapid.IntRange(0, 1).Draw(t, "writer")], runs)
 			failIn = 0
 			switch {
@@ -117,8 +100,8 @@ func TestWritesAgreeWithModel(t *testing.T) {
 			stored += k.stored()
 		}
 		held, _ := s.Usage()
-		if _, used, peak := d.Usage(); watch.reused || used != held || limit > 0 && peak > limit || runs && held < size {
-			t.Fatalf("nonce reused: %t; %d bytes kept, %d held, %d used, at most %d", watch.reused, size, held, used, peak)
+		if _, used, peak := d.Usage(); used != held || limit > 0 && peak > limit || runs && held < size {
+			t.Fatalf("%d bytes kept, %d held, %d used, at most %d", size, held, used, peak)
 		}
 		if runs && punches && !testkit.Portable && held != stored {
 			t.Fatalf("%d bytes are held for runs that take %d", held, stored)
@@ -132,7 +115,8 @@ func TestWritesAgreeWithModel(t *testing.T) {
 }
 
 func writeSome(t *rapid.T, s *Space, files *Files, asRun bool) (k kept, err error) {
-	size := rapid.OneOf(rapid.IntRange(0, 1200), rapid.SampledFrom([]int{496, 992, 4080, 4096}), rapid.IntRange(0, 150<<10))
+	const small, large = SmallSector - sealOverhead, runSector - sealOverhead
+	size := rapid.OneOf(rapid.IntRange(0, 1200), rapid.SampledFrom([]int{small, 2 * small, large, runSector}), rapid.IntRange(0, 150<<10))
 	sizes, givesUp := rapid.SliceOfN(size, 1, 3).Draw(t, "sizes"), rapid.IntRange(0, 5).Draw(t, "gives up") == 0
 	source := noise[rapid.IntRange(0, 999).Draw(t, "start"):]
 	write := func(f *File) error {
@@ -172,7 +156,7 @@ func writeRun(t *testing.T, s *Space, files *Files, data []byte) (file *File) {
 func TestASectorThatIsChangedMovedOrSwappedIsCorrupt(t *testing.T) {
 	d, err := New(t.Context(), []string{t.TempDir()}, 0, true)
 	testkit.Must(t, err)
-	data := bytes.Repeat(noise[:runSector-tagSize], 3) // so that only its place tells one sector from another
+	data := bytes.Repeat(noise[:runSector-sealOverhead], 3) // so that only its place tells one sector from another
 	own, other := d.Open(t.Context(), 0), d.Open(t.Context(), 0)
 	defer own.Close()
 	defer other.Close()
@@ -196,7 +180,7 @@ func TestASectorThatIsChangedMovedOrSwappedIsCorrupt(t *testing.T) {
 	}
 	sound := sector(file, 1)
 	for name, middle := range map[string][]byte{
-		"a changed byte": flipped(7), "a changed tag": flipped(runSector - 1), "a hole": make([]byte, runSector),
+		"a changed nonce": flipped(7), "a changed byte": flipped(70), "a changed tag": flipped(runSector - 1), "a hole": make([]byte, runSector),
 		"its neighbour": sector(file, 2), "another file's": sector(writeRun(t, own, new(Files), data), 1),
 		"another sorter's": sector(writeRun(t, other, new(Files), data), 1),
 	} {
@@ -208,6 +192,54 @@ func TestASectorThatIsChangedMovedOrSwappedIsCorrupt(t *testing.T) {
 	testkit.Must(t, file.raw.Truncate(3*runSector-1))
 	if _, err := file.ReadAt(make([]byte, len(data)), 0); !errors.Is(err, errs.ErrCorrupt) {
 		t.Errorf("a cut file: %v", err)
+	}
+}
+
+func TestADroppedSectorCannotReplaceTheOneInItsPlace(t *testing.T) {
+	d, err := New(t.Context(), []string{t.TempDir()}, 0, true)
+	testkit.Must(t, err)
+	s := d.Open(t.Context(), 0)
+	defer s.Close()
+	var files Files
+	dropped := make([]byte, runSector)
+	err = s.WriteRun(&files, func(f *File) error {
+		testkit.Must(t, f.Append(noise[:runSector]))
+		_, err := f.raw.ReadAt(dropped, 0)
+		testkit.Must(t, err)
+		return errGaveUp
+	})
+	if !errors.Is(err, errGaveUp) {
+		t.Fatal(err)
+	}
+	file := writeRun(t, s, &files, noise[1:100])
+	_, err = file.ReadAt(make([]byte, 1), 0)
+	testkit.Must(t, err)
+	_, err = file.raw.WriteAt(dropped, 0)
+	testkit.Must(t, err)
+	if _, err := file.ReadAt(make([]byte, 1), 0); !errors.Is(err, errs.ErrCorrupt) {
+		t.Errorf("the dropped sector reads with %v", err)
+	}
+}
+
+func TestAKeyIsReplacedAtItsLimit(t *testing.T) {
+	d, err := New(t.Context(), []string{t.TempDir()}, 0, true)
+	testkit.Must(t, err)
+	s := d.Open(t.Context(), 0)
+	defer s.Close()
+	const payload, batch = runSector - sealOverhead, sealBuffer / runSector
+	var files Files
+	writeRun(t, s, &files, noise[:payload])
+	if s.key.left != 1<<32-1 {
+		t.Fatalf("after one sector, the key may seal %d more", s.key.left)
+	}
+	s.key.left = batch
+	file := writeRun(t, s, &files, noise[payload:(batch+2)*payload])
+	if keys := &file.seal.keys; keys.at(0) != keys.at(batch*payload) || keys.at(0) == keys.at((batch+1)*payload) {
+		t.Error("the key does not change at its limit")
+	}
+	got := make([]byte, file.End())
+	if _, err := file.ReadAt(got, 0); err != nil || !bytes.Equal(got, noise[:len(got)]) {
+		t.Errorf("a read across two keys differs: %v", err)
 	}
 }
 

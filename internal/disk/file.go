@@ -20,7 +20,6 @@ type File struct {
 	end    int64
 	failed bool // the file system has refused a part of the current write
 	torn   bool // a write that was taken back may have left bytes after the end
-	ended  bool // it takes no more writes
 }
 
 // End is where the next bytes go.
@@ -96,10 +95,15 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 
 // allOrNothing drops what write has appended unless it returns nil, also if it never returns.
 func (f *File) allOrNothing(write func(*File) error) error {
+	var buffer [SmallSector]byte
+	tail := buffer[:0]
+	if f.seal != nil {
+		tail = append(tail, f.seal.tail...) // write may seal it into a sector that is then dropped
+	}
 	start, kept := f.end, false
 	defer func() {
 		if !kept {
-			f.rewind(start)
+			f.rewind(start, tail)
 		}
 	}()
 	err := write(f)
@@ -107,15 +111,19 @@ func (f *File) allOrNothing(write func(*File) error) error {
 	return err
 }
 
-func (f *File) rewind(end int64) {
-	if f.seal != nil {
-		f.rewindSealed(end)
-		return
+// rewind goes back to an earlier End, and to the tail that an encrypted file had then.
+func (f *File) rewind(end int64, tail []byte) {
+	from, to := end, f.end
+	if s := f.seal; s != nil {
+		from = s.rawOffset(from)
+		to = s.rawOffset(to)
+		s.tail = append(s.tail[:0], tail...)
 	}
-	if f.end > end {
-		f.torn = f.raw.Truncate(end) != nil // if that fails, the next write takes the same place
-		f.space.unhold(f.end - end)
-		f.end = end
+	f.end = end
+	if from < to {
+		f.torn = f.raw.Truncate(from) != nil // if that fails, the next write takes the same place
+		f.space.unhold(to - from)
+		f.space.key.retire() // or a dropped sector could pass for the one that takes its place
 	}
 }
 

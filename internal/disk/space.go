@@ -2,7 +2,6 @@ package disk
 
 import (
 	"context"
-	"crypto/cipher"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -17,7 +16,7 @@ type Space struct {
 	disk  *Disk
 	limit int64 // 0 means none
 
-	aead  cipher.AEAD // nil until an encrypted file is made. Its key is this space's alone.
+	key   writeKey
 	files []*File
 
 	held, peak atomic.Int64 // bytes that have not been given back to the file system
@@ -49,19 +48,13 @@ func (s *Space) unhold(bytes int64) {
 }
 
 // newFile prepares a file, which is created for its first bytes.
-func (s *Space) newFile(folder, sector int) (_ *File, err error) {
+func (s *Space) newFile(folder, sector int) *File {
 	f := &File{space: s, folder: folder}
 	if s.disk.encrypt {
-		if s.aead == nil {
-			s.aead, err = newCipher()
-		}
-		if err != nil {
-			return nil, err
-		}
-		f.seal = &seal{aead: s.aead, file: uint32(len(s.files)), sector: int64(sector)}
+		f.seal = &seal{file: uint32(len(s.files)), sector: int64(sector)}
 	}
 	s.files = append(s.files, f)
-	return f, nil
+	return f
 }
 
 // Close deletes the files, and gives their bytes back to the disk. Nothing may be written afterwards. It
@@ -73,7 +66,7 @@ func (s *Space) Close() (err error) {
 		}
 	}
 	s.files = nil
-	s.aead = nil
+	s.key.retire()
 	s.unhold(s.held.Load())
 	return err
 }
@@ -120,13 +113,10 @@ func (s *Space) write(files *Files, first, sector int, write func(*File) error) 
 	var failures error
 	files.Refusals = nil
 	for {
-		f, err := s.fileIn(files, s.disk.choose(first, tried), sector)
-		if err != nil {
-			return err
-		}
+		f := s.fileIn(files, s.disk.choose(first, tried), sector)
 		files.last = f
 		f.failed = false
-		err = write(f)
+		err := write(f)
 		if err == nil || !f.failed {
 			return err
 		}
@@ -144,17 +134,15 @@ func (s *Space) write(files *Files, first, sector int, write func(*File) error) 
 	}
 }
 
-func (s *Space) fileIn(files *Files, folder, sector int) (*File, error) {
+func (s *Space) fileIn(files *Files, folder, sector int) *File {
 	for _, f := range files.byFolder {
-		if f.folder == folder && !f.ended {
-			return f, nil
+		if f.folder == folder {
+			return f
 		}
 	}
-	f, err := s.newFile(folder, sector)
-	if err == nil {
-		files.byFolder = append(files.byFolder, f)
-	}
-	return f, err
+	f := s.newFile(folder, sector)
+	files.byFolder = append(files.byFolder, f)
+	return f
 }
 
 // Dir is the folder of the latest write, or empty if there has been none.
