@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // An input is a file of lines. One that the user gave has no shape.
@@ -75,6 +76,11 @@ func readLines(path string) lines {
 		defer f.Close()
 		for r := bufio.NewReaderSize(f, mib); ; {
 			line, err := r.ReadSlice('\n')
+			if errors.Is(err, bufio.ErrBufferFull) {
+				start := slices.Clone(line) // the next read overwrites it
+				line, err = r.ReadBytes('\n')
+				line = slices.Concat(start, line)
+			}
 			if err != nil {
 				if err != io.EOF || len(line) > 0 {
 					yield(nil, fmt.Errorf("reading a line of %s: %w", path, err))

@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tungsort/tungsort"
+	"github.com/tungsort/tungsort/partfile"
 )
 
 type sorter = tungsort.Sorter[[]byte, []byte]
@@ -60,6 +61,7 @@ func run(ctx context.Context, in io.Reader, dir string, memory, tableSize int64)
 
 func addLines(s *sorter, in io.Reader) error {
 	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, partfile.MaxRecord)
 	for lines.Scan() {
 		key, value, _ := bytes.Cut(lines.Bytes(), []byte("\t"))
 		if err := s.Add(key, value); err != nil {

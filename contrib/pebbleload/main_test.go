@@ -46,3 +46,19 @@ func TestPebbleHasTheLastValueOfEveryKey(t *testing.T) {
 		t.Errorf("%d keys are missing", len(want))
 	}
 }
+
+func TestLongKeysAndValuesAreLoaded(t *testing.T) {
+	long, dir := strings.Repeat("x", 2<<20), t.TempDir()
+	testkit.Must(t, run(t.Context(), strings.NewReader("a\t"+long+"\n"+long+"\tb\nz\tc"), dir, 1<<20, 1<<20))
+	db, err := pebble.Open(dir, &pebble.Options{ReadOnly: true})
+	testkit.Must(t, err)
+	defer db.Close()
+	for key, want := range map[string]string{"a": long, long: "b", "z": "c"} {
+		got, closer, err := db.Get([]byte(key))
+		testkit.Must(t, err)
+		if string(got) != want {
+			t.Errorf("%.10s has a value of %d bytes, want %d", key, len(got), len(want))
+		}
+		testkit.Must(t, closer.Close())
+	}
+}

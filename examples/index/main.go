@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"os"
 	"runtime"
 	"strings"
@@ -71,6 +72,7 @@ func addFile(adder *tungsort.Adder[posting, struct{}], path string) error {
 	}
 	defer file.Close()
 	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, math.MaxInt) // the default refuses a line of 64 KiB
 	for line := 1; lines.Scan(); line++ {
 		for word := range strings.FieldsFuncSeq(strings.ToLower(lines.Text()), func(r rune) bool { return !unicode.IsLetter(r) }) {
 			if err := adder.Add(posting{word, path, line}, struct{}{}); err != nil {

@@ -29,3 +29,14 @@ func TestSearchFindsWhatWasIndexed(t *testing.T) {
 		}
 	}
 }
+
+func TestALongLineIsIndexed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	testkit.Must(t, os.WriteFile("a", []byte(strings.Repeat(" ", 1<<20)+"needle\nneedle\n"), 0o600))
+	testkit.Must(t, build(t.Context(), "words", []string{"a"}, 1<<20))
+	var got strings.Builder
+	testkit.Must(t, search(t.Context(), "words", "needle", &got))
+	if got.String() != "a:1\na:2\n" {
+		t.Errorf("the word is at %q", got.String())
+	}
+}

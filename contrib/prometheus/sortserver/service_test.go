@@ -187,6 +187,13 @@ func TestBadUploadsAreRefused(t *testing.T) {
 	c.wantNothingLeft()
 }
 
+func TestALineOfTheLargestSizeIsTaken(t *testing.T) {
+	c := start(t)
+	for _, end := range []string{"", "\n", "\r\n"} {
+		c.must(http.MethodPost, "/outputs", strings.Repeat("x", maxLine)+end, http.StatusCreated)
+	}
+}
+
 func TestOnlyIDsThatWereHandedOutAreServed(t *testing.T) {
 	c := start(t)
 	other, err := unsafesort.New(t.Context(), unsafesort.Options{})

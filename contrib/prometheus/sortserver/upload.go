@@ -86,7 +86,8 @@ func created(w http.ResponseWriter, path string) {
 
 func (s *sort) addLines(add func(partition int, key, value []byte) error, body io.Reader) error {
 	lines := bufio.NewScanner(body)
-	lines.Buffer(nil, maxLine)
+	lines.Buffer(nil, maxLine+len("\r\n"))
+	lines.Split(scanLine)
 	for lines.Scan() {
 		if err := add(partitionOf(lines.Bytes(), s.partitions), lines.Bytes(), nil); err != nil {
 			return err
@@ -103,6 +104,15 @@ func (s *sort) addLines(add func(partition int, key, value []byte) error, body i
 	default:
 		return refusal{http.StatusBadRequest, "the body is cut short"}
 	}
+}
+
+// scanLine refuses a line over maxLine, whatever its end takes of the scanner's buffer.
+func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if len(line) > maxLine {
+		return 0, nil, bufio.ErrTooLong
+	}
+	return advance, line, err
 }
 
 func partitionOf(line []byte, partitions int) int {
