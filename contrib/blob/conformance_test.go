@@ -43,6 +43,7 @@ func TestConformance(t *testing.T) {
 	t.Run("built in", func(t *testing.T) { conform(t, builtIn) })
 	t.Run("memory", func(t *testing.T) { inBucket(t, "mem://") })
 	t.Run("directory", func(t *testing.T) { inBucket(t, directoryURL(t.TempDir())) })
+	t.Run("directory with sidecars", func(t *testing.T) { inBucket(t, withSidecars(directoryURL(t.TempDir()))) })
 	t.Run("S3", func(t *testing.T) { inBucket(t, servers.S3(t)) })
 }
 

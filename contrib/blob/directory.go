@@ -2,37 +2,41 @@ package blobstore
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 
 	"gocloud.dev/blob"
-
-	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// lockDirectory keeps other processes from committing beside the named object, if the bucket is a
-// directory. There IfNotExist is a stat and a rename under a mutex, which only one process respects.
-func (s *storage) lockDirectory(ctx context.Context, name string) (unlock func(), _ error) {
+// directoryOf returns the directory that holds the named object, or "" if the bucket is not of files.
+func (s *storage) directoryOf(ctx context.Context, name string) (string, error) {
 	var root os.FileInfo
 	if !s.bucket.As(&root) {
-		return func() {}, nil
+		return "", nil
 	}
 	// The driver tells a path only through a file that it has opened.
-	var file *os.File
+	var dir string
 	r, err := s.bucket.NewReader(ctx, s.prefix+name, &blob.ReaderOptions{BeforeRead: func(as func(any) bool) error {
-		as(&file)
+		var file *os.File
+		if as(&file) {
+			dir = filepath.Dir(file.Name())
+		}
 		return nil
 	}})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	defer r.Close()
-	if file == nil { // a driver other than fileblob
-		return func() {}, nil
+	return dir, r.Close()
+}
+
+// createFile makes a file appear whole, and fails if its name is taken. It stands in for fileblob's
+// IfNotExist, which is a stat and a rename, and so lets two processes win. A link is atomic on NFS too.
+func createFile(path string, content []byte) error {
+	temp := path + "." + rand.Text() + ".tmp"
+	defer os.Remove(temp) // Remove clears what this misses
+	if err := os.WriteFile(temp, content, 0o666); err != nil {
+		return err
 	}
-	lock, err := sys.LockFolder(ctx, filepath.Dir(file.Name()), true)
-	if err != nil {
-		return nil, err
-	}
-	return func() { lock.Close() }, nil
+	return os.Link(temp, path)
 }

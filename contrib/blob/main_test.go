@@ -23,8 +23,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if dir := os.Getenv(racerVariable); dir != "" {
-		race(dir)
+	if url := os.Getenv(racerVariable); url != "" {
+		race(url)
 		return
 	}
 	testkit.Main(m)

@@ -41,6 +41,7 @@ type storage struct {
 // managers that use it.
 //
 // The bucket's server must honor conditional writes, since they decide between attempts at a map task.
+// For that, a directory must be on a file system with hard links.
 func New(bucket *blob.Bucket, prefix string, opts Options) (shuffle.Storage, error) {
 	partSize := cmp.Or(opts.PartSize, minPartSize)
 	switch {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"path/filepath"
 	"time"
 
 	"gocloud.dev/blob"
@@ -109,22 +111,20 @@ func (s *storage) upload(ctx, requests context.Context, name string, output shuf
 // commit returns nil if status has won. It reports whether the data must stay, which it must unless the
 // commit is known not to name it.
 //
-// No error of a write proves a loss. If an answer goes missing the driver sends the request again, and
-// that one is refused because the first has succeeded. So only the commit in the bucket decides.
+// No error of a write proves a loss. If an answer goes missing, the driver or the NFS client sends the
+// request again, and that one is refused because the first has succeeded. So only the commit in the bucket
+// decides.
 func (s *storage) commit(ctx context.Context, status shuffle.MapStatus) (keep bool, _ error) {
 	commit, err := encodeCommit(status)
 	if err != nil {
 		return false, err
 	}
-	unlock, err := s.lockDirectory(ctx, status.Location)
+	dir, err := s.directoryOf(ctx, status.Location)
 	if err != nil {
 		return false, err
 	}
-	defer unlock()
-
-	key := s.prefix + commitName(status.ID)
 	for try := 1; ; try++ {
-		writeErr := s.bucket.WriteAll(ctx, key, commit, &blob.WriterOptions{ContentType: contentType, IfNotExist: true})
+		writeErr := s.writeCommit(ctx, dir, commitName(status.ID), commit)
 		if writeErr == nil {
 			return true, nil
 		}
@@ -142,4 +142,12 @@ func (s *storage) commit(ctx context.Context, status shuffle.MapStatus) (keep bo
 		}
 		pause(ctx, time.Duration(try)*commitPause)
 	}
+}
+
+// writeCommit writes a commit on the condition that there is none. dir is the result of directoryOf.
+func (s *storage) writeCommit(ctx context.Context, dir, name string, commit []byte) error {
+	if dir != "" {
+		return createFile(filepath.Join(dir, path.Base(name)), commit)
+	}
+	return s.bucket.WriteAll(ctx, s.prefix+name, commit, &blob.WriterOptions{ContentType: contentType, IfNotExist: true})
 }

@@ -7,9 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -51,8 +51,8 @@ func (b *buckets) open(ctx context.Context, address string) (*blob.Bucket, error
 	query := u.Query()
 	switch u.Scheme {
 	case fileblob.Scheme:
-		// The driver would otherwise put a file of attributes beside each object, and fail to rename
-		// its temporary files from another file system.
+		// The driver would otherwise put a file of attributes beside each object, and its temporary files
+		// in another directory, from which create could not link them.
 		query.Set("metadata", "skip")
 		query.Set("no_tmp_dir", "true")
 		// Its listings find nothing in a directory that is named by a link.
@@ -106,7 +106,14 @@ func create(ctx context.Context, bucket *blob.Bucket, key, contentType string, w
 	defer abandon()
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(uploadGrace, abandon) })
 	defer stop()
-	w, err := bucket.NewWriter(upload, key, &blob.WriterOptions{ContentType: contentType, IfNotExist: true, BufferSize: uploadChunk, MaxConcurrency: 2})
+	var temp *os.File // the driver's temporary file, if the bucket is a directory
+	w, err := bucket.NewWriter(upload, key, &blob.WriterOptions{
+		ContentType: contentType, IfNotExist: true, BufferSize: uploadChunk, MaxConcurrency: 2,
+		BeforeWrite: func(as func(any) bool) error {
+			as(&temp)
+			return nil
+		},
+	})
 	if err != nil {
 		return false, err
 	}
@@ -115,10 +122,13 @@ func create(ctx context.Context, bucket *blob.Bucket, key, contentType string, w
 	if err == nil {
 		err = cmp.Or(buffered.Flush(), ctx.Err())
 	}
-	if err != nil {
-		abandon()
+	if err == nil && temp != nil {
+		created, err = linkAs(temp, path.Base(key))
+	}
+	if err != nil || temp != nil {
+		abandon() // so that Close only deletes what was written
 		w.Close()
-		return false, err
+		return created, err
 	}
 	err = w.Close()
 	if isTaken(err) {
@@ -142,11 +152,6 @@ func readJSON[T any](ctx context.Context, bucket *blob.Bucket, key string) (valu
 		return value, refusef("%s is damaged: %w", key, err)
 	}
 	return value, nil
-}
-
-func isDirectory(bucket *blob.Bucket) bool {
-	var directory fs.FileInfo
-	return bucket.As(&directory)
 }
 
 // list yields the objects under a prefix, without the empty ones that some tools make to stand for folders.

@@ -35,16 +35,24 @@ func checkEmpty(ctx context.Context, bucket *blob.Bucket, p place) error {
 		if err != nil {
 			return err
 		}
-		if object.Key != p.claimKey() {
+		switch {
+		case object.Key == p.claimKey():
+			listed = true
+		case !p.isClaimTemp(object.Key):
 			return fmt.Errorf("the output folder is not empty: it has %s", object.Key)
 		}
-		listed = true
 	}
 	// The marker and the sweep go by listings too.
 	if claimed && !listed {
 		return fmt.Errorf("a listing of %q does not show what is written there: it may be a link, or have a name that the bucket changes", p.Output)
 	}
 	return nil
+}
+
+// isClaimTemp reports whether a key is the file in which a directory's driver writes a claim. That of a
+// command that is losing the race, or that was killed, must not stop the job that has the claim.
+func (p place) isClaimTemp(key string) bool {
+	return strings.HasPrefix(key, p.claimKey()+".") && strings.HasSuffix(key, ".tmp")
 }
 
 // findParts returns the first n parts of a job, with their bytes in all.
