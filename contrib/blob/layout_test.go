@@ -6,16 +6,18 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/shuffle"
 )
 
-// pinnedInputs are what the map tasks in testdata/v1 were given. The last has no records.
+// pinnedInputs are what the map tasks in testdata were given. The last has no records.
 func pinnedInputs() [][]pair {
 	inputs := make([][]pair, 3)
 	for i := range 40 {
@@ -24,19 +26,27 @@ func pinnedInputs() [][]pair {
 	return inputs
 }
 
-// pinned returns a copy of testdata/v1, whose files are never written again.
-func pinned(t *testing.T) place {
+// The files in testdata are never written again. Those in v1-attrs have fileblob's files of attributes, and
+// the temporary file of a fourth map task that was killed in its upload.
+func TestVersion1StillOpens(t *testing.T) {
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("testdata")))
-	return placeAt(t, openBucket(t, directoryURL(dir)), "v1/")
-}
-
-func TestVersion1StillOpens(t *testing.T) {
-	p := pinned(t)
-	m, h := register(t, p, 3, shuffle.Options{})
-	checkRead(t, h, 0, partitions, pinnedInputs()...)
-	must(t, m.Unregister(t.Context(), shuffleID))
-	p.checkEmpty(t)
+	for _, name := range []string{"v1", "v1-attrs"} {
+		t.Run(name, func(t *testing.T) {
+			p := placeAt(t, openBucket(t, directoryURL(dir)), name+"/")
+			m, h := register(t, p, 4, shuffle.Options{})
+			if missing := h.Tracker().Missing(); !slices.Equal(missing, []int{3}) {
+				t.Fatalf("the outputs %v are missing", missing)
+			}
+			added := generate(1, 5, 5)
+			runMap(t, h, 3, added)
+			checkRead(t, h, 0, partitions, append(pinnedInputs(), added)...)
+			must(t, m.Unregister(t.Context(), shuffleID))
+			if left := testkit.Names(t, filepath.Join(dir, name, "shuffle_7")); len(left) > 0 {
+				t.Errorf("left behind: %q", left)
+			}
+		})
+	}
 }
 
 // TestLayoutIsAsDocumented follows README.md, and uses none of the package's own parsing.
