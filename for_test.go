@@ -88,6 +88,31 @@ func TestNewNamesTheFieldThatForRefuses(t *testing.T) {
 	testkit.Must(t, newError(t, tungsort.OrderedBy(posts, func(a, b post) int { return len(a.tags) - len(b.tags) }), posts))
 }
 
+func TestNilFunctionsAreRefusedUpFront(t *testing.T) {
+	ints, same := tungsort.Int, func(n int) int { return n }
+	for constructor, serializers := range map[string][]tungsort.Serializer[int]{
+		"Custom":    {tungsort.Custom(nil, ints.DecodeValue), tungsort.Custom(ints.AppendValue, nil)},
+		"Convert":   {tungsort.Convert(ints, nil, same), tungsort.Convert(ints, same, nil)},
+		"OrderedBy": {tungsort.OrderedBy(ints, nil)},
+		"FieldOf":   {tungsort.Composite(tungsort.FieldOf[int](ints, nil))},
+	} {
+		for _, s := range serializers {
+			_, errOpen := tungsort.Open(t.Context(), "testdata/typed-v1/pairs", ints, s, tungsort.OpenOptions{})
+			_, errDecode := s.DecodeKey(nil)
+			for i, err := range []error{
+				errOpen, errDecode,
+				newError(t, s, ints),
+				newError(t, ints, s),
+				newError(t, ints, tungsort.Optional(tungsort.Descending(s), sortkey.AbsentLast)),
+			} {
+				if err == nil || !strings.Contains(err.Error(), "tungsort."+constructor+" is nil") {
+					t.Errorf("%s, case %d: %v", constructor, i, err)
+				}
+			}
+		}
+	}
+}
+
 func TestAFailedCallOfASerializerChangesNothing(t *testing.T) {
 	type ring struct {
 		name string

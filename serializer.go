@@ -14,7 +14,8 @@ import (
 // A T has two encodings. That of a key keeps the order, and that of a value keeps what an order
 // ignores, such as a time's zone.
 //
-// A Serializer is safe from any goroutine. The zero value is not usable.
+// A Serializer is safe from any goroutine. The zero value is not usable, and neither is one that was built
+// on a nil function. [New], [Open], package shuffle and the methods here return an error for those.
 type Serializer[T any] struct {
 	_      [0]*T // so that serializers of two types do not convert to each other
 	handle       //nolint:unused // package typed calls its methods

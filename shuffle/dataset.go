@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -30,9 +31,24 @@ type Dataset[K, V any] struct {
 	unregister func(context.Context) error
 }
 
+// check refuses a dataset that cannot be read.
+func (d *Dataset[K, V]) check() error {
+	if d == nil {
+		return errors.New("the dataset is nil")
+	}
+	if i := slices.IndexFunc(d.Partitions, func(p Partition[K, V]) bool { return p == nil }); i >= 0 {
+		return fmt.Errorf("partition %d of the dataset is nil", i)
+	}
+	return nil
+}
+
 // All yields one partition after another, and stops after an error.
 func (d *Dataset[K, V]) All(ctx context.Context) iter.Seq2[tungsort.Pair[K, V], error] {
 	return func(yield func(tungsort.Pair[K, V], error) bool) {
+		if err := d.check(); err != nil {
+			yield(tungsort.Pair[K, V]{}, err)
+			return
+		}
 		for _, partition := range d.Partitions {
 			for pair, err := range partition(ctx) {
 				if !yield(pair, err) || err != nil {
@@ -46,8 +62,11 @@ func (d *Dataset[K, V]) All(ctx context.Context) iter.Seq2[tungsort.Pair[K, V], 
 // ForEach runs task for every partition, as many at once as m runs. The first error or panic cancels
 // the context of the others, and is returned once they have ended.
 func (d *Dataset[K, V]) ForEach(ctx context.Context, m *Manager, task func(ctx context.Context, partition int, pairs iter.Seq2[tungsort.Pair[K, V], error]) error) error {
-	if i := slices.IndexFunc(d.Partitions, func(p Partition[K, V]) bool { return p == nil }); i >= 0 {
-		return fmt.Errorf("partition %d of the dataset is nil", i)
+	if m == nil || task == nil {
+		return errors.New("the manager or the task function is nil")
+	}
+	if err := d.check(); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -14,6 +14,9 @@ import (
 // Repartition moves each pair to the partition that p gives it. There, pairs keep the order that they
 // had in the input. An input with an equal partitioner is not shuffled.
 func Repartition[K, V any](ctx context.Context, m *Manager, in *Dataset[K, V], p Partitioner[K]) (*Dataset[K, V], error) {
+	if err := checkOperands(m, in); err != nil {
+		return nil, err
+	}
 	h, err := newHandle(m, Dependency[K, V, V]{Partitioner: p, Keys: in.Keys, Values: in.Values})
 	if err != nil {
 		return nil, err
@@ -25,6 +28,9 @@ func Repartition[K, V any](ctx context.Context, m *Manager, in *Dataset[K, V], p
 // mapSide has map tasks combine too, which pays where keys repeat. An input with an equal partitioner
 // is not shuffled: each partition is combined as it is read.
 func CombineByKey[K, V, C any](ctx context.Context, m *Manager, in *Dataset[K, V], p Partitioner[K], aggregator Aggregator[V, C], mapSide bool) (*Dataset[K, C], error) {
+	if err := checkOperands(m, in); err != nil {
+		return nil, err
+	}
 	h, err := newHandle(m, Dependency[K, V, C]{Partitioner: p, Keys: in.Keys, Values: in.Values, Aggregator: &aggregator, MapSideCombine: mapSide})
 	if err != nil {
 		return nil, err
@@ -34,12 +40,21 @@ func CombineByKey[K, V, C any](ctx context.Context, m *Manager, in *Dataset[K, V
 
 // ReduceByKey is [CombineByKey] on both sides, with one associative function.
 func ReduceByKey[K, V any](ctx context.Context, m *Manager, in *Dataset[K, V], p Partitioner[K], reduce func(older, newer V) V) (*Dataset[K, V], error) {
+	if err := checkOperands(m, in); err != nil {
+		return nil, err
+	}
+	if reduce == nil {
+		return nil, errors.New("the reduce function is nil")
+	}
 	return CombineByKey(ctx, m, in, p, Aggregator[V, V]{identity[V], reduce, reduce, in.Values}, true)
 }
 
 // GroupByKey is [CombineByKey] into slices, with the values in the order that they had in the input.
 // Those of one key must fit on the heap together.
 func GroupByKey[K, V any](ctx context.Context, m *Manager, in *Dataset[K, V], p Partitioner[K]) (*Dataset[K, []V], error) {
+	if err := checkOperands(m, in); err != nil {
+		return nil, err
+	}
 	h, err := newHandle(m, Dependency[K, V, []V]{Partitioner: p, Keys: in.Keys, Values: in.Values, Aggregator: &Aggregator[V, []V]{
 		CreateCombiner: func(first V) []V { return []V{first} },
 		MergeValue:     func(values []V, next V) []V { return append(values, next) },
@@ -57,6 +72,9 @@ func GroupByKey[K, V any](ctx context.Context, m *Manager, in *Dataset[K, V], p 
 // for a sample, from which it takes the bounds. The sample is in the pool, and spills. If the bounds
 // would take more than 8 MiB, the keys are spread over fewer partitions, and the last stay empty.
 func SortByKey[K, V any](ctx context.Context, m *Manager, in *Dataset[K, V], partitions int) (*Dataset[K, V], error) {
+	if err := checkOperands(m, in); err != nil {
+		return nil, err
+	}
 	p, err := newRanges(typed.Unwrap(in.Keys), partitions)
 	if err != nil {
 		return nil, err
@@ -80,6 +98,13 @@ func SortByKey[K, V any](ctx context.Context, m *Manager, in *Dataset[K, V], par
 		}
 	}
 	return out, nil
+}
+
+func checkOperands[K, V any](m *Manager, in *Dataset[K, V]) error {
+	if m == nil {
+		return errors.New("the manager is nil")
+	}
+	return in.check()
 }
 
 func (h *Handle[K, V, C]) apply(ctx context.Context, in *Dataset[K, V]) (*Dataset[K, C], error) {

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tungsort/tungsort"
@@ -194,4 +195,37 @@ func TestLeavingALoopEarlyFreesAll(t *testing.T) {
 			}()
 		}
 	})
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func TestNilArgumentsAreRefusedUpFront(t *testing.T) {
+	m, _ := newManager(t, Options{})
+	ctx, p := t.Context(), NewHashPartitioner(tungsort.String, 1)
+	first := func(older, _ string) string { return older }
+	aggregator := Aggregator[string, string]{identity[string], first, first, tungsort.String}
+	operate := func(m *Manager, in *Dataset[string, string]) []error {
+		return []error{
+			errorOf(Repartition(ctx, m, in, p)),
+			errorOf(CombineByKey(ctx, m, in, p, aggregator, false)),
+			errorOf(ReduceByKey(ctx, m, in, p, first)),
+			errorOf(GroupByKey(ctx, m, in, p)),
+			errorOf(SortByKey(ctx, m, in, 1)),
+		}
+	}
+	// It needs no shuffle, so an operator does not read it.
+	nilPartition := &Dataset[string, string]{Keys: tungsort.String, Values: tungsort.String, Partitions: make([]Partition[string, string], 1), Partitioner: p}
+	nilDecoder := &Dataset[string, string]{Keys: tungsort.String, Values: tungsort.Custom(tungsort.String.AppendValue, nil)}
+	for i, err := range slices.Concat(operate(m, nilPartition), operate(m, nilDecoder), operate(m, nil), operate(nil, datasetOf()), []error{
+		errorOf(collect(nilPartition.All(ctx))),
+		errorOf(ReduceByKey(ctx, m, datasetOf(), p, nil)),
+		datasetOf(nil).ForEach(ctx, m, nil),
+	}) {
+		if err == nil || !strings.HasSuffix(err.Error(), " is nil") {
+			t.Errorf("case %d: %v", i, err)
+		}
+	}
+	if partition := NewHashPartitioner(tungsort.String, 0).Partition("a"); partition != -1 {
+		t.Errorf("with no partitions, a key goes to %d", partition)
+	}
 }

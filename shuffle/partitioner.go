@@ -18,7 +18,8 @@ type Partitioner[K any] interface {
 	// Partitions is their count, from 1 to [partfile.MaxPartitions].
 	Partitions() int
 	// Partition is the same for keys with the same bytes. One out of range fails that write with
-	// [ErrPartition]. The built-in partitioners give -1 for a key that does not serialize.
+	// [ErrPartition]. The built-in partitioners give -1 for a key that does not serialize, and for
+	// every key if a shuffle would refuse them.
 	Partition(key K) int
 	// Equal reports whether other places every key alike. A wrong false only costs a shuffle.
 	Equal(other Partitioner[K]) bool
@@ -107,7 +108,7 @@ func (p *bytePartitioner[K]) setBounds(sample [][]byte) {
 func (p *bytePartitioner[K]) Partitions() int { return p.partitions }
 
 func (p *bytePartitioner[K]) Partition(key K) int {
-	if p.keys.Err() != nil {
+	if checkPartitioner[K](p) != nil {
 		return -1
 	}
 	serialized, err := p.keys.Key().Append(nil, key)

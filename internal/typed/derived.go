@@ -12,6 +12,9 @@ import (
 
 // Convert spells a T as s spells to(T).
 func Convert[T, U any](s Serializer[U], to func(T) U, from func(U) T) Serializer[T] {
+	if to == nil || from == nil {
+		return unusable[T](errNilFunction("Convert"))
+	}
 	if err := s.Err(); err != nil {
 		return unusable[T](err)
 	}
@@ -61,6 +64,9 @@ func convert[T, U any](s Serializer[U], to func(T) U, from func(U) (T, error)) S
 
 // OrderedBy spells a T as s does, and orders it by compare.
 func OrderedBy[T any](s Serializer[T], compare func(a, b T) int) Serializer[T] {
+	if compare == nil {
+		return unusable[T](errNilFunction("OrderedBy"))
+	}
 	if s.Err() != nil {
 		return s
 	}
@@ -150,6 +156,9 @@ type Field[T any] struct {
 
 // FieldOf spells the part of a T that at points to.
 func FieldOf[T, F any](s Serializer[F], at func(*T) *F) Field[T] {
+	if at == nil {
+		return Field[T]{unusable: errNilFunction("FieldOf")}
+	}
 	if err := s.Err(); err != nil {
 		return Field[T]{unusable: err}
 	}

@@ -49,6 +49,11 @@ var (
 	durations = Convert(Int64(), time.Duration.Nanoseconds, func(n int64) time.Duration { return time.Duration(n) })
 )
 
+func customOf[T any]() Serializer[T] {
+	inner := For[T]().Value()
+	return Custom(inner.Append, inner.Decode)
+}
+
 func personBy(fields ...Field[person]) Serializer[person] { return Composite(fields) }
 
 func TestDescriptionsSayWhatDiffers(t *testing.T) {
@@ -95,7 +100,7 @@ func TestDescriptionsSayWhatDiffers(t *testing.T) {
 			*Home `json:"Home"`
 		}]()), "value.Home is embedded(pointer(struct)) in the file, but pointer(struct) now"},
 		{asValues(t, Binary[netip.Addr](), Binary[netip.Prefix]()), "value is Binary[Addr] in the file, but Binary[Prefix] now"},
-		{asValues(t, Custom[boxed[rising]](nil, nil), Slice(Bytes())), "value is Custom[boxed[rising]] in the file, but Slice(Bytes) now"},
+		{asValues(t, customOf[boxed[rising]](), Slice(Bytes())), "value is Custom[boxed[rising]] in the file, but Slice(Bytes) now"},
 	} {
 		if !errors.Is(test.err, ErrOtherEncoding) || test.err.Error() != ErrOtherEncoding.Error()+": "+test.want {
 			t.Errorf("got  %v\nwant %s", test.err, test.want)
@@ -140,7 +145,7 @@ func checkPinned(stored []byte) error {
 		FieldOf(personBy(lastName, homeZip), func(r *row) *person { return &r.Person }),
 		unnamedField[row](Empty()), unnamedField[row](Bool()), unnamedField[row](Uint32()), unnamedField[row](Uint()),
 		unnamedField[row](Float32()), unnamedField[row](Float64()), unnamedField[row](Time()), unnamedField[row](Bytes()),
-		unnamedField[row](durations), unnamedField[row](Binary[netip.Addr]()), unnamedField[row](Custom[[]person](nil, nil)),
+		unnamedField[row](durations), unnamedField[row](Binary[netip.Addr]()), unnamedField[row](customOf[[]person]()),
 	})
 	values := Optional(Slice(JSON[document]()), sortkey.AbsentLast)
 	return CheckDescription(stored, OrderedBy(keys, func(_, _ row) int { return 0 }), values)

@@ -49,8 +49,8 @@ type forms[T any] struct {
 // A Serializer is comparable: copies are equal, and two that were made apart are not.
 type Serializer[T any] struct{ forms *forms[T] }
 
-// Err says why s cannot be used: it was never made, or [For] refused its type. No other method may be
-// called then.
+// Err says why s cannot be used: it was never made, it was given a nil function, or [For] refused its
+// type. No other method may be called then.
 func (s Serializer[T]) Err() error {
 	if s.forms == nil {
 		return ErrZero
@@ -59,6 +59,10 @@ func (s Serializer[T]) Err() error {
 }
 
 func unusable[T any](err error) Serializer[T] { return Serializer[T]{&forms[T]{unusable: err}} }
+
+func errNilFunction(constructor string) error {
+	return fmt.Errorf("a function given to tungsort.%s is nil", constructor)
+}
 
 // Key is the encoding for keys.
 func (s Serializer[T]) Key() Encoding[T] { return s.forms.key }

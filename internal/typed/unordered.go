@@ -15,6 +15,9 @@ import (
 // Custom makes a serializer of a user's functions. decode gets a copy of the bytes, since the
 // sorter's own may be mapped memory that it must not keep.
 func Custom[T any](appendValue func([]byte, T) ([]byte, error), decode func([]byte) (T, error)) Serializer[T] {
+	if appendValue == nil || decode == nil {
+		return unusable[T](errNilFunction("Custom"))
+	}
 	s := unordered(Encoding[T]{Append: appendValue, Decode: func(src []byte) (T, error) { return decode(bytes.Clone(src)) }})
 	s.forms.describe = describeByType[T]("Custom")
 	return s
