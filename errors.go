@@ -16,6 +16,7 @@ var ErrUnordered = errUnordered
 var ErrOtherEncoding = errOtherEncoding
 
 // ErrOtherOrder means that the inputs of [Merge] or [Join] do not serialize and order their keys alike.
+// One may be a file that an earlier release sorted in another order.
 var ErrOtherOrder = errOtherOrder
 
 var (

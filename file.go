@@ -48,17 +48,26 @@ type File[K, V any] struct {
 // differs. Under [For], types may be renamed, but no field may be added, dropped, renamed, moved or given
 // another type. A change inside a function given to [Custom], [Convert] or [OrderedBy], or in a
 // [FieldOf] that has no name, is not noticed.
+//
+// A file keeps the order that it was written in. If an earlier release ordered its keys otherwise, or
+// sorted a type that [For] no longer orders, every method follows that order, and [Merge] and [Join] take
+// the file only with others like it.
 func Open[K, V any](ctx context.Context, prefix string, keys Serializer[K], values Serializer[V], opts OpenOptions) (*File[K, V], error) {
-	compare, err := comparerOf(keys.inner(), values.inner())
-	if err := cmp.Or(err, errs.Cause(ctx)); err != nil {
+	if err := cmp.Or(keys.inner().Err(), values.inner().Err(), errs.Cause(ctx)); err != nil {
 		return nil, err
 	}
 	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, func() { end(errs.Cause(ctx)) })
 	held := fileResources{end: end}
-	err = held.openOutput(life, prefix, opts.FS)
+	var storedKeys typed.Serializer[K]
+	var compare run.Compare
+	err := held.openOutput(life, prefix, opts.FS)
 	if err == nil {
-		err = checkEncoding(held.output, keys.inner(), values.inner())
+		storedKeys = keys.inner().AsStored(held.output.Meta())
+		compare, err = comparerOf(storedKeys, values.inner())
+	}
+	if err == nil {
+		err = checkEncoding(held.output, storedKeys, values.inner())
 	}
 	var owner *runset.Owner
 	if err == nil {
@@ -71,7 +80,7 @@ func Open[K, V any](ctx context.Context, prefix string, keys Serializer[K], valu
 		_ = held.close() // err matters more
 		return nil, err
 	}
-	f := &File[K, V]{pairs: newSource(held.set, keys.inner(), values.inner()), owner: owner, held: held}
+	f := &File[K, V]{pairs: newSource(held.set, storedKeys, values.inner()), owner: owner, held: held}
 	f.cleanup = runtime.AddCleanup(f, func(held fileResources) { _ = held.close() }, held)
 	return f, nil
 }

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -202,6 +204,17 @@ func TestForBytesNeverChange(t *testing.T) {
 		pin(t, "pointer", new(int8(1))),
 		pin(t, "nil pointer", (*int8)(nil)),
 		pin(t, "struct", record{Name: "a", score: 1, Cache: 9, Next: &record{}}),
+		pin(t, "valid NullInt16", sql.NullInt16{Int16: -2, Valid: true}),
+		pin(t, "invalid NullInt16", sql.NullInt16{Int16: -2}),
+		pin(t, "valid NullString", sql.NullString{String: "a", Valid: true}),
+		pin(t, "invalid NullString", sql.NullString{String: "a"}),
+		pin(t, "valid Null of a slice", sql.Null[[]int8]{V: []int8{1}, Valid: true}),
+		pin(t, "invalid Null of a slice", sql.Null[[]int8]{V: []int8{1}}),
+		pin(t, "IP 1.2.3.4 in 16 bytes", net.ParseIP("1.2.3.4")),
+		pin(t, "IP fe80::1", net.ParseIP("fe80::1")),
+		pin(t, "IP of 1 byte", net.IP{7}),
+		pin(t, "IPNet 1.0.0.0/8", net.IPNet{IP: net.IP{1, 0, 0, 0}, Mask: net.CIDRMask(104, 128)}),
+		pin(t, "prefix 1.2.3.4/8", netip.MustParsePrefix("1.2.3.4/8")),
 	}
 	pinned, err := os.ReadFile("testdata/for.txt")
 	testkit.Must(t, err)

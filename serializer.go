@@ -77,16 +77,27 @@ func (s Serializer[T]) decode(encoding func(typed.Serializer[T]) typed.Encoding[
 //
 // Keys are ordered field by field, each as by [cmp.Compare]: NaN is least, and -0 equals 0. False is
 // before true, nil before any other pointer, and a slice or string before a longer one that starts with
-// it. Times and addresses are ordered as by their Compare methods. Two struct tags are understood:
+// it. Two struct tags are understood:
 //
 //	Score int        `tungsort:"desc"` // reverses the order of this field, nil and NaN included
 //	mu    sync.Mutex `tungsort:"-"`    // leaves the field out, so that it comes back zero
 //
+// Some types of the standard library are ordered by what they mean, and not by their fields:
+//
+//   - A time.Time, and a netip.Addr, AddrPort or Prefix, as by its Compare method.
+//   - A net.IP as the netip.Addr that it stands for, so IPv4 is before IPv6, and the 4-byte and 16-byte
+//     forms of an address are equal. So are those of the mask in a net.IPNet.
+//   - An invalid sql.Null, sql.NullString or the like is first, as nil is, and equals every other invalid
+//     one. This holds for any struct with exactly their two fields, unless one has a tag of any kind.
+//   - A lock of package sync is the same whether it is held or not.
+//
 // [New] and the functions of package shuffle return an error that names the field if T holds a channel,
 // a function, an interface, an unsafe.Pointer, a time.Location, a unique.Handle, or a map with
-// pointers in its keys. Maps, complex numbers and the numbers of math/big have no order, so in a sorted
-// key they give [ErrUnordered]. A value fails to serialize if it has a cycle, has pointers, slices and
-// maps nested more than 10,000 deep, or has a map with two keys that are written alike, such as two NaNs.
+// pointers in its keys. Maps, complex numbers, json.Number and big.Int have no order, so in a sorted key
+// they give [ErrUnordered]. So do types that hold more than their value, such as big.Rat, big.Float and
+// bytes.Buffer, which package shuffle does not hash or group either. A value fails to serialize if it has
+// a cycle, has pointers, slices and maps nested more than 10,000 deep, or has a map with two keys that are
+// written alike, such as two NaNs.
 //
 // All comes back as it was, except that:
 //
@@ -95,8 +106,8 @@ func (s Serializer[T]) decode(encoding func(typed.Serializer[T]) typed.Encoding[
 //   - Pointers, slices and maps that shared memory come back as separate copies. A slice loses what lies
 //     beyond its length.
 //   - Fields named _ or tagged "-" come back zero. In a combiner, one tagged "-" that is not zero is an error.
-//   - In a key, and so in a field of a [Composite], what is equal comes back the same: a time in UTC,
-//     -0 as 0, every NaN as the same one, and an empty slice or map as nil.
+//   - In a key, what is equal comes back the same: a time in UTC, -0 as 0, every NaN as the same one, an
+//     empty slice or map as nil, an invalid Null and a lock as zero, and an IPv4 address in 4 bytes.
 func For[T any]() Serializer[T] {
 	return wrap(typed.For[T]())
 }
@@ -148,13 +159,14 @@ func Optional[T any](s Serializer[T], place sortkey.Placement) Serializer[*T] {
 // A Field is one part of a [Composite].
 type Field[T any] struct{ inner typed.Field[T] }
 
-// FieldOf is the part of a T that at points to, serialized as a key by s.
+// FieldOf is the part of a T that at points to, serialized by s.
 func FieldOf[T, F any](s Serializer[F], at func(*T) *F) Field[T] {
 	return Field[T]{typed.FieldOf(s.inner(), at)}
 }
 
 // Composite serializes the given fields of a struct, and orders by the first, then by the second,
 // and so on. Other fields come back zero. It has an order if the bytes of every field keep one.
+// As a value, it keeps of each field what that field's serializer keeps of a value.
 func Composite[T any](fields ...Field[T]) Serializer[T] {
 	inner := make([]typed.Field[T], len(fields))
 	for i, f := range fields {

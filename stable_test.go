@@ -38,6 +38,9 @@ func TestSerializedBytesNeverChange(t *testing.T) {
 	wantBytes(t, JSON[[]int](), []int{1}, "5b315d", "5b315d")
 	wantBytes(t, Binary[netip.Addr](), netip.MustParseAddr("1.2.3.4"), "01020304", "01020304")
 	wantBytes(t, rows, row{"a", true}, "61000101", "61000101")
+	floats := Composite(FieldOf(Float32, func(f *float32) *float32 { return f }))
+	wantBytes(t, floats, 0, "80000000", "80000000")
+	wantBytes(t, floats, float32(math.Copysign(0, -1)), "80000000", "80000000000000000480000000")
 }
 
 func wantBytes[T any](t *testing.T, s Serializer[T], v T, asKey, asValue string) {

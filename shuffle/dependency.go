@@ -18,7 +18,8 @@ type Dependency[K, V, C any] struct {
 	Values      tungsort.Serializer[V]
 	// Ordered makes readers sort, stably, in the order of Keys. [tungsort.OrderedBy] gives any order.
 	Ordered bool
-	// Aggregator, if not nil, folds the values of each key into one C.
+	// Aggregator, if not nil, folds the values of each key into one C. Keys are told apart by their bytes,
+	// so a type whose equal values [tungsort.For] may write differently, such as big.Rat, is refused.
 	Aggregator *Aggregator[V, C]
 	// MapSideCombine has map tasks combine too, so that less is written. It needs an Aggregator.
 	MapSideCombine bool
@@ -60,6 +61,9 @@ func newPlan[K, V, C any](d Dependency[K, V, C]) (*plan[K, V, C], error) {
 		return nil, err
 	}
 	if err := cmp.Or(p.keys.Err(), p.values.Err(), p.combiners().Err()); err != nil {
+		return nil, err
+	}
+	if err := p.keys.CheckEquality(); err != nil && p.combines {
 		return nil, err
 	}
 	if p.ordered {

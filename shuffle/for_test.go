@@ -1,7 +1,10 @@
 package shuffle
 
 import (
+	"database/sql"
 	"errors"
+	"math/big"
+	"net"
 	"strings"
 	"testing"
 
@@ -48,5 +51,43 @@ func TestAMapInAKeyIsRefusedOnlyWhereKeysAreSorted(t *testing.T) {
 	d.Ordered = true
 	if err := planError(d); !errors.Is(err, tungsort.ErrUnordered) || !strings.Contains(err.Error(), "post.Tags") {
 		t.Errorf("sorting by a map: %v", err)
+	}
+}
+
+func TestKeysWithNoEqualityAreNeitherHashedNorGrouped(t *testing.T) {
+	type price struct{ Amount *big.Rat }
+	prices := tungsort.OrderedBy(tungsort.For[price](), func(a, b price) int { return a.Amount.Cmp(b.Amount) })
+	ranges, err := NewRangePartitioner(prices, 2, nil)
+	must(t, err)
+	sorting := Dependency[price, int, int]{Partitioner: ranges, Keys: prices, Values: tungsort.Int, Ordered: true}
+	must(t, planError(sorting))
+
+	hashing, grouping := sorting, sorting
+	hashing.Partitioner = NewHashPartitioner(tungsort.Descending(tungsort.For[price]()), 2)
+	sum := func(a, b int) int { return a + b }
+	grouping.Aggregator = &Aggregator[int, int]{identity[int], sum, sum, tungsort.Int}
+	for i, err := range []error{planError(hashing), planError(grouping)} {
+		if err == nil || !strings.Contains(err.Error(), "price.Amount has the type big.Rat") {
+			t.Errorf("case %d: %v", i, err)
+		}
+	}
+}
+
+func TestEqualKeysOfTheStandardLibraryAreGrouped(t *testing.T) {
+	type visit struct {
+		From  net.IP
+		User  sql.NullString
+		Bytes *big.Int
+	}
+	in := &Dataset[visit, int]{Keys: tungsort.For[visit](), Values: tungsort.Int}
+	in.Partitions = append(in.Partitions, partitionOf([]tungsort.Pair[visit, int]{
+		{Key: visit{net.IP{10, 0, 0, 1}, sql.NullString{}, new(big.Int)}, Value: 1},
+		{Key: visit{net.ParseIP("10.0.0.1"), sql.NullString{String: "stale"}, new(big.Int).Sub(big.NewInt(7), big.NewInt(7))}, Value: 2},
+	}))
+	m, _ := newManager(t, Options{})
+	out, err := ReduceByKey(t.Context(), m, in, NewHashPartitioner(in.Keys, 8), func(a, b int) int { return a + b })
+	must(t, err)
+	if got, err := collect(out.All(t.Context())); err != nil || len(got) != 1 || got[0].Value != 3 {
+		t.Errorf("got %v, %v", got, err)
 	}
 }

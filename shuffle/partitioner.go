@@ -37,8 +37,10 @@ func checkPartitioner[K any](p Partitioner[K]) (err error) {
 	if p == nil {
 		return errors.New("a partitioner is missing")
 	}
-	if b, ok := p.(*bytePartitioner[K]); ok && b.keys.Err() != nil {
-		return fmt.Errorf("partitioner: %w", b.keys.Err())
+	if b, ok := p.(*bytePartitioner[K]); ok {
+		if err := b.checkKeys(); err != nil {
+			return fmt.Errorf("partitioner: %w", err)
+		}
 	}
 	return checkPartitionCount(p.Partitions())
 }
@@ -54,7 +56,8 @@ type bytePartitioner[K any] struct {
 
 // NewHashPartitioner places keys by the hash of their bytes. Those of [tungsort.String],
 // [tungsort.Int32] and [tungsort.Int64] go where Spark SQL puts them. Two are equal if they have the
-// same count and copies of one serializer.
+// same count and copies of one serializer. A shuffle refuses it if [tungsort.For] may write equal keys
+// differently, as it does those of big.Rat.
 func NewHashPartitioner[K any](keys tungsort.Serializer[K], partitions int) Partitioner[K] {
 	return &bytePartitioner[K]{keys: typed.Unwrap(keys), partitions: partitions}
 }
@@ -91,6 +94,13 @@ func newRanges[K any](keys typed.Serializer[K], partitions int) (*bytePartitione
 		p.compare = keys.Key().Comparer(order)
 	}
 	return p, checkPartitionCount(partitions)
+}
+
+func (p *bytePartitioner[K]) checkKeys() error {
+	if err := p.keys.Err(); err != nil || p.compare != nil {
+		return err
+	}
+	return p.keys.CheckEquality()
 }
 
 // setBounds takes whole keys of the sample as bounds.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tungsort/tungsort/internal/errs"
 )
@@ -34,13 +33,15 @@ func Agree[K any](keys ...Serializer[K]) (*Agreement[K], error) {
 		if other == keys[0] {
 			continue
 		}
-		first, latter := "in input 1", fmt.Sprint("in input ", i+1)
-		m := newMatching(describe(keys[0], Empty()), describe(other, Empty()), wording{first, latter, "is not " + latter, "is not " + first})
-		m.push(nodePair{"key", m.file.Key, m.now.Key})
-		if differences := m.walk(); len(differences) > 0 {
-			return nil, fmt.Errorf("%w: %s", ErrOtherOrder, strings.Join(differences, "; "))
+		described := describe(other, Empty())
+		err := matchKeys(describe(keys[0], Empty()), described, wordingOf("in input 1", fmt.Sprint("in input ", i+1)))
+		if err != nil && (keys[0].forms.legacy == other.forms || other.forms.legacy == keys[0].forms) {
+			return nil, fmt.Errorf("%w: one is a file in the order of an earlier release, so add its pairs to a new sorter", err)
 		}
-		a.doubtful = a.doubtful || slices.ContainsFunc(m.now.Nodes, node.hidesCode)
+		if err != nil {
+			return nil, err
+		}
+		a.doubtful = a.doubtful || slices.ContainsFunc(described.Nodes, node.hidesCode)
 	}
 	return a, nil
 }

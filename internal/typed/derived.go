@@ -1,28 +1,36 @@
 package typed
 
 import (
-	"cmp"
 	"reflect"
 
 	"github.com/tungsort/tungsort/sortkey"
 )
 
-// Everything here passes on the error of a serializer that cannot be used, so that the mistake is
-// reported once, where the result is used.
+// buildOn applies build to s, and to its legacy form for that of the result. It passes on the error of a
+// serializer that cannot be used, so that the mistake is reported once, where the result is used.
+func buildOn[T, U any](s Serializer[U], build func(Serializer[U]) Serializer[T]) Serializer[T] {
+	if err := s.Err(); err != nil {
+		return unusable[T](err)
+	}
+	built := build(s)
+	if s.forms.legacy != nil {
+		built.forms.legacy = build(Serializer[U]{s.forms.legacy}).forms
+	}
+	return built
+}
 
 // Convert spells a T as s spells to(T).
 func Convert[T, U any](s Serializer[U], to func(T) U, from func(U) T) Serializer[T] {
 	if to == nil || from == nil {
 		return unusable[T](errNilFunction("Convert"))
 	}
-	if err := s.Err(); err != nil {
-		return unusable[T](err)
-	}
-	converted := convert(s, to, func(u U) (T, error) { return from(u), nil })
-	converted.forms.describe = func(d *describer, asKey bool) nodeID {
-		return d.around(node{Kind: "Convert", Type: typeName(reflect.TypeFor[T]())}, s.forms.describe(d, asKey))
-	}
-	return converted
+	return buildOn(s, func(s Serializer[U]) Serializer[T] {
+		converted := convert(s, to, func(u U) (T, error) { return from(u), nil })
+		converted.forms.describe = func(d *describer, asKey bool) nodeID {
+			return d.around(node{Kind: "Convert", Type: typeName(reflect.TypeFor[T]())}, s.forms.describe(d, asKey))
+		}
+		return converted
+	})
 }
 
 func convert[T, U any](s Serializer[U], to func(T) U, from func(U) (T, error)) Serializer[T] {
@@ -41,7 +49,7 @@ func convert[T, U any](s Serializer[U], to func(T) U, from func(U) (T, error)) S
 	}
 	converted := &forms[T]{
 		key: encoding(inner.key), value: encoding(inner.value),
-		describe: inner.describe, noByteOrder: inner.noByteOrder, hash: inner.hash,
+		describe: inner.describe, keyLimits: inner.keyLimits, hash: inner.hash,
 	}
 	converted.field = field[T]{
 		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) {
@@ -56,6 +64,9 @@ func convert[T, U any](s Serializer[U], to func(T) U, from func(U) (T, error)) S
 	if loss := inner.value.Loss; loss != nil {
 		converted.value.Loss = func(v T) error { return loss(to(v)) }
 	}
+	if inner.fieldDrops != nil {
+		converted.fieldDrops = func(v T) bool { return inner.fieldDrops(to(v)) }
+	}
 	if inner.compare != nil {
 		converted.compare = func(a, b T) int { return inner.compare(to(a), to(b)) }
 	}
@@ -67,42 +78,43 @@ func OrderedBy[T any](s Serializer[T], compare func(a, b T) int) Serializer[T] {
 	if compare == nil {
 		return unusable[T](errNilFunction("OrderedBy"))
 	}
-	if s.Err() != nil {
-		return s
-	}
+	return buildOn(s, func(s Serializer[T]) Serializer[T] { return orderedBy("OrderedBy", s, compare) })
+}
+
+func orderedBy[T any](kind nodeKind, s Serializer[T], compare func(a, b T) int) Serializer[T] {
 	ordered := *s.forms
 	ordered.noByteOrder = ErrUnordered
 	ordered.compare = compare
-	ordered.describe = describeOrder("OrderedBy", s)
+	ordered.describe = describeOrder(kind, s)
 	return Serializer[T]{&ordered}
 }
 
 // Descending reverses the order of s.
-func Descending[T any](s Serializer[T]) Serializer[T] {
-	if s.Err() != nil {
-		return s
-	}
+func Descending[T any](s Serializer[T]) Serializer[T] { return buildOn(s, descending[T]) }
+
+func descending[T any](s Serializer[T]) Serializer[T] {
 	inner := s.forms
 	if inner.compare != nil {
-		reversed := OrderedBy(s, func(a, b T) int { return inner.compare(b, a) })
-		reversed.forms.describe = describeOrder("Descending", s)
-		return reversed
+		return orderedBy("Descending", s, func(a, b T) int { return inner.compare(b, a) })
 	}
 	reversed := field[T]{
 		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) { return inner.field.append(dst, v, !dir) },
 		decode: func(src []byte, dir sortkey.Direction) (T, []byte, error) { return inner.field.decode(src, !dir) },
-	}.serializer(inner.noByteOrder)
+	}.serializer(inner.keyLimits)
 	reversed.forms.describe = describeOrder("Descending", s)
-	reversed.forms.value, reversed.forms.clone = inner.value, inner.clone
+	reversed.forms.value = inner.value
+	reversed.forms.fieldDrops = inner.fieldDrops
+	reversed.forms.clone = inner.clone
 	return reversed
 }
 
 // Optional spells nil as absent.
 func Optional[T any](s Serializer[T], place sortkey.Placement) Serializer[*T] {
-	if err := s.Err(); err != nil {
-		return unusable[*T](err)
-	}
-	optional := optionalField(s.forms.field, place).serializer(s.forms.noByteOrder)
+	return buildOn(s, func(s Serializer[T]) Serializer[*T] { return optionalOf(s, place) })
+}
+
+func optionalOf[T any](s Serializer[T], place sortkey.Placement) Serializer[*T] {
+	optional := optionalField(s.forms.field, place).serializer(s.forms.keyLimits)
 	optional.forms.describe = func(d *describer, asKey bool) nodeID {
 		return d.around(node{Kind: "Optional", NilLast: place == sortkey.AbsentLast}, s.forms.describe(d, asKey))
 	}
@@ -114,6 +126,9 @@ func Optional[T any](s Serializer[T], place sortkey.Placement) Serializer[*T] {
 			return v, nil, err
 		},
 	}, place).whole()
+	if drops := s.forms.fieldDrops; drops != nil {
+		optional.forms.fieldDrops = func(v *T) bool { return v != nil && drops(*v) }
+	}
 	if value.Loss != nil {
 		optional.forms.value.Loss = func(v *T) error {
 			if v == nil {
@@ -142,86 +157,6 @@ func optionalField[T any](inner field[T], place sortkey.Placement) field[*T] {
 			return &v, rest, err
 		},
 	}
-}
-
-// A Field is one part of a composite T.
-type Field[T any] struct {
-	append   func(dst []byte, v *T, dir sortkey.Direction) ([]byte, error)
-	decode   func(v *T, src []byte, dir sortkey.Direction) (rest []byte, err error)
-	copy     func(dst, src *T) (loss error) // copies the field, and names a part that its serializer would lose
-	describe func(d *describer) edge
-
-	unusable, noByteOrder error // as in forms
-}
-
-// FieldOf spells the part of a T that at points to.
-func FieldOf[T, F any](s Serializer[F], at func(*T) *F) Field[T] {
-	if at == nil {
-		return Field[T]{unusable: errNilFunction("FieldOf")}
-	}
-	if err := s.Err(); err != nil {
-		return Field[T]{unusable: err}
-	}
-	inner, loss := s.forms.field, s.Value().Loss
-	return Field[T]{
-		append: func(dst []byte, v *T, dir sortkey.Direction) ([]byte, error) { return inner.append(dst, *at(v), dir) },
-		decode: func(v *T, src []byte, dir sortkey.Direction) (rest []byte, err error) {
-			*at(v), rest, err = inner.decode(src, dir)
-			return rest, err
-		},
-		copy: func(dst, src *T) error {
-			*at(dst) = *at(src)
-			if loss == nil {
-				return nil
-			}
-			return loss(*at(src))
-		},
-		describe:    func(d *describer) edge { return edge{Name: fieldName(at), Node: s.forms.describe(d, true)} },
-		noByteOrder: s.forms.noByteOrder,
-	}
-}
-
-// Composite spells fields one after another, and keeps the slice.
-func Composite[T any](fields []Field[T]) Serializer[T] {
-	var noByteOrder error
-	for _, f := range fields {
-		if f.append == nil {
-			return unusable[T](cmp.Or(f.unusable, ErrZero))
-		}
-		noByteOrder = cmp.Or(noByteOrder, f.noByteOrder)
-	}
-	boxes := new(boxes[T])
-	s := field[T]{
-		append: func(dst []byte, v T, dir sortkey.Direction) (_ []byte, err error) {
-			box := boxes.put(v)
-			defer boxes.release(box)
-			for _, f := range fields {
-				if dst, err = f.append(dst, box, dir); err != nil {
-					break
-				}
-			}
-			return dst, err
-		},
-		decode: func(src []byte, dir sortkey.Direction) (v T, _ []byte, err error) {
-			box := boxes.put(v)
-			defer boxes.release(box)
-			for _, f := range fields {
-				if src, err = f.decode(box, src, dir); err != nil {
-					break
-				}
-			}
-			return *box, src, err
-		},
-	}.serializer(noByteOrder)
-	s.forms.describe = func(d *describer, _ bool) nodeID {
-		composite := node{Kind: "Composite"}
-		for _, f := range fields {
-			composite.Parts = append(composite.Parts, f.describe(d))
-		}
-		return d.add(composite)
-	}
-	s.forms.value.Loss = compositeLoss(fields, boxes)
-	return s
 }
 
 // Slice spells each element as a value, after its length. It has no order.

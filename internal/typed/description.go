@@ -67,6 +67,7 @@ type describer struct {
 type typeUse struct {
 	t           reflect.Type
 	json, asKey bool
+	rules       keyRules
 }
 
 func (d *describer) add(n node) nodeID {
@@ -114,9 +115,23 @@ func describeOrder[T any](kind nodeKind, s Serializer[T]) func(*describer, bool)
 }
 
 // derivedType describes a type as [For] writes it. The names of types play no part.
-func (d *describer) derivedType(t reflect.Type, asKey bool) nodeID {
-	return d.once(typeUse{t: t, asKey: asKey}, func() node {
-		switch classOf(t) {
+func (d *describer) derivedType(use typeUse) nodeID {
+	t := use.t
+	part := func(inner reflect.Type) nodeID {
+		return d.derivedType(typeUse{t: inner, asKey: use.asKey, rules: use.rules})
+	}
+	return d.once(use, func() node {
+		switch use.rules.classOf(t, use.asKey) {
+		case classNullable:
+			return node{Kind: "nullable", Parts: []edge{{Node: part(t.Field(0).Type)}}}
+		case classIP:
+			return node{Kind: "ip"}
+		case classIPNet:
+			return node{Kind: "ipnet"}
+		case classPrefix:
+			return node{Kind: "prefix"}
+		case classLock:
+			return node{Kind: "lock", Parts: []edge{{Node: d.derivedType(typeUse{t: t})}}}
 		case classTime:
 			return node{Kind: "time"}
 		case classAddr:
@@ -125,12 +140,12 @@ func (d *describer) derivedType(t reflect.Type, asKey bool) nodeID {
 			n := node{Kind: "struct"}
 			for _, f := range fieldsOf(t) {
 				if f.tag != tagOmit {
-					n.Parts = append(n.Parts, edge{f.Name, asKey && f.tag == tagDescending, d.derivedType(f.Type, asKey)})
+					n.Parts = append(n.Parts, edge{f.Name, use.asKey && f.tag == tagDescending, part(f.Type)})
 				}
 			}
 			return n
 		}
-		return plainNode(t, func(inner reflect.Type) nodeID { return d.derivedType(inner, asKey) })
+		return plainNode(t, part)
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tungsort/tungsort/internal/errs"
 )
@@ -22,13 +21,66 @@ func CheckDescription[K, V any](stored []byte, keys Serializer[K], values Serial
 	if err != nil {
 		return err
 	}
-	m := newMatching(file, describe(keys, values), fileAndNow)
-	m.push(nodePair{"key", m.file.Key, m.now.Key})
-	m.push(nodePair{"value", m.file.Value, m.now.Value})
-	if differences := m.walk(); len(differences) > 0 {
-		return fmt.Errorf("%w: %s", ErrOtherEncoding, strings.Join(differences, "; "))
+	now := describe(keys, values)
+	return match(ErrOtherEncoding, file, now, fileAndNow, nodePair{"key", file.Key, now.Key}, nodePair{"value", file.Value, now.Value})
+}
+
+// AsStored returns the serializer that reads the keys of a file with the given description: the legacy
+// form of s if they were sorted in that, and otherwise s.
+func (s Serializer[K]) AsStored(stored []byte) Serializer[K] {
+	file, err := parseDescription(stored)
+	if err != nil || s.forms.legacy == nil {
+		return s
 	}
-	return nil
+	wrote := func(keys Serializer[K]) bool {
+		_, unordered := keys.Order()
+		return unordered == nil && matchKeys(file, describe(keys, Empty()), fileAndNow) == nil
+	}
+	if legacy := (Serializer[K]{s.forms.legacy}); !wrote(s) && wrote(legacy) {
+		return legacy
+	}
+	return s
+}
+
+// MatchDescriptions says whether the records of two files can be merged as they are. The error matches
+// [ErrOtherOrder] if their keys differ, and otherwise [ErrOtherEncoding] if their values do.
+func MatchDescriptions(first, second []byte) error {
+	a, errFirst := parseDescription(first)
+	b, errSecond := parseDescription(second)
+	if err := cmp.Or(errFirst, errSecond); err != nil {
+		return err
+	}
+	words := wordingOf("in the first file", "in the second")
+	return cmp.Or(matchKeys(a, b, words), match(ErrOtherEncoding, a, b, words, nodePair{"value", a.Value, b.Value}))
+}
+
+// IsDescription tells what [Describe] gave, in this release or any other, from another program's meta.
+func IsDescription(meta []byte) bool {
+	var head struct {
+		Version int
+		Nodes   json.RawMessage
+	}
+	if json.Unmarshal(meta, &head) != nil || head.Nodes == nil {
+		return false
+	}
+	_, err := parseDescription(meta)
+	return err == nil || head.Version > descriptionVersion
+}
+
+// HasCustomOrder reports whether a file's keys are in an order from [OrderedBy], and not in that of their bytes.
+func HasCustomOrder(stored []byte) (bool, error) {
+	d, err := parseDescription(stored)
+	if err != nil {
+		return false, err
+	}
+	n := d.Nodes[d.Key]
+	for range d.Nodes { // bounds the walk, since a damaged description may have a cycle
+		if n.Kind != "Descending" && n.Kind != "Convert" || len(n.Parts) != 1 {
+			break
+		}
+		n = d.Nodes[n.Parts[0].Node]
+	}
+	return n.Kind == "OrderedBy", nil
 }
 
 func parseDescription(stored []byte) (description, error) {
@@ -46,162 +98,4 @@ func parseDescription(stored []byte) (description, error) {
 		return d, errs.Corruptf("the description of the serializers lacks its version or a node")
 	}
 	return d, nil
-}
-
-// A matching walks two descriptions side by side, from the outside in.
-type matching struct {
-	file, now   description
-	wording     wording
-	pending     []nodePair
-	met         map[[2]nodeID]bool
-	differences []string
-}
-
-type nodePair struct {
-	path      string
-	file, now nodeID
-}
-
-// A wording names the two sides of a matching, in the clauses that say how they differ.
-type wording struct{ former, latter, onlyFormer, onlyLatter string }
-
-var fileAndNow = wording{"in the file", "now", "is in the file, but is gone now", "is not in the file"}
-
-func newMatching(file, now description, words wording) *matching {
-	return &matching{file: file, now: now, wording: words, met: map[[2]nodeID]bool{}}
-}
-
-// walk gives a clause for each of the first few differences under the pairs that were pushed.
-func (m *matching) walk() []string {
-	const most = 6
-	for len(m.pending) > 0 {
-		next := m.pending[0]
-		m.pending = m.pending[1:]
-		m.compare(next)
-		if len(m.differences) > most {
-			return append(m.differences[:most], "and more")
-		}
-	}
-	return m.differences
-}
-
-// push passes over a pair that was met before, if it could lead back to itself.
-func (m *matching) push(p nodePair) {
-	if ids := [2]nodeID{p.file, p.now}; !m.met[ids] || len(m.now.Nodes[p.now].Parts) == 0 {
-		m.met[ids] = true
-		m.pending = append(m.pending, p)
-	}
-}
-
-func (m *matching) differ(subject, clause string) {
-	m.differences = append(m.differences, subject+" "+clause)
-}
-
-func (m *matching) contrast(subject, verb, former, latter string) {
-	m.differ(subject, fmt.Sprintf("%s %s %s, but %s %s", verb, former, m.wording.former, latter, m.wording.latter))
-}
-
-func (m *matching) compare(p nodePair) {
-	file, now := m.file.Nodes[p.file], m.now.Nodes[p.now]
-	alike := file.Kind == now.Kind && file.Type == now.Type && file.Length == now.Length && file.NilLast == now.NilLast
-	switch {
-	case alike && now.hasFields():
-		m.compareFields(p.path, file.Parts, now.Parts)
-	case alike && len(file.Parts) == len(now.Parts):
-		for i := range now.Parts {
-			m.push(nodePair{p.path + now.stepTo(i), file.Parts[i].Node, now.Parts[i].Node})
-		}
-	default:
-		const depth = 4
-		m.contrast(p.path, "is", m.file.spell(p.file, depth), m.now.spell(p.now, depth))
-	}
-}
-
-func (m *matching) compareFields(path string, file, now []edge) {
-	fileNames, nowNames := namesOf(file), namesOf(now)
-	before := len(m.differences)
-	for _, name := range fileNames {
-		if !slices.Contains(nowNames, name) {
-			m.differ(path+"."+name, m.wording.onlyFormer)
-		}
-	}
-	for _, name := range nowNames {
-		if !slices.Contains(fileNames, name) {
-			m.differ(path+"."+name, m.wording.onlyLatter)
-		}
-	}
-	if len(m.differences) == before && !slices.Equal(fileNames, nowNames) {
-		m.contrast(path, "has the fields", strings.Join(fileNames, ", "), strings.Join(nowNames, ", "))
-		return
-	}
-	for i, name := range nowNames {
-		j := i
-		if j >= len(file) || fileNames[j] != name { // a Composite may list one name twice
-			j = slices.Index(fileNames, name)
-		}
-		if j < 0 {
-			continue
-		}
-		if file[j].Descending != now[i].Descending {
-			m.contrast(path+"."+name, "is", file[j].direction(), now[i].direction())
-		}
-		m.push(nodePair{path + "." + name, file[j].Node, now[i].Node})
-	}
-}
-
-// namesOf calls a field whose name is not known by its place, as in "#2".
-func namesOf(fields []edge) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = cmp.Or(f.Name, fmt.Sprint("#", i+1))
-	}
-	return names
-}
-
-func (p edge) direction() string {
-	if p.Descending {
-		return "descending"
-	}
-	return "ascending"
-}
-
-func (n node) hasFields() bool { return n.Kind == "struct" || n.Kind == "Composite" }
-
-// stepTo extends a path to a part that is not a field.
-func (n node) stepTo(part int) string {
-	switch {
-	case n.Kind == "map" && part == 0:
-		return "[key]"
-	case n.Kind == "map", n.Kind == "array", n.Kind == "slice", n.Kind == "Slice":
-		return "[]"
-	}
-	return ""
-}
-
-// spell writes a node much as a program would, down to a depth.
-func (d description) spell(id nodeID, depth int) string {
-	n := d.Nodes[id]
-	text := string(n.Kind)
-	switch {
-	case n.Type != "":
-		text += "[" + n.Type + "]"
-	case n.Kind == "array":
-		text += fmt.Sprintf("[%d]", n.Length)
-	}
-	if len(n.Parts) == 0 || n.hasFields() {
-		return text
-	}
-	if depth == 0 || len(n.Parts) > 2 {
-		return text + "(...)"
-	}
-	var arguments []string
-	for _, p := range n.Parts {
-		arguments = append(arguments, d.spell(p.Node, depth-1))
-	}
-	if n.NilLast {
-		arguments = append(arguments, "AbsentLast")
-	} else if n.Kind == "Optional" {
-		arguments = append(arguments, "AbsentFirst")
-	}
-	return text + "(" + strings.Join(arguments, ", ") + ")"
 }

@@ -188,3 +188,54 @@ func FuzzCheckDescription(f *testing.F) {
 		}
 	})
 }
+
+func describedAs[K, V any](t *testing.T, keys Serializer[K], values Serializer[V]) []byte {
+	stored, err := Describe(keys, values)
+	testkit.Must(t, err)
+	return stored
+}
+
+func TestStoredDescriptionsAreMatchedWithEachOther(t *testing.T) {
+	prefixes := For[netip.Prefix]()
+	first := describedAs(t, prefixes, For[rising]())
+	testkit.Must(t, MatchDescriptions(first, describedAs(t, prefixes, For[falling]())))
+	for _, test := range []struct {
+		second []byte
+		want   error
+		says   string
+	}{
+		{describedAs(t, Serializer[netip.Prefix]{prefixes.forms.legacy}, Int()), ErrOtherOrder, "key is prefix in the first file, but struct in the second"},
+		{describedAs(t, prefixes, For[person]()), ErrOtherEncoding, "value.A is not in the second"},
+		{[]byte("{}"), errs.ErrCorrupt, "description"},
+	} {
+		if err := MatchDescriptions(first, test.second); !errors.Is(err, test.want) || !strings.Contains(err.Error(), test.says) {
+			t.Errorf("got %v, want %v with %q", err, test.want, test.says)
+		}
+	}
+}
+
+func TestDescriptionsAreToldFromOtherMeta(t *testing.T) {
+	for meta, want := range map[string]bool{
+		string(readPinned(t)): true, `{"version":2,"nodes":{}}`: true,
+		``: false, `text`: false, `{"version":1}`: false, `{"version":7}`: false, `{"version":1,"nodes":[]}`: false,
+	} {
+		if IsDescription([]byte(meta)) != want {
+			t.Errorf("that %.40q is a description is %t", meta, !want)
+		}
+	}
+}
+
+func TestACustomOrderIsFoundInADescription(t *testing.T) {
+	custom := OrderedBy(Int64(), cmp.Compare)
+	wrapped := Descending(Convert(custom, time.Duration.Nanoseconds, func(n int64) time.Duration { return time.Duration(n) }))
+	for stored, want := range map[string]bool{
+		string(describedAs(t, custom, Empty())):  true,
+		string(describedAs(t, wrapped, Empty())): true,
+		string(describedAs(t, Descending(durations), Composite([]Field[bool]{unnamedField[bool](custom)}))): false,
+		`{"version":1,"nodes":[{"kind":"Descending","parts":[{"node":0}]}]}`:                                false,
+	} {
+		if got, err := HasCustomOrder([]byte(stored)); got != want || err != nil {
+			t.Errorf("%s: %t, %v", stored, got, err)
+		}
+	}
+}

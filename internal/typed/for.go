@@ -27,18 +27,34 @@ func derive[T any](t reflect.Type) Serializer[T] {
 	if found.unusable != nil {
 		return unusable[T](found.unusable)
 	}
-	ascending, descending := compile(t, ascendingKey), compile(t, descendingKey)
+	value := encodingOf[T](currentKeys.compile(t, plainValue))
+	if found.omits {
+		value.Loss = omittedLoss(value)
+	}
+	legacy := formsOf(t, legacyKeys, value)
+	derived := *legacy
+	if found.reordered {
+		derived = *formsOf(t, currentKeys, value)
+	}
+	derived.keyLimits = found.keyLimits
+	if found.reordered || found.noByteOrder != nil { // a stored file may be sorted by a type that has no order now
+		derived.legacy = legacy
+	}
+	return Serializer[T]{&derived}
+}
+
+// formsOf adds keys to value.
+func formsOf[T any](t reflect.Type, rules keyRules, value Encoding[T]) *forms[T] {
+	ascending, descending := rules.compile(t, ascendingKey), rules.compile(t, descendingKey)
 	toward := func(dir sortkey.Direction) *program {
 		if dir == sortkey.Descending {
 			return descending
 		}
 		return ascending
 	}
-	derived := &forms[T]{
-		key:         encodingOf[T](ascending),
-		value:       encodingOf[T](compile(t, plainValue)),
-		noByteOrder: found.noOrder,
-		describe:    func(d *describer, asKey bool) nodeID { return d.around(node{Kind: "For"}, d.derivedType(t, asKey)) },
+	return &forms[T]{
+		key:   encodingOf[T](ascending),
+		value: value,
 		field: field[T]{
 			append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) {
 				return toward(dir).append(dst, unsafe.Pointer(&v), nil)
@@ -49,11 +65,11 @@ func derive[T any](t reflect.Type) Serializer[T] {
 				return v, rest, err
 			},
 		},
+		fieldDrops: func(v T) bool { return ascending.drops(unsafe.Pointer(&v)) },
+		describe: func(d *describer, asKey bool) nodeID {
+			return d.around(node{Kind: "For"}, d.derivedType(typeUse{t: t, asKey: asKey, rules: rules}))
+		},
 	}
-	if found.omits {
-		derived.value.Loss = omittedLoss(derived.value)
-	}
-	return Serializer[T]{derived}
 }
 
 // encodingOf relies on a program's letting no pointer to v escape, so that v stays on the stack.

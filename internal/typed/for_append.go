@@ -96,6 +96,16 @@ func (s *step) append(dst []byte, v unsafe.Pointer, from *trail) ([]byte, error)
 		return s.appendSlice(dst, *(*sliceHeader)(v), from)
 	case opPointer:
 		return s.appendPointer(dst, *(*unsafe.Pointer)(v), from)
+	case opNullable:
+		return s.appendNullable(dst, v, from)
+	case opIP:
+		return s.appendIP(dst, *(*[]byte)(v)), nil
+	case opIPNet:
+		return s.appendIPNet(dst, *(*ipNet)(v))
+	case opPrefix:
+		return s.appendPrefix(dst, *(*netip.Prefix)(v)), nil
+	case opLock:
+		return append(dst, s.null...), nil
 	default:
 		return s.appendMap(dst, *(*unsafe.Pointer)(v), from)
 	}

@@ -96,6 +96,14 @@ func (s *step) decode(v unsafe.Pointer, src []byte, r *reading) (rest []byte, er
 		*(*unsafe.Pointer)(v), rest, err = s.decodeMap(src, r)
 	case opPointer:
 		*(*unsafe.Pointer)(v), rest, err = s.decodePointer(src, r)
+	case opNullable:
+		rest, err = s.decodeNullable(v, src, r)
+	case opIP:
+		*(*[]byte)(v), rest, err = s.decodeIP(src)
+	case opPrefix:
+		rest, err = s.decodePrefix(v, src, r)
+	case opIPNet, opLock:
+		rest, err = s.element.decode(v, src, r)
 	}
 	return rest, err
 }

@@ -69,6 +69,10 @@ type step struct {
 	key     *program     // of a map
 	element *program
 	sorters *sync.Pool // of *mapSorter, for a map
+
+	null        []byte  // the bytes of an invalid Null, or of any lock
+	lead        []byte  // the bytes before the fields of a valid Null
+	validOffset uintptr // of the field Valid in a Null
 }
 
 func (s *step) direction() sortkey.Direction { return s.mask != 0 }
@@ -89,10 +93,18 @@ const (
 	opMap
 	opMapKey
 	opPointer
+	opNullable
+	opIP
+	opIPNet
+	opPrefix
+	opLock
 )
 
 // A compiler holds the programs of one type and of all that it refers to, so that recursion ends.
-type compiler map[typeLayout]*program
+type compiler struct {
+	programs map[typeLayout]*program
+	rules    keyRules
+}
 
 type typeLayout struct {
 	t reflect.Type
@@ -100,10 +112,10 @@ type typeLayout struct {
 }
 
 // compile takes a type that [inspect] has found usable.
-func compile(t reflect.Type, l layout) *program {
-	c := compiler{}
+func (rules keyRules) compile(t reflect.Type, l layout) *program {
+	c := compiler{map[typeLayout]*program{}, rules}
 	root := c.program(t, l)
-	for _, p := range c {
+	for _, p := range c.programs {
 		p.least = p.measure()
 	}
 	return root
@@ -118,6 +130,8 @@ func (p *program) measure() (least int) {
 			least += s.length
 		case opArray:
 			least += s.length * s.element.measure()
+		case opNullable, opLock:
+			least += len(s.null)
 		default:
 			least++
 		}
@@ -126,10 +140,10 @@ func (p *program) measure() (least int) {
 }
 
 func (c compiler) program(t reflect.Type, l layout) *program {
-	p := c[typeLayout{t, l}]
+	p := c.programs[typeLayout{t, l}]
 	if p == nil {
 		p = &program{t: t, size: t.Size()}
-		c[typeLayout{t, l}] = p
+		c.programs[typeLayout{t, l}] = p
 		c.add(p, t, l, 0, "")
 	}
 	return p
@@ -140,16 +154,9 @@ func (c compiler) add(p *program, t reflect.Type, l layout, offset uintptr, name
 	if t.Size() == 0 {
 		return
 	}
-	switch classOf(t) {
+	switch c.rules.classOf(t, l != plainValue) {
 	case classStruct:
-		for _, f := range fieldsOf(t) {
-			switch f.tag {
-			case "":
-				c.add(p, f.Type, l, offset+f.Offset, name+"."+f.Name)
-			case tagDescending:
-				c.add(p, f.Type, l.reversed(), offset+f.Offset, name+"."+f.Name)
-			}
-		}
+		c.addFields(p, t, l, offset, name)
 	case classComplex:
 		half := reflect.TypeFor[float32]()
 		if t.Kind() == reflect.Complex128 {
@@ -167,9 +174,27 @@ func (c compiler) add(p *program, t reflect.Type, l layout, offset uintptr, name
 	}
 }
 
+// fields returns a program that writes a struct field by field, whatever its class.
+func (c compiler) fields(t reflect.Type, l layout) *program {
+	p := &program{t: t}
+	c.addFields(p, t, l, 0, "")
+	return p
+}
+
+func (c compiler) addFields(p *program, t reflect.Type, l layout, offset uintptr, name string) {
+	for _, f := range fieldsOf(t) {
+		switch f.tag {
+		case "":
+			c.add(p, f.Type, l, offset+f.Offset, name+"."+f.Name)
+		case tagDescending:
+			c.add(p, f.Type, l.reversed(), offset+f.Offset, name+"."+f.Name)
+		}
+	}
+}
+
 func (c compiler) step(t reflect.Type, l layout, offset uintptr, name string) *step {
 	s := &step{offset: offset, mask: byte(l.mask()), name: name, t: t}
-	switch classOf(t) {
+	switch c.rules.classOf(t, l != plainValue) {
 	case classString:
 		s.op = pick(l, opString, opStringKey)
 	case classBytes:
@@ -195,6 +220,23 @@ func (c compiler) step(t reflect.Type, l layout, offset uintptr, name string) *s
 		s.key = c.program(t.Key(), within)
 		s.element = c.program(t.Elem(), within)
 		s.sorters = &sync.Pool{New: func() any { return newMapSorter(t) }}
+	case classNullable:
+		s.op = opNullable
+		s.null, s.lead = nullMarks(t.Field(0).Type, l)
+		s.validOffset = t.Field(1).Offset
+		s.element = c.fields(t, l)
+	case classIP:
+		s.op = opIP
+	case classIPNet:
+		s.op = opIPNet
+		s.element = c.fields(t, l)
+	case classPrefix:
+		s.op = opPrefix
+		s.element = c.fields(t, l)
+	case classLock:
+		s.op = opLock
+		s.element = legacyKeys.compile(t, l)
+		s.null = s.element.zeroKey()
 	}
 	return s
 }

@@ -3,9 +3,11 @@ package typed
 import (
 	"bytes"
 	"cmp"
+	"database/sql"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -28,9 +30,11 @@ type (
 
 var (
 	timeType, stampType, addrType = reflect.TypeFor[time.Time](), reflect.TypeFor[stamp](), reflect.TypeFor[netip.Addr]()
+	ipType, prefixType            = reflect.TypeFor[net.IP](), reflect.TypeFor[netip.Prefix]()
 
 	leafTypes = typesOf(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
-		uintptr(0), float32(0), 0.0, "", []byte{}, [3]byte{}, time.Time{}, stamp{}, level(0), netip.Addr{}, struct{}{}, tree{})
+		uintptr(0), float32(0), 0.0, "", []byte{}, [3]byte{}, time.Time{}, stamp{}, level(0), netip.Addr{}, struct{}{}, tree{},
+		net.IP{}, netip.Prefix{}, netip.AddrPort{}, sql.Null[string]{}, sql.Null[int]{})
 	mapKeyTypes = typesOf(false, 0, uint16(0), "", [2]level{}, netip.Addr{}, struct{}{})
 )
 
@@ -47,7 +51,7 @@ func randomType(r *rand.Rand, depth int, ordered bool) reflect.Type {
 	if depth == 0 {
 		return oneOf(r, leafTypes...)
 	}
-	switch choice := r.IntN(10); {
+	switch choice := r.IntN(12); {
 	case choice == 0:
 		return reflect.ArrayOf(r.IntN(3), randomType(r, depth-1, ordered))
 	case choice == 1:
@@ -60,6 +64,8 @@ func randomType(r *rand.Rand, depth int, ordered bool) reflect.Type {
 		return oneOf(r, typesOf(complex64(0), complex128(0))...)
 	case choice < 7:
 		return oneOf(r, leafTypes...)
+	case choice < 9: // as sql.Null is
+		return reflect.StructOf([]reflect.StructField{{Name: "V", Type: randomType(r, depth-1, ordered)}, {Name: "Valid", Type: reflect.TypeFor[bool]()}})
 	}
 	fields := make([]reflect.StructField, 1+r.IntN(4))
 	for i := range fields {
@@ -91,6 +97,11 @@ func randomTime(r *rand.Rand) time.Time {
 	return t.In(oneOf(r, time.UTC, time.UTC, time.Local, time.FixedZone("west", -12600)))
 }
 
+func randomAddr(r *rand.Rand) netip.Addr {
+	addr, _ := netip.ParseAddr(oneOf(r, "", "0.0.0.0", "255.0.0.1", "::", "::ffff:0.0.0.0", "fe80::1", "fe80::1%a", "fe80::1%ab"))
+	return addr
+}
+
 // fill sets a zero value from few choices, mostly extreme ones.
 func fill(r *rand.Rand, v reflect.Value, depth int) {
 	length := r.IntN(max(0, min(3, 6-depth))+1) - 1 // -1 stands for nil
@@ -98,8 +109,11 @@ func fill(r *rand.Rand, v reflect.Value, depth int) {
 	case t == timeType || t == stampType:
 		v.Set(reflect.ValueOf(randomTime(r)).Convert(t))
 	case t == addrType:
-		addr, _ := netip.ParseAddr(oneOf(r, "", "0.0.0.0", "255.0.0.1", "::", "::ffff:0.0.0.0", "fe80::1", "fe80::1%a", "fe80::1%ab"))
-		v.Set(reflect.ValueOf(addr))
+		v.Set(reflect.ValueOf(randomAddr(r)))
+	case t == ipType:
+		v.SetBytes(randomAddr(r).AsSlice())
+	case t == prefixType:
+		v.Set(reflect.ValueOf(netip.PrefixFrom(randomAddr(r), oneOf(r, -1, 0, 8, 32, 128))))
 	case v.CanInt():
 		v.SetInt(oneOf(r, 0, -1, 1, math.MinInt64, math.MaxInt64, int64(r.Uint64())) >> oneOf(r, 0, 64-t.Bits()))
 	case v.CanUint():
@@ -181,6 +195,14 @@ func compareValues(a, b reflect.Value, exact bool) int {
 		return x.Compare(y)
 	case t == addrType:
 		return a.Interface().(netip.Addr).Compare(b.Interface().(netip.Addr))
+	case t == prefixType:
+		return a.Interface().(netip.Prefix).Compare(b.Interface().(netip.Prefix))
+	case t == ipType && !exact:
+		x, _ := netip.AddrFromSlice(a.Bytes())
+		y, _ := netip.AddrFromSlice(b.Bytes())
+		return x.Unmap().Compare(y.Unmap())
+	case t.Kind() == reflect.Struct && t.NumField() == 2 && t.Field(1).Name == "Valid" && !exact && (!a.Field(1).Bool() || !b.Field(1).Bool()):
+		return compareBools(a.Field(1).Bool(), b.Field(1).Bool())
 	case a.CanInt():
 		return cmp.Compare(a.Int(), b.Int())
 	case a.CanUint():
@@ -258,10 +280,10 @@ func TestForKeepsRandomTypesAndTheirOrder(t *testing.T) {
 	for i := range testkit.Size(3000, 300) {
 		typ := randomType(r, 3, i%2 == 0)
 		found := inspect(typ)
-		if found.unusable != nil || i%2 == 0 && found.noOrder != nil {
-			t.Fatalf("%s: %v, %v", typ, found.unusable, found.noOrder)
+		if found.unusable != nil || i%2 == 0 && found.noByteOrder != nil {
+			t.Fatalf("%s: %v, %v", typ, found.unusable, found.noByteOrder)
 		}
-		value, ascending, descending := compile(typ, plainValue), compile(typ, ascendingKey), compile(typ, descendingKey)
+		value, ascending, descending := currentKeys.compile(typ, plainValue), currentKeys.compile(typ, ascendingKey), currentKeys.compile(typ, descendingKey)
 		for range 10 {
 			a, b := similarValues(r, typ)
 			same := bytes.Equal(writeAndRead(t, r, value, a, true), writeAndRead(t, r, value, b, true))
@@ -271,8 +293,36 @@ func TestForKeepsRandomTypesAndTheirOrder(t *testing.T) {
 			want := compareValues(a, b, false)
 			up := bytes.Compare(writeAndRead(t, r, ascending, a, false), writeAndRead(t, r, ascending, b, false))
 			down := bytes.Compare(writeAndRead(t, r, descending, a, false), writeAndRead(t, r, descending, b, false))
-			if (up == 0) != (want == 0) || found.noOrder == nil && (up != want || down != -want) {
+			if (up == 0) != (want == 0) || found.noByteOrder == nil && (up != want || down != -want) {
 				t.Fatalf("%#v against %#v: %d ascending and %d descending, want %d", a, b, up, down, want)
+			}
+		}
+	}
+}
+
+// Keys may be stored with no description, so that nothing says which rules wrote them.
+func TestForReadsLegacyKeysOfRandomTypes(t *testing.T) {
+	t.Parallel()
+	r := testkit.Rand(4)
+	for i := range testkit.Size(3000, 300) {
+		typ, l := randomType(r, 3, i%2 == 0), oneOf(r, ascendingKey, descendingKey)
+		legacy, current, value := legacyKeys.compile(typ, l), currentKeys.compile(typ, l), currentKeys.compile(typ, plainValue)
+		for range 5 {
+			v := randomValue(r, typ, 0)
+			written := writeAndRead(t, r, legacy, v, false)
+			decoded := reflect.New(typ)
+			rest, err := current.decode(decoded.UnsafePointer(), written, &reading{unclaimed: len(written) - current.least})
+			if err != nil || len(rest) > 0 || compareValues(v, decoded.Elem(), false) != 0 {
+				t.Fatalf("%#v was written as %x, and is read as %#v before %x: %v", v, written, decoded.Elem(), rest, err)
+			}
+
+			// A Composite's value relies on this, to tell when the legacy key is enough.
+			decoded = reflect.New(typ)
+			_, err = legacy.decode(decoded.UnsafePointer(), written, &reading{unclaimed: len(written) - legacy.least})
+			testkit.Must(t, err)
+			same := bytes.Equal(writeAndRead(t, r, value, v, true), writeAndRead(t, r, value, decoded.Elem(), true))
+			if !same && !legacy.drops(v.Addr().UnsafePointer()) {
+				t.Fatalf("%#v comes back from its key as %#v, and no loss is reported", v, decoded.Elem())
 			}
 		}
 	}
@@ -299,7 +349,7 @@ func TestFlatEncodingAgreesWithItsProgram(t *testing.T) {
 	t.Parallel()
 	r, typ := testkit.Rand(2), reflect.TypeFor[flatRecord]()
 	for l, e := range []Encoding[flatRecord]{plainValue: For[flatRecord]().Value(), ascendingKey: For[flatRecord]().Key()} {
-		p, exact := compile(typ, layout(l)), layout(l) == plainValue
+		p, exact := currentKeys.compile(typ, layout(l)), layout(l) == plainValue
 		if !p.isFlat() {
 			t.Fatal("the record is not flat")
 		}

@@ -180,11 +180,15 @@ type everything struct {
 }
 
 func allocatesNothing[T any](t *testing.T, v T) {
-	buffer := make([]byte, 0, 1<<16)
 	for _, e := range []Encoding[T]{For[T]().Key(), For[T]().Value(), Descending(For[T]()).Key()} {
-		if n := testing.AllocsPerRun(100, func() { _, _ = e.Append(buffer, v) }); n > 0 {
-			t.Errorf("a %T takes %v allocations", v, n)
-		}
+		allocatesNothingIn(t, e, v)
+	}
+}
+
+func allocatesNothingIn[T any](t *testing.T, e Encoding[T], v T) {
+	buffer := make([]byte, 0, 1<<16)
+	if n := testing.AllocsPerRun(100, func() { _, _ = e.Append(buffer, v) }); n > 0 {
+		t.Errorf("a %T takes %v allocations", v, n)
 	}
 }
 
@@ -193,6 +197,7 @@ func TestForEncodesWithoutAllocating(t *testing.T) {
 		t.Skip("the race detector empties pools, and moves what unsafe pointers lead to")
 	}
 	allocatesNothing(t, aClick)
+	allocatesNothing(t, someStandardKeys)
 	allocatesNothing(t, everything{
 		Flat: flatRecord{At: time.Now()}, Addr: netip.MustParseAddr("fe80::1%a"), Pair: [2]*int16{new(int16)}, Hollow: make([]struct{}, 2),
 		Counts: map[string][]float32{"a": {1}, "b": nil}, Tree: tree{next: &tree{}, children: make([]tree, 2)},

@@ -25,6 +25,13 @@ const (
 	classMap
 	classPointer
 	classStruct
+
+	// Only keyClassOf gives these.
+	classNullable
+	classIP
+	classIPNet
+	classPrefix
+	classLock
 )
 
 func classOf(t reflect.Type) class {
@@ -57,6 +64,21 @@ func classOf(t reflect.Type) class {
 	return classRefused
 }
 
+// keyRules say which types have a key that is not their fields in turn.
+type keyRules int
+
+const (
+	legacyKeys  keyRules = iota // none: the rules of the first release, whose files stay readable
+	currentKeys                 // those that keyClassOf singles out
+)
+
+func (rules keyRules) classOf(t reflect.Type, asKey bool) class {
+	if asKey && rules == currentKeys {
+		return keyClassOf(t)
+	}
+	return classOf(t)
+}
+
 // classOfStruct singles out the standard library's structs that depend on the identity of a pointer,
 // and so cannot be copied field by field. Types defined as one of them count too.
 func classOfStruct(t reflect.Type) class {
@@ -65,15 +87,10 @@ func classOfStruct(t reflect.Type) class {
 		return classTime
 	case t.ConvertibleTo(reflect.TypeFor[netip.Addr]()):
 		return classAddr
-	case t.ConvertibleTo(reflect.TypeFor[time.Location]()), definedIn(t, "unique"):
+	case t.ConvertibleTo(reflect.TypeFor[time.Location]()), privatePackage(t) == "unique":
 		return classRefused
 	}
 	return classStruct
-}
-
-// definedIn reports whether t is a struct whose first field is private to a package.
-func definedIn(t reflect.Type, pkgPath string) bool {
-	return t.Kind() == reflect.Struct && t.NumField() > 0 && t.Field(0).PkgPath == pkgPath
 }
 
 // integerOf gives the bytes that an integer is written in, which do not depend on the platform.
@@ -108,9 +125,10 @@ func fieldsOf(t reflect.Type) []taggedField {
 
 // An inspection is what is found in a type and in all that it refers to. Each error is the first of its kind.
 type inspection struct {
-	unusable error
-	noOrder  error
-	omits    bool // some field is tagged "-"
+	keyLimits
+	unusable  error
+	omits     bool // some field is tagged "-"
+	reordered bool // the key of some part is not its fields in turn
 
 	visited map[visit]bool
 }
@@ -141,8 +159,13 @@ func (in *inspection) visit(t reflect.Type, path string, inMapKey bool) {
 	}
 	in.visited[visit{t, inMapKey}] = true
 	class := classOf(t)
-	if in.noOrder == nil && (class == classMap || class == classComplex || definedIn(t, "math/big")) {
-		in.noOrder = fmt.Errorf("%s has the type %s, which tungsort.For cannot order: %w", path, t, ErrUnordered)
+	in.reordered = in.reordered || keyClassOf(t) != class
+	if in.noByteOrder == nil && (class == classMap || class == classComplex || lacksOrder(t)) {
+		in.noByteOrder = fmt.Errorf("%s has the type %s, which tungsort.For cannot order: %w", path, t, ErrUnordered)
+	}
+	if in.noEquality == nil && lacksEquality(t) {
+		in.noEquality = fmt.Errorf("%s has the type %s, whose equal values tungsort.For may write differently, "+
+			"so it cannot be hashed or grouped: convert it with tungsort.Convert", path, t)
 	}
 	switch class {
 	case classRefused:

@@ -20,7 +20,7 @@ func fromSortkey[T any](
 	s := field[T]{
 		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) { return appendField(dst, v, dir), nil },
 		decode: decodeField,
-	}.serializer(nil)
+	}.serializer(keyLimits{})
 	s.forms.describe = describeAs(kind)
 	// One indirect call fewer than whole makes, for every record.
 	s.forms.key.Append = func(dst []byte, v T) ([]byte, error) { return appendField(dst, v, sortkey.Ascending), nil }
@@ -83,6 +83,7 @@ func narrow[N int | uint, W int64 | uint64](v W) (N, error) {
 func Float32() Serializer[float32] {
 	s := fromSortkey("Float32", sortkey.AppendFloat32, sortkey.Float32)
 	s.forms.value = Convert(Uint32(), math.Float32bits, math.Float32frombits).Value()
+	s.forms.fieldDrops = floatKeyDrops[float32]
 	return s
 }
 
@@ -90,12 +91,24 @@ func Float32() Serializer[float32] {
 func Float64() Serializer[float64] {
 	s := fromSortkey("Float64", sortkey.AppendFloat64, sortkey.Float64)
 	s.forms.value = Convert(Uint64(), math.Float64bits, math.Float64frombits).Value()
+	s.forms.fieldDrops = floatKeyDrops[float64]
 	return s
+}
+
+// floatKeyDrops reports whether f is -0 or a NaN, whose bits a key does not keep.
+func floatKeyDrops[F float32 | float64](f F) bool {
+	return math.IsNaN(float64(f)) || f == 0 && math.Signbit(float64(f))
+}
+
+func timeKeyDrops(t time.Time) bool {
+	_, offset := t.Zone()
+	return offset != 0
 }
 
 // Time follows a value's instant with its zone's offset, unless that is zero.
 func Time() Serializer[time.Time] {
 	s := fromSortkey("Time", sortkey.AppendTime, sortkey.Time)
+	s.forms.fieldDrops = timeKeyDrops
 	s.forms.value = Encoding[time.Time]{
 		Append: func(dst []byte, t time.Time) ([]byte, error) {
 			dst = sortkey.AppendTime(dst, t, sortkey.Ascending)

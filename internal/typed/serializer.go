@@ -37,13 +37,27 @@ type forms[T any] struct {
 	value Encoding[T] // keeps what a key may not, such as a time's zone
 	field field[T]
 
+	// fieldDrops reports whether field loses a part of v that value keeps. It is nil if it never does, and is
+	// asked only once field has taken v, so v has no cycle.
+	fieldDrops func(v T) bool
+
 	describe func(d *describer, asKey bool) nodeID // a field is described as a key is
 
-	unusable    error                  // if not nil, nothing else is set
-	noByteOrder error                  // why the bytes of key and field do not sort as the values do, or nil
-	compare     func(a, b T) int       // an order that the bytes do not have, or nil
-	hash        func(key []byte) int32 // nil hashes the key's bytes
-	clone       func(T) T              // nil shares the value
+	// legacy is the same serializer under [legacyKeys], which reads the files that were sorted so. It is
+	// nil where they make no difference, and in a legacy serializer.
+	legacy *forms[T]
+
+	keyLimits
+	unusable error                  // if not nil, nothing else is set
+	compare  func(a, b T) int       // an order that the bytes do not have, or nil
+	hash     func(key []byte) int32 // nil hashes the key's bytes
+	clone    func(T) T              // nil shares the value
+}
+
+// keyLimits say what the bytes of a key or field cannot be used for. Each is nil, or the reason.
+type keyLimits struct {
+	noByteOrder error // they do not sort as the values do
+	noEquality  error // they may differ for equal values
 }
 
 // A Serializer is comparable: copies are equal, and two that were made apart are not.
@@ -77,6 +91,9 @@ func (s Serializer[T]) Order() (compare func(a, b T) int, err error) {
 	}
 	return nil, s.forms.noByteOrder
 }
+
+// CheckEquality says why keys cannot be hashed or grouped by their bytes, if they cannot.
+func (s Serializer[T]) CheckEquality() error { return s.forms.noEquality }
 
 // Hash is Spark SQL's hash of a serialized key.
 func (s Serializer[T]) Hash(key []byte) int32 {
@@ -161,6 +178,6 @@ func (f field[T]) whole() Encoding[T] {
 	}
 }
 
-func (f field[T]) serializer(noByteOrder error) Serializer[T] {
-	return Serializer[T]{&forms[T]{key: f.whole(), value: f.whole(), field: f, noByteOrder: noByteOrder}}
+func (f field[T]) serializer(limits keyLimits) Serializer[T] {
+	return Serializer[T]{&forms[T]{key: f.whole(), value: f.whole(), field: f, keyLimits: limits}}
 }

@@ -96,7 +96,7 @@ func (a *jsonAppender) Write(p []byte) (int, error) {
 // unordered makes a field of an encoding by putting its length first.
 func unordered[T any](e Encoding[T]) Serializer[T] {
 	const lengthSize = 4
-	return Serializer[T]{&forms[T]{key: e, value: e, noByteOrder: ErrUnordered, field: field[T]{
+	return Serializer[T]{&forms[T]{key: e, value: e, keyLimits: keyLimits{noByteOrder: ErrUnordered}, field: field[T]{
 		append: func(dst []byte, v T, _ sortkey.Direction) ([]byte, error) {
 			start := len(dst)
 			dst, err := e.Append(binary.BigEndian.AppendUint32(dst, 0), v)
