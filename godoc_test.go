@@ -14,11 +14,18 @@ import (
 )
 
 func TestGoDocListsEveryNameAndNothingInternal(t *testing.T) {
+	sources := filesOf(t, ".go")
+	for _, dir := range []string{".", "mergespill", "pagealloc", "partfile", "radix", "shuffle", "sortkey", "spilldisk", "unsafesort", "contrib/beam", "contrib/blob", "contrib/prometheus"} {
+		t.Run(dir, func(t *testing.T) { checkGoDoc(t, dir, sources) })
+	}
+}
+
+func checkGoDoc(t *testing.T, dir string, sources map[string]string) {
 	fileSet := token.NewFileSet()
 	var files []*ast.File
 	internal := map[string]bool{}
-	for name, code := range filesOf(t, ".go") {
-		if path.Dir(name) != "." || strings.HasSuffix(name, "_test.go") {
+	for name, code := range sources {
+		if path.Dir(name) != dir || strings.HasSuffix(name, "_test.go") {
 			continue
 		}
 		file, err := parser.ParseFile(fileSet, name, code, parser.ParseComments)
@@ -32,12 +39,21 @@ func TestGoDocListsEveryNameAndNothingInternal(t *testing.T) {
 			}
 		}
 	}
+	if len(files) == 0 {
+		t.Fatal("no files")
+	}
 	shown, err := doc.NewFromFiles(fileSet, files, modulePath)
 	testkit.Must(t, err)
 
 	vars, funcs := shown.Vars, shown.Funcs
 	var declarations []ast.Node
+	for _, constants := range shown.Consts {
+		declarations = append(declarations, constants.Decl)
+	}
 	for _, typ := range shown.Types {
+		for _, constants := range typ.Consts {
+			declarations = append(declarations, constants.Decl)
+		}
 		vars = append(vars, typ.Vars...)
 		funcs = append(append(funcs, typ.Funcs...), typ.Methods...)
 		declarations = append(declarations, typ.Decl)

@@ -88,7 +88,7 @@ func (s Serializer[T]) decode(encoding func(typed.Serializer[T]) typed.Encoding[
 //   - A net.IP as the netip.Addr that it stands for, so IPv4 is before IPv6, and the 4-byte and 16-byte
 //     forms of an address are equal. So are those of the mask in a net.IPNet.
 //   - An invalid sql.Null, sql.NullString or the like is first, as nil is, and equals every other invalid
-//     one. This holds for any struct with exactly their two fields, unless one has a tag of any kind.
+//     one. So is any struct of a payload and the field Valid that has the method Scan, as they do.
 //   - A lock of package sync is the same whether it is held or not.
 //
 // [New] and the functions of package shuffle return an error that names the field if T holds a channel,

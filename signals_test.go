@@ -19,6 +19,7 @@ import (
 	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/shuffle"
+	"github.com/tungsort/tungsort/unsafesort"
 )
 
 // lookalikes are a caller's errors that the library also uses among its own parts.
@@ -65,6 +66,20 @@ func TestACauseIsNeverASignal(t *testing.T) {
 			cancel(nil)
 		}
 	})
+}
+
+// A caller who is told fs.ErrExist may take it that the output is there, and delete the input.
+func TestOnlyANameInUseIsErrExist(t *testing.T) {
+	cause := &fs.PathError{Op: "mkdir", Path: "elsewhere", Err: fs.ErrExist}
+	opts := unsafesort.KeyOptions{Combine: func(_, _, _, _ []byte) ([]byte, error) { return nil, cause }}
+	s, err := unsafesort.NewKeySorter(t.Context(), opts)
+	testkit.Must(t, err)
+	defer s.Close()
+	testkit.Must(t, errors.Join(s.Add(0, nil, nil), s.Add(0, nil, nil)))
+	_, err = s.Commit(t.Context(), filepath.Join(t.TempDir(), "out"))
+	if found, _ := errors.AsType[*fs.PathError](err); errors.Is(err, fs.ErrExist) || !errors.Is(err, cause) || found != cause {
+		t.Errorf("error %v", err)
+	}
 }
 
 func firstError[T any](seq iter.Seq2[T, error]) error {

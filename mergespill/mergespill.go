@@ -32,8 +32,8 @@ import (
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
-// ErrMismatch means that outputs differ in their partition counts or in having keys, or that keys are
-// out of order in a merge by key or in [WriteFences].
+// ErrMismatch means that outputs differ in their partition counts or in having keys, that typed files differ
+// in their serializers, or that keys are out of order in a merge by key or in [WriteFences].
 var ErrMismatch = errMismatch
 
 var errMismatch = errs.ErrMismatch
@@ -78,7 +78,8 @@ func Records(ctx context.Context, files []*partfile.File, from, to int, opts Opt
 }
 
 // Commit writes the merged records as an output under prefix: all of its files, or none. If one is
-// there already, the error matches fs.ErrExist.
+// there already, the error matches fs.ErrExist. It has the meta of the files if that is the same in all.
+// A merge by key of typed files is one too, with its fences, for tungsort.Open.
 func Commit(ctx context.Context, prefix string, files []*partfile.File, opts Options) (partfile.Index, error) {
 	if len(files) == 0 {
 		return partfile.Index{}, errors.New("no outputs to merge")
@@ -88,7 +89,7 @@ func Commit(ctx context.Context, prefix string, files []*partfile.File, opts Opt
 		return partfile.Index{}, err
 	}
 	defer m.close()
-	index, err := m.Set.Commit(ctx, store.Target{Prefix: prefix, Sync: opts.Sync, Seekable: opts.Seekable})
+	index, err := m.Set.Commit(ctx, store.Target{Prefix: prefix, Meta: m.meta, Sync: opts.Sync, Seekable: opts.Seekable || m.typed && opts.byKey()})
 	if err != nil {
 		return partfile.Index{}, err
 	}
@@ -103,6 +104,8 @@ func Commit(ctx context.Context, prefix string, files []*partfile.File, opts Opt
 type merger struct {
 	*runset.Owner
 	spools []*store.Spool // one for each output
+	meta   []byte
+	typed  bool
 }
 
 func (m *merger) close() error {
@@ -116,6 +119,10 @@ func (m *merger) close() error {
 
 func open(ctx context.Context, files []*partfile.File, from, to int, opts Options) (*merger, error) {
 	config, err := opts.config(files)
+	if err != nil {
+		return nil, err
+	}
+	meta, isTyped, err := mergedMeta(files, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +149,7 @@ func open(ctx context.Context, files []*partfile.File, from, to int, opts Option
 	for _, output := range outputs {
 		owner.Set.Add(output)
 	}
-	return &merger{owner, spools}, nil
+	return &merger{owner, spools, meta, isTyped}, nil
 }
 
 // assumedLargest is the size of record that a merge by key plans for, since outputs do not record
@@ -160,10 +167,12 @@ func assumedLargest(config runset.Config, outputs int) int {
 	return int(min(max(memory/8/int64(outputs), least), most))
 }
 
+func (o Options) byKey() bool { return o.ByKey || o.Compare != nil || o.Combine != nil }
+
 func (o Options) config(files []*partfile.File) (runset.Config, error) {
 	first := files[0].Index()
 	config := runset.Config{
-		Order:      merge.Order{ByKey: o.ByKey || o.Compare != nil || o.Combine != nil, Compare: o.Compare, Combine: o.Combine},
+		Order:      merge.Order{ByKey: o.byKey(), Compare: o.Compare, Combine: o.Combine},
 		Partitions: first.Partitions(), Keyed: first.Keyed(),
 		Codec: serde.Codec(o.Codec), Checksum: serde.Checksum(o.Checksum),
 		Memory: o.Memory, Pool: o.Pool, TempDir: o.TempDir, Disk: o.Disk, Workers: o.Workers,

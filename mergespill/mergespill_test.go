@@ -3,9 +3,11 @@ package mergespill_test
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -161,5 +163,35 @@ func TestOutputsThatDoNotFit(t *testing.T) {
 	}
 	if _, err := collect(mergespill.Records(t.Context(), []*partfile.File{sorted}, 0, 2, mergespill.Options{})); !errors.Is(err, partfile.ErrPartition) {
 		t.Errorf("partitions out of range: %v", err)
+	}
+}
+
+func TestADamagedOutputIsNotCopied(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1000, 1 << 20} { // through a buffer, and inside the kernel
+		opts := unsafesort.KeyOptions{Options: unsafesort.Options{Codec: partfile.None}}
+		damaged, dir := commit(t, opts, row{0, "key", strings.Repeat("v", size)}), t.TempDir()
+		data, err := os.ReadFile(damaged + ".data")
+		testkit.Must(t, err)
+		data[size/2]++
+		testkit.Must(t, os.WriteFile(damaged+".data", data, 0o600))
+		files := []*partfile.File{open(t, damaged, nil)}
+		_, err = mergespill.Commit(t.Context(), filepath.Join(dir, "out"), files, mergespill.Options{Codec: partfile.None})
+		if corrupt, ok := errors.AsType[*partfile.CorruptError](err); !ok || corrupt.Path != damaged+".data" || len(testkit.Names(t, dir)) > 0 {
+			t.Errorf("with %d bytes: error %v", size, err)
+		}
+	}
+}
+
+type panickingObserver struct{}
+
+func (panickingObserver) Observe(context.Context, unsafesort.Event) { panic("the observer's") }
+
+func TestACommitThatReturnsAPanicLeavesNoOutput(t *testing.T) {
+	t.Parallel()
+	files, dir := []*partfile.File{output(t, unsafesort.KeyOptions{}, row{0, "key", "value"})}, t.TempDir()
+	_, err := mergespill.Commit(t.Context(), filepath.Join(dir, "out"), files, mergespill.Options{Observer: panickingObserver{}})
+	if left := testkit.Names(t, dir); !errors.As(err, new(*unsafesort.PanicError)) || len(left) > 0 {
+		t.Errorf("it has left %q; error %v", left, err)
 	}
 }

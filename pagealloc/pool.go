@@ -29,9 +29,9 @@ var ErrRefused = errRefused
 var errBudget, errClosed, errRefused = errs.ErrBudget, errs.ErrClosed, errs.ErrRefused
 
 // Pool is a memory limit and the pages under it. It is safe for concurrent use.
-type Pool struct{ poolHandle } //nolint:unused // package opaque calls its methods
+type Pool struct{ poolHandle }
 
-type poolHandle = opaque.Of[*pagepool.Pool] //nolint:unused // it is embedded above
+type poolHandle = opaque.Of[*pagepool.Pool]
 
 // NewPool returns a pool of at most limit bytes. It maps nothing until a page is needed.
 func NewPool(limit int64) (*Pool, error) {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -115,6 +116,27 @@ func TestMissingData(t *testing.T) {
 	delete(files, "out.data")
 	_, _, err := load(t, files)
 	wantError(t, err, partfile.ErrCorrupt)
+}
+
+func TestKeyedRecordsNeverPassForPlainOnes(t *testing.T) {
+	keyed, plain := newSample(partfile.None, partfile.CRC32, true, 3), newSample(partfile.None, partfile.CRC32, false, 3)
+	other := keyed
+	other.meta = []byte("another output's")
+	without := func(names ...string) fstest.MapFS {
+		files := keyed.files(t)
+		maps.DeleteFunc(files, func(name string, _ *fstest.MapFile) bool { return slices.Contains(names, name) })
+		return files
+	}
+	for name, files := range map[string]fstest.MapFS{
+		"no meta":                 without("out.meta"),
+		"only data and index":     without("out.meta", "out.checksum.CRC32"),
+		"another's meta":          with(keyed.files(t), "out.meta", other.files(t)["out.meta"].Data),
+		"a keyed meta, and plain": with(plain.files(t), "out.meta", keyed.files(t)["out.meta"].Data),
+	} {
+		if _, err := partfile.OpenFS(files, "out"); !errors.Is(err, partfile.ErrCorrupt) || !strings.Contains(err.Error(), "out.meta") {
+			t.Errorf("%s: error %v", name, err)
+		}
+	}
 }
 
 func FuzzIndexFile(f *testing.F)    { fuzzFile(f, "out.index") }

@@ -46,7 +46,7 @@ func TestPinnedFencesAreRead(t *testing.T) {
 	m := newModel(pinnedRecords())
 	for _, name := range []string{"out", "added-lz4", "added-zstd", "added-snappy"} {
 		file := open(t, filepath.Join("testdata", "fences", name))
-		testkit.Must(t, m.checkAll(t.Context(), file))
+		testkit.Must(t, errors.Join(m.checkAll(t.Context(), file), file.Verify(t.Context())))
 		for _, r := range pinnedRecords() {
 			testkit.Must(t, m.checkGet(t.Context(), file, r.Partition, r.Key))
 		}
@@ -88,7 +88,7 @@ func TestOutputsOfTheFirstReleaseBecomeSeekable(t *testing.T) {
 	}
 }
 
-func TestDamagedFencesAreAnErrorOnlyForSeeking(t *testing.T) {
+func TestDamagedFencesStopSeekingAndVerifyButNotRecords(t *testing.T) {
 	t.Parallel()
 	files, m := pinnedFiles(t), newModel(pinnedRecords())
 	sound, name := files["out"+fencesSuffix].Data, "out"+fencesSuffix
@@ -100,9 +100,10 @@ func TestDamagedFencesAreAnErrorOnlyForSeeking(t *testing.T) {
 		}
 		file, err := partfile.OpenFS(with(files, name, content), "out")
 		testkit.Must(t, err)
-		err = m.checkAll(t.Context(), file)
-		if corrupt, ok := errors.AsType[*partfile.CorruptError](err); !ok || corrupt.Path != name {
-			t.Fatalf("%v: error %v", harm, err)
+		for _, err := range []error{m.checkAll(t.Context(), file), file.Verify(t.Context())} {
+			if corrupt, ok := errors.AsType[*partfile.CorruptError](err); !ok || corrupt.Path != name {
+				t.Fatalf("%v: error %v", harm, err)
+			}
 		}
 		if tried++; tried%50 == 0 {
 			if err := m.ask(t.Context(), file, random, 16); errors.Is(err, errWrong) {
@@ -137,7 +138,7 @@ func TestSeekingFindsDamagedData(t *testing.T) {
 	}
 }
 
-// The first release knows nothing of fences, so its Replace and its Remove leave them.
+// Spark knows nothing of fences, and neither may a script that copies outputs.
 func TestStaleFencesAreFoundOut(t *testing.T) {
 	t.Parallel()
 	old := numbered(2000, scattered)
@@ -152,6 +153,7 @@ func TestStaleFencesAreFoundOut(t *testing.T) {
 		testkit.Must(t, os.WriteFile(prefix+fencesSuffix, stale, 0o600))
 		m, file := newModel(records), open(t, prefix)
 		wantSeekError(t, seekErrors(t.Context(), file, 2), partfile.ErrNotSeekable, "stale")
+		wantError(t, file.Verify(t.Context()), partfile.ErrNotSeekable)
 		wantRecords(t, file.Records(t.Context(), 0, partitions), slices.Concat(m[:]...))
 		testkit.Must(t, mergespill.WriteFences(t.Context(), prefix, mergespill.Options{}))
 		testkit.Must(t, m.checkAll(t.Context(), open(t, prefix)))

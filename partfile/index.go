@@ -8,9 +8,9 @@ import (
 // Index describes an output: the stored size and checksum of each partition. It takes 12 bytes of
 // heap per partition, is cheap to copy, and never changes. A method that takes a partition panics
 // if the output does not have it.
-type Index struct{ indexHandle } //nolint:unused // package opaque calls its methods
+type Index struct{ indexHandle }
 
-type indexHandle = opaque.Of[store.Index] //nolint:unused // it is embedded above
+type indexHandle = opaque.Of[store.Index]
 
 func (x Index) inner() *store.Index { return new(opaque.Get(x)) }
 

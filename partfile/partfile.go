@@ -50,9 +50,9 @@ type CommitOptions struct {
 
 // File is an open output. It holds one file descriptor, and a second if the output has fences. It is safe
 // for concurrent use. On Unix it stays readable when the output is removed or replaced.
-type File struct{ fileHandle } //nolint:unused // package opaque calls its methods
+type File struct{ fileHandle }
 
-type fileHandle = opaque.Of[*seek.File] //nolint:unused // it is embedded above
+type fileHandle = opaque.Of[*seek.File]
 
 // Open opens an output, and finds its codec, its checksum and whether its records have keys. The
 // error matches fs.ErrNotExist if no output is committed under prefix. The files are all of one commit.

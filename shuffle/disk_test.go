@@ -3,6 +3,7 @@ package shuffle
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/testkit"
+	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/spilldisk"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -93,4 +95,42 @@ func TestAReaderTellsOfItsWaitForThePool(t *testing.T) {
 	if waits := events.counts[unsafesort.EventMemoryWait]; err != nil || waits != 1 {
 		t.Errorf("%d waits were heard of: %v", waits, err)
 	}
+}
+
+type observeFunc func(unsafesort.Event)
+
+func (f observeFunc) Observe(_ context.Context, e unsafesort.Event) { f(e) }
+
+func TestAPanicAtACommitThatHasSucceededComesFromClose(t *testing.T) {
+	forEachWriter(t, func(t *testing.T, kind WriterKind) {
+		m, _ := newManager(t, Options{Observer: observeFunc(func(e unsafesort.Event) {
+			if e.Kind == unsafesort.EventCommit {
+				panic("the observer's")
+			}
+		})})
+		d := dependency(kind, 2)
+		h := register(t, m, 1, d)
+		runMap(t, h, 0, somePairs)
+		checkAll(t, h, d, somePairs)
+		if err := m.Close(); !errors.As(err, new(*unsafesort.PanicError)) {
+			t.Errorf("Close gave %v", err)
+		}
+	})
+}
+
+func TestADroppedWriterIsReleasedThoughTheObserverRefersToIt(t *testing.T) {
+	forEachWriter(t, func(t *testing.T, kind WriterKind) {
+		pool, err := pagealloc.NewPool(8 << 20)
+		must(t, err)
+		defer pool.Close()
+		var w *Writer[string, string]
+		m, err := NewManager(storageIn(t, "sort", t.TempDir()), Options{Pool: pool, Observer: observeFunc(func(unsafesort.Event) { runtime.KeepAlive(&w) })})
+		must(t, err)
+		w, err = register(t, m, 1, dependency(kind, 2)).Writer(context.WithoutCancel(t.Context()), 0)
+		must(t, err)
+		must(t, w.Write("key", "value"))
+		for pool.Stats().Accounts > 0 { // the watchdog ends a wait that does not
+			runtime.GC()
+		}
+	})
 }

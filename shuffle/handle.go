@@ -29,6 +29,9 @@ func Register[K, V, C any](ctx context.Context, m *Manager, id, maps int, depend
 
 // newHandle checks a dependency, and leaves it to the caller to register the shuffle.
 func newHandle[K, V, C any](m *Manager, dependency Dependency[K, V, C]) (*Handle[K, V, C], error) {
+	if m == nil {
+		return nil, errors.New("the manager is nil")
+	}
 	plan, err := newPlan(dependency)
 	if err != nil {
 		return nil, err

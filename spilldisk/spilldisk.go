@@ -27,16 +27,16 @@ type Options struct {
 	// fails with [ErrMaxDisk], and the others go on. 0 means no cap.
 	Limit int64
 	// Encrypt encrypts and authenticates every byte of every spill file with AES-256-GCM. Each sorter has
-	// a random key, which lives only in memory. Committed outputs, and memory that the system swaps out or
+	// random keys, which live only in memory. Committed outputs, and memory that the system swaps out or
 	// dumps, are not covered.
 	Encrypt bool
 }
 
 // A Disk is the folders and the limit that sorters share. It is safe for concurrent use. It holds no file
 // itself, so it needs no closing.
-type Disk struct{ diskHandle } //nolint:unused // package opaque calls its methods
+type Disk struct{ diskHandle }
 
-type diskHandle = opaque.Of[*disk.Disk] //nolint:unused // it is embedded above
+type diskHandle = opaque.Of[*disk.Disk]
 
 // New returns a disk. It checks that each folder takes a file, and the error names the first that does not.
 func New(opts Options) (*Disk, error) {

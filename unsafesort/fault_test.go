@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -189,23 +190,59 @@ func TestDamagedRunIsCaught(t *testing.T) {
 			spillFile.Store(nil)
 			s := k.fillUnder(ctx, t, unsafesort.Options{Partitions: 2, Memory: mib, Codec: codec, TempDir: t.TempDir()}, records)
 			for _, offset := range []int64{0, 9, 4096, 4099, 4100, 5000, 100 << 10} { // index, lengths, key, values
-				flip := func() {
-					var b [1]byte
-					_, err := spillFile.Load().ReadAt(b[:], offset)
-					testkit.Must(t, err)
-					_, err = spillFile.Load().WriteAt([]byte{b[0] ^ 0x10}, offset)
-					testkit.Must(t, err)
-				}
-				flip()
+				flipByte(t, spillFile.Load(), offset)
 				what, prefix := fmt.Sprintf("%v, offset %d", codec, offset), newPrefix(t)
-				wantError(t, what+", All", lastError(s.All(ctx)), partfile.ErrCorrupt)
+				wantError(t, what+", All", check(s.All(ctx), want), partfile.ErrCorrupt) // or a wrong record has come first
 				_, err := s.Commit(ctx, prefix)
 				wantError(t, what+", Commit", err, partfile.ErrCorrupt)
-				flip()
+				flipByte(t, spillFile.Load(), offset)
 			}
 			testkit.Must(t, check(s.All(ctx), want))
 		}
 	})
+}
+
+// The large record is copied by the kernel, and the others through a buffer.
+func TestADamagedSpillReplacesNothing(t *testing.T) {
+	t.Parallel()
+	records := append([]record{{Value: noise[:600<<10]}}, ordinary(2*mib, 2)...)
+	for _, c := range testkit.Sample([]unsafesort.Options{{Codec: partfile.None, Workers: 1}, {Codec: partfile.LZ4, Workers: 2}, {Codec: partfile.Snappy, Checksum: partfile.Adler32}}, 3) {
+		var spillFile atomic.Pointer[sys.File]
+		var kernelCopies atomic.Int64
+		ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
+			switch call.Op {
+			case sys.OpWrite:
+				spillFile.CompareAndSwap(nil, call.File)
+			case sys.OpCopy:
+				kernelCopies.Add(1)
+			}
+			return nil
+		})
+		c.Partitions, c.Memory, c.TempDir = 2, mib, t.TempDir()
+		s, prefix := partitioning.fillUnder(ctx, t, c, records).(byPartition), newPrefix(t)
+		_, err := s.Commit(ctx, prefix)
+		testkit.Must(t, err)
+		if kernelCopies.Load() == 0 {
+			t.Error("nothing was left to the kernel")
+		}
+		for _, offset := range []int64{0, 300 << 10, 599 << 10, 700 << 10} {
+			flipByte(t, spillFile.Load(), offset)
+			_, err := s.CommitWith(ctx, prefix, partfile.CommitOptions{Replace: true})
+			wantError(t, fmt.Sprint(c.Codec, ", Replace, offset ", offset), err, partfile.ErrCorrupt)
+			_, err = s.WriteOutput(ctx, io.Discard)
+			wantError(t, fmt.Sprint(c.Codec, ", WriteOutput, offset ", offset), err, partfile.ErrCorrupt)
+			testkit.Must(t, checkOutput(prefix, partitioning.model(records)))
+			flipByte(t, spillFile.Load(), offset)
+		}
+	}
+}
+
+func flipByte(t *testing.T, file *sys.File, offset int64) {
+	var b [1]byte
+	_, err := file.ReadAt(b[:], offset)
+	testkit.Must(t, err)
+	_, err = file.WriteAt([]byte{b[0] ^ 0x10}, offset)
+	testkit.Must(t, err)
 }
 
 func lastError(records func(func(record, error) bool)) (last error) {

@@ -127,7 +127,7 @@ func TestAgreesWithModel(t *testing.T) {
 
 func TestSerializesOnlyWhatLeavesMemory(t *testing.T) {
 	errSerialized := errors.New("serialized")
-	values := typed.Custom(func([]byte, int) ([]byte, error) { return nil, errSerialized }, nil)
+	values := typed.Custom(func([]byte, int) ([]byte, error) { return nil, errSerialized }, typed.Int().Value().Decode)
 	s, done := open(t, 1<<20, Options[int]{Values: values})
 	defer done()
 	testkit.Must(t, s.Add(0, []byte("key"), 42))

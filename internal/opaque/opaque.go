@@ -9,15 +9,21 @@ func (h Of[T]) get() T { return h.value } //nolint:unused // Get calls it
 
 func (h *Of[T]) set(value T) { h.value = value } //nolint:unused // Wrap calls it
 
-// Get returns the value inside a public type.
-func Get[T any](public interface{ get() T }) T { return public.get() }
+// A Holder is a type that embeds an Of.
+type Holder[T any] interface{ get() T }
 
-// Wrap returns the public type that carries a value.
-func Wrap[Public, T any, Pointer interface {
+// A Pointer points to a Holder.
+type Pointer[Public, T any] interface {
 	*Public
 	set(value T)
-}](value T) Public {
+}
+
+// Get returns the value inside a public type.
+func Get[T any](public Holder[T]) T { return public.get() }
+
+// Wrap returns the public type that carries a value.
+func Wrap[Public, T any, P Pointer[Public, T]](value T) Public {
 	var public Public
-	Pointer(&public).set(value)
+	P(&public).set(value)
 	return public
 }

@@ -12,7 +12,7 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 
 type (
 	hidden = opaque.Of[string]
-	Public struct{ hidden } //nolint:unused // package opaque calls its methods
+	Public struct{ hidden }
 )
 
 func TestAValueIsCarriedAndNotExported(t *testing.T) {

@@ -34,7 +34,14 @@ var (
 
 	leafTypes = typesOf(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
 		uintptr(0), float32(0), 0.0, "", []byte{}, [3]byte{}, time.Time{}, stamp{}, level(0), netip.Addr{}, struct{}{}, tree{},
-		net.IP{}, netip.Prefix{}, netip.AddrPort{}, sql.Null[string]{}, sql.Null[int]{})
+		net.IP{}, netip.Prefix{}, netip.AddrPort{})
+	nullTypes = typesOf(sql.Null[string]{}, sql.Null[int]{}, sql.Null[uint8]{}, sql.Null[bool]{}, sql.Null[float32]{}, sql.Null[[]byte]{},
+		sql.Null[time.Time]{}, sql.Null[netip.Addr]{}, sql.Null[net.IP]{}, sql.Null[netip.Prefix]{}, sql.Null[struct{}]{}, sql.Null[tree]{},
+		sql.Null[*int16]{}, sql.Null[[]string]{}, sql.Null[[2]int8]{}, sql.Null[[0]int]{}, sql.Null[sql.NullString]{}, sql.Null[[]sql.NullBool]{},
+		sql.Null[struct {
+			Name string `tungsort:"desc"`
+			At   *level
+		}]{})
 	mapKeyTypes = typesOf(false, 0, uint16(0), "", [2]level{}, netip.Addr{}, struct{}{})
 )
 
@@ -64,7 +71,9 @@ func randomType(r *rand.Rand, depth int, ordered bool) reflect.Type {
 		return oneOf(r, typesOf(complex64(0), complex128(0))...)
 	case choice < 7:
 		return oneOf(r, leafTypes...)
-	case choice < 9: // as sql.Null is
+	case choice == 7:
+		return oneOf(r, nullTypes...)
+	case choice == 8: // it only looks like a Null
 		return reflect.StructOf([]reflect.StructField{{Name: "V", Type: randomType(r, depth-1, ordered)}, {Name: "Valid", Type: reflect.TypeFor[bool]()}})
 	}
 	fields := make([]reflect.StructField, 1+r.IntN(4))
@@ -201,7 +210,7 @@ func compareValues(a, b reflect.Value, exact bool) int {
 		x, _ := netip.AddrFromSlice(a.Bytes())
 		y, _ := netip.AddrFromSlice(b.Bytes())
 		return x.Unmap().Compare(y.Unmap())
-	case t.Kind() == reflect.Struct && t.NumField() == 2 && t.Field(1).Name == "Valid" && !exact && (!a.Field(1).Bool() || !b.Field(1).Bool()):
+	case t.PkgPath() == "database/sql" && !exact && (!a.Field(1).Bool() || !b.Field(1).Bool()):
 		return compareBools(a.Field(1).Bool(), b.Field(1).Bool())
 	case a.CanInt():
 		return cmp.Compare(a.Int(), b.Int())

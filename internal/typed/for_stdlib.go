@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
-	"time"
 )
 
 // This file recognizes the standard library's types whose fields do not give their order or their
@@ -30,33 +29,20 @@ func keyClassOf(t reflect.Type) class {
 	return classStruct
 }
 
-// nullPayloads has the first field of each of sql.NullString and its siblings.
-var nullPayloads = map[string]reflect.Type{
-	"Bool":    reflect.TypeFor[bool](),
-	"Byte":    reflect.TypeFor[byte](),
-	"Float64": reflect.TypeFor[float64](),
-	"Int16":   reflect.TypeFor[int16](),
-	"Int32":   reflect.TypeFor[int32](),
-	"Int64":   reflect.TypeFor[int64](),
-	"String":  reflect.TypeFor[string](),
-	"Time":    reflect.TypeFor[time.Time](),
-}
-
-// isNullable reports whether a struct has exactly the fields of one of database/sql's Null types. That is
-// all that reflection shows of a type defined as one of them.
+// isNullable reports whether a struct is a Null of database/sql, or is made like one: a payload and the
+// field Valid, with the method Scan. Without that method it may be any struct, whose fields all count.
 func isNullable(t reflect.Type) bool {
-	if t.NumField() != 2 {
+	type scanner interface{ Scan(src any) error }
+	if t.NumField() != 2 || !reflect.PointerTo(t).Implements(reflect.TypeFor[scanner]()) {
 		return false
 	}
 	payload, valid := t.Field(0), t.Field(1)
-	if payload.Anonymous || payload.Tag != "" || valid.Tag != "" {
-		return false
-	}
-	hasPayload := payload.Name == "V" || nullPayloads[payload.Name] == payload.Type
-	return hasPayload && valid.Name == "Valid" && valid.Type == reflect.TypeFor[bool]()
+	plain := !payload.Anonymous && payload.Name != "_" && payload.Tag.Get("tungsort") == "" && valid.Tag.Get("tungsort") == ""
+	return plain && valid.Name == "Valid" && valid.Type == reflect.TypeFor[bool]()
 }
 
-// isIPNet is like isNullable, for net.IPNet.
+// isIPNet reports whether a struct has exactly the fields of net.IPNet. That is all that reflection shows of
+// a type defined as one.
 func isIPNet(t reflect.Type) bool {
 	has := func(i int, name, typeName string) bool {
 		f := t.Field(i)

@@ -70,8 +70,11 @@ func nullOf[P any](v P, valid bool) sql.Null[P] { return sql.Null[P]{V: v, Valid
 
 type nullChain struct{ Next sql.Null[*nullChain] }
 
+type deletedAt sql.NullTime
+
+func (d *deletedAt) Scan(src any) error { return (*sql.NullTime)(d).Scan(src) }
+
 func TestInvalidNullsAreFirstAndEqual(t *testing.T) {
-	type deletedAt sql.NullTime
 	type embedding struct{ sql.NullInt32 }
 	type newestFirst struct {
 		Name string `tungsort:"desc"`
@@ -91,17 +94,17 @@ func TestInvalidNullsAreFirstAndEqual(t *testing.T) {
 	wantNullsFirst(t, nullOf, nil, &nullChain{nullOf(new(nullChain), true)})
 }
 
-func TestAStructWithATagOrOtherNamesIsNoNull(t *testing.T) {
-	type tagged struct {
-		V     int
-		Valid bool `json:"valid"`
-	}
-	type check struct {
-		Name  string
+func TestAStructThatOnlyLooksLikeANullKeepsItsFields(t *testing.T) {
+	type attempt struct {
+		Time  time.Time
 		Valid bool
 	}
-	wantOrder(t, equal(tagged{1, true}), equal(tagged{2, false}))
-	wantOrder(t, equal(check{"a", true}), equal(check{"b", false}))
+	type check struct {
+		V     int
+		Valid bool
+	}
+	wantOrder(t, equal(attempt{time.Unix(1, 0), true}), equal(attempt{time.Unix(2, 0), false}), equal(attempt{time.Unix(3, 0), false}))
+	wantOrder(t, equal(check{1, true}), equal(check{2, false}), equal(check{3, false}))
 }
 
 func TestAddressesOrderAsInNetip(t *testing.T) {
