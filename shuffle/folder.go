@@ -30,7 +30,7 @@ type folder struct {
 
 // NewStorage returns a built-in storage by Spark's name for it, and creates dir if need be. In "sort",
 // which "" and "tungsten-sort" also name, an output is one data file. In "hash" it is a file for each
-// partition that has records. Either reads both, and several processes may share a local folder.
+// partition that has records. Either reads both, and several processes or machines may share a directory.
 func NewStorage(name, dir string) (Storage, error) {
 	switch name {
 	case "", "sort", "tungsten-sort", "hash":

@@ -51,3 +51,22 @@ func TestCommandsUnderAStrangersLock(t *testing.T) {
 		waited.check(t, tungsort(t, "2\n", shuffle...))
 	})
 }
+
+func TestCatAndInspectRefuseAFIFO(t *testing.T) {
+	t.Chdir(t.TempDir())
+	testkit.Must(t, unix.Mkfifo("x.index", 0o600))
+	for _, verb := range []string{"cat", "inspect"} {
+		(&scenario{status: exitFailure, says: []string{"x.index", "not a regular file"}}).check(t, tungsort(t, "", verb, "x"))
+	}
+}
+
+func TestInspectChecksFences(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Must(t, os.CopyFS(dir, os.DirFS("../../partfile/testdata/v1-fences")))
+	t.Chdir(dir)
+	succeed(t, "", "inspect", "lz4")
+	fences := []byte(readFile(t, "lz4.tungsort-fences"))
+	fences[20]++
+	writeFile(t, "lz4.tungsort-fences", string(fences))
+	(&scenario{status: exitFailure, says: []string{"lz4.tungsort-fences"}}).check(t, tungsort(t, "", "inspect", "lz4"))
+}

@@ -107,3 +107,34 @@ func TestCancellingEndsBlockedCalls(t *testing.T) {
 		testkit.Must(t, errors.Join(r.Close(), w.Close()))
 	}
 }
+
+// The old file may be on the device, so a power cut must not find an empty one in its place.
+func TestAFileIsFlushedBeforeItReplacesAnother(t *testing.T) {
+	for name, create := range map[string]func(ctx context.Context, path string) error{
+		"one file": func(ctx context.Context, path string) error {
+			out, err := Create(ctx, path, os.Stdout, OutputOptions{})
+			testkit.Must(t, err)
+			defer out.Close()
+			return out.Commit()
+		},
+		"many files": func(ctx context.Context, path string) error {
+			s, err := NewStaging(ctx, filepath.Dir(path), path, OutputOptions{})
+			testkit.Must(t, err)
+			defer s.Close()
+			file, err := s.Next()
+			return errors.Join(err, s.Finish(), s.Prepare(file, path, true), s.Publish(file, path, true), s.Commit())
+		},
+	} {
+		path := filepath.Join(t.TempDir(), "out")
+		for _, replaces := range []bool{false, true} {
+			flushed := false
+			testkit.Must(t, create(sys.WithHook(t.Context(), func(call sys.Call) error {
+				flushed = flushed || call.Op == sys.OpSync
+				return nil
+			}), path))
+			if flushed != replaces {
+				t.Errorf("%s: it replaces another: %t; it was flushed: %t", name, replaces, flushed)
+			}
+		}
+	}
+}
