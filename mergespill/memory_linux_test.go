@@ -20,6 +20,7 @@ const (
 	measuredBudget = 32 << 20
 	// outsideBudget is 8 MiB for the program, and 9 for the two largest records.
 	outsideBudget = 17 << 20
+	lateCollector = 11 << 20
 	// Each input has a small record and then two large ones, so its start says nothing of what is to come.
 	measuredInputs = 100
 	largeRecord    = 1 << 20
@@ -89,10 +90,8 @@ func TestPeakMemoryWithLargeRecords(t *testing.T) {
 				mergeMeasured(t, prefixes, c.toFile, c.opts)
 				return
 			}
-			// An eager collector shows what is live. The default one lets the buffers of one merge pass
-			// lie as garbage beside those of the next.
-			checkPeak(t, prefixes, "GOGC=10", measuredBudget+outsideBudget)
-			checkPeak(t, prefixes, "GOGC=100", 2*measuredBudget+outsideBudget)
+			checkPeak(t, prefixes, "GOGC=10", measuredBudget+outsideBudget) // an eager collector shows what is live
+			checkPeak(t, prefixes, "GOGC=100", measuredBudget+outsideBudget+lateCollector)
 		})
 	}
 }

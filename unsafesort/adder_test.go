@@ -182,7 +182,7 @@ func TestOneAdderForEachRequest(t *testing.T) {
 		}
 		testkit.Must(t, group.Wait())
 		wantCounted(t, k, s, records)
-		if stats := s.Stats(); stats.Spills > stats.BytesIn/(64<<10) { // the adders take up to a quarter of the budget
+		if stats := s.Stats(); stats.Spills > stats.BytesIn/(200<<10) {
 			t.Errorf("the runs are small: %+v", stats)
 		}
 		// The closed adders have left nothing set aside, or this would not fit.

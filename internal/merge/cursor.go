@@ -126,6 +126,16 @@ func (c *Cursor) leavePartition() {
 	c.reader.ResetFrames(nil)
 }
 
+// recycle ends the cursor. It may be called twice.
+func (c *Cursor) recycle() {
+	for i := range c.inputs {
+		c.inputs[i].reader.Recycle()
+	}
+	c.reader.Recycle()
+	serde.Recycle(c.tree.kept)
+	c.tree.kept = nil
+}
+
 // Partition is that of the latest frame.
 func (c *Cursor) Partition() int { return c.partition }
 

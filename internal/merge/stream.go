@@ -282,6 +282,15 @@ func (s *Stream) encode(sl *slot) {
 	}
 }
 
+// Finish follows the last batch, once no record of the stream is in use. The next merge can then hold its
+// large records in this one's buffers, which would otherwise lie beside its own until they are collected.
+func (s *Stream) Finish() {
+	s.waitAll()
+	for i := range s.slots {
+		s.slots[i].merger.recycle()
+	}
+}
+
 // Close stops the stream, and gives back what Open took.
 func (s *Stream) Close() {
 	s.cancel()

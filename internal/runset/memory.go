@@ -99,10 +99,15 @@ func (s *Set) Headroom() int64 {
 	return min(2*need, s.Account.Usage().Share/4)
 }
 
-// crowdsMerge reports whether taking more would leave too little to merge the runs with.
+// crowdsMerge reports whether taking more would leave too little to merge the runs with. That is no reason
+// to spill less than the merge needs, since small runs make it need more.
 func (s *Set) crowdsMerge(bytes int64) bool {
 	usage := s.Account.Usage()
-	return usage.Used > usage.Share/2 && usage.Available-bytes < usage.Share/4 && usage.Available-bytes < s.Headroom()
+	if usage.Used <= usage.Share/2 || usage.Available-bytes >= usage.Share/4 {
+		return false
+	}
+	headroom := s.Headroom()
+	return usage.Available-bytes < headroom && s.Resident() >= headroom
 }
 
 // Shed spills every record that it can, and leaves the set within its minimum. An error of the lane's

@@ -138,6 +138,7 @@ func (s *Set) mergeInto(ctx context.Context, file *disk.File, job merge.Job, met
 		largest = max(largest, batch.Largest)
 		meter.reach(batch.Start)
 	}
+	stream.Finish()
 	for _, r := range job.Runs { // a run that serializes its records knows their sizes only now
 		largest = max(largest, r.Info().Largest)
 	}

@@ -53,7 +53,7 @@ func (j *joiner) join(size int) error {
 			if BlockSize < size && size <= j.trusted { // at once, so that no large buffer becomes garbage
 				room = j.trusted
 			}
-			j.joined = append(make([]byte, 0, room), j.joined...)
+			j.joined = append(newBuffer(room), j.joined...)
 		}
 		j.joined, j.rest = append(j.joined, j.rest[:n]...), j.rest[n:]
 	}

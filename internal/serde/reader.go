@@ -155,6 +155,12 @@ func (r *Reader) Keep(frame, spare []byte) []byte {
 	return append(spare[:0], frame...)
 }
 
+// Recycle ends the reader, and lets another one use its memory. No frame of it may still be in use.
+func (r *Reader) Recycle() {
+	Recycle(r.raw.joined)
+	r.raw = joiner{}
+}
+
 // decoder turns stored bytes into chunks of frames.
 type decoder struct {
 	stored   joiner
