@@ -35,6 +35,9 @@ linters:
       # Signals are compared with ==, so that a caller's error that wraps one does not pass for it.
       - linters: [errorlint]
         source: '[=!]= (pagepool\.ErrRefused|errStopped|errGivenUp|errRegistered|io\.ErrUnexpectedEOF)'
+      # Package opaque reaches an embedded handle through its methods. A nolint comment would show in go doc.
+      - linters: [unused]
+        source: 'struct\{ \w+Handle \}|Handle += opaque\.Of'
       # A deferred Abort is a deferred Close by another name.
       - linters: [errcheck]
         source: 'defer \w+\.Abort\(\)'

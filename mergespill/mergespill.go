@@ -80,6 +80,9 @@ func Records(ctx context.Context, files []*partfile.File, from, to int, opts Opt
 // Commit writes the merged records as an output under prefix: all of its files, or none. If one is
 // there already, the error matches fs.ErrExist. It has the meta of the files if that is the same in all.
 // A merge by key of typed files is one too, with its fences, for tungsort.Open.
+//
+// The index has partitions only if the output is committed. It comes with an error only if the observer has
+// panicked at that news, which no later call could report.
 func Commit(ctx context.Context, prefix string, files []*partfile.File, opts Options) (partfile.Index, error) {
 	if len(files) == 0 {
 		return partfile.Index{}, errors.New("no outputs to merge")
@@ -93,11 +96,10 @@ func Commit(ctx context.Context, prefix string, files []*partfile.File, opts Opt
 	if err != nil {
 		return partfile.Index{}, err
 	}
-	// No later call could report the observer's panic. The inputs are whole, so the commit is taken back.
 	if panicked, ok := errors.AsType[*errs.PanicError](m.close()); ok {
-		return partfile.Index{}, errors.Join(panicked, store.Remove(context.WithoutCancel(ctx), prefix))
+		err = fmt.Errorf("%s is committed, and then: %w", prefix, panicked)
 	}
-	return opaque.Wrap[partfile.Index](index), nil
+	return opaque.Wrap[partfile.Index](index), err
 }
 
 // A merger is a run set whose runs are committed outputs.

@@ -187,11 +187,12 @@ type panickingObserver struct{}
 
 func (panickingObserver) Observe(context.Context, unsafesort.Event) { panic("the observer's") }
 
-func TestACommitThatReturnsAPanicLeavesNoOutput(t *testing.T) {
+func TestAPanicAfterTheCommitComesWithTheIndex(t *testing.T) {
 	t.Parallel()
-	files, dir := []*partfile.File{output(t, unsafesort.KeyOptions{}, row{0, "key", "value"})}, t.TempDir()
-	_, err := mergespill.Commit(t.Context(), filepath.Join(dir, "out"), files, mergespill.Options{Observer: panickingObserver{}})
-	if left := testkit.Names(t, dir); !errors.As(err, new(*unsafesort.PanicError)) || len(left) > 0 {
-		t.Errorf("it has left %q; error %v", left, err)
+	files, prefix := []*partfile.File{output(t, unsafesort.KeyOptions{}, row{0, "key", "value"})}, filepath.Join(t.TempDir(), "out")
+	index, err := mergespill.Commit(t.Context(), prefix, files, mergespill.Options{Observer: panickingObserver{}})
+	if !errors.As(err, new(*unsafesort.PanicError)) || !strings.Contains(err.Error(), "is committed") || index.Partitions() != 1 {
+		t.Errorf("%d partitions; error %v", index.Partitions(), err)
 	}
+	testkit.Must(t, open(t, prefix, nil).Verify(t.Context()))
 }

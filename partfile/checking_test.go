@@ -2,6 +2,7 @@ package partfile_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/mergespill"
 	"github.com/tungsort/tungsort/partfile"
@@ -120,16 +122,49 @@ func TestNoDamagedRecordIsYielded(t *testing.T) {
 	})
 }
 
+// The blocks of the next partition are sound, and LZ4 alone would pass them.
+func TestADamagedIndexYieldsNoRecordOfAnotherPartition(t *testing.T) {
+	forEachCodecAndFences(t, func(t *testing.T, prefix string, records []partfile.Record) {
+		index := readFile(t, prefix+".index")
+		binary.BigEndian.PutUint64(index[3*8:], binary.BigEndian.Uint64(index[4*8:])-100)
+		testkit.Must(t, os.WriteFile(prefix+".index", index, 0o600))
+		for _, file := range []*partfile.File{open(t, prefix), openFS(t, forwardFS{os.DirFS(filepath.Dir(prefix))})} {
+			got, err := collect(file.Records(t.Context(), 0, partitions))
+			if !errors.Is(err, partfile.ErrCorrupt) || !sameRecords(got, records[:len(got)]) {
+				t.Errorf("not all of %d records are right; error %v", len(got), err)
+			}
+		}
+	})
+}
+
+func TestDamageToTheSpillFileOfAReaderIsFound(t *testing.T) {
+	records := largePartitions()
+	prefix := newOutput(t, inCodec(partfile.None), partfile.CommitOptions{}, records)
+	var spill *sys.File
+	ctx := sys.WithHook(t.Context(), func(call sys.Call) (err error) {
+		if call.Op == sys.OpRead && spill == nil {
+			spill = call.File
+			_, err = spill.WriteAt([]byte("damage"), 200_000)
+		}
+		return err
+	})
+	got, err := collect(openFS(t, forwardFS{os.DirFS(filepath.Dir(prefix))}).Records(ctx, 0, partitions))
+	corrupt, ok := errors.AsType[*partfile.CorruptError](err)
+	if !ok || corrupt.Path != "spill file" || !sameRecords(got, records[:len(got)]) {
+		t.Errorf("not all of %d records are right; error %v", len(got), err)
+	}
+}
+
 func TestRemoteBytesAreFetchedOnce(t *testing.T) {
 	forEachCodecAndFences(t, func(t *testing.T, prefix string, records []partfile.Record) {
-		const head = 4 // from which Open takes the codec
+		const probed = 4 + 4*21 // the codec's signature, and the end mark of each partition that a buffer may not hold
 		size := int64(len(readFile(t, prefix+".data")))
 		for _, forwardOnly := range []bool{false, true} {
 			remote := remoteFS{os.DirFS(filepath.Dir(prefix)), forwardOnly, new(atomic.Int64)}
 			for name, reading := range readings(t, openFS(t, remote)) {
 				remote.fetched.Store(0)
 				wantRecords(t, reading, records)
-				if fetched := remote.fetched.Load(); fetched < size || fetched > size+head {
+				if fetched := remote.fetched.Load(); fetched < size || fetched > size+probed {
 					t.Errorf("%s has fetched %d bytes of %d", name, fetched, size)
 				}
 			}

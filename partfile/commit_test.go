@@ -216,6 +216,30 @@ func TestReplaceFlushesWithoutSync(t *testing.T) {
 	}
 }
 
+// NFS can report that a rename has failed when it has sent the request twice.
+func TestAReplaceThatStandsSucceeds(t *testing.T) {
+	prefix := newWord(t, "old")
+	testkit.Must(t, commitWord(sys.WithHook(t.Context(), func(call sys.Call) error {
+		if call.Op == sys.OpLink && filepath.Base(call.Path) == "committed" {
+			return errors.Join(os.Rename(filepath.Join(filepath.Dir(call.Path), "pending"), call.Path), fs.ErrNotExist)
+		}
+		return nil
+	}), prefix, "new", true))
+	wantWord(t, prefix, "new")
+}
+
+func TestAFileWithTheWorkDirectorysNameIsLeftAlone(t *testing.T) {
+	prefix := newWord(t, "old")
+	testkit.Must(t, os.WriteFile(prefix+".tungsort-work", []byte("mine"), 0o600))
+	before := contents(t, prefix)
+	for _, err := range []error{commitWord(t.Context(), prefix, "new", true), partfile.Remove(t.Context(), prefix)} {
+		if err == nil || !strings.Contains(err.Error(), prefix+".tungsort-work") || !maps.Equal(before, contents(t, prefix)) {
+			t.Errorf("error %v", err)
+		}
+	}
+	wantWord(t, prefix, "old")
+}
+
 func TestRemoveOnAFullDisk(t *testing.T) {
 	prefix := newWord(t, "old")
 	testkit.Must(t, partfile.Remove(sys.WithHook(t.Context(), func(call sys.Call) error {

@@ -137,6 +137,9 @@ func TestKeyedRecordsNeverPassForPlainOnes(t *testing.T) {
 			t.Errorf("%s: error %v", name, err)
 		}
 	}
+	if _, err := partfile.OpenFS(without("out.checksum.CRC32"), "out"); !errors.Is(err, partfile.ErrCorrupt) {
+		t.Errorf("no checksums: error %v", err)
+	}
 }
 
 func FuzzIndexFile(f *testing.F)    { fuzzFile(f, "out.index") }

@@ -163,7 +163,8 @@ func TestStaleFencesAreFoundOut(t *testing.T) {
 // Without checksums, nothing shows which data the fences are for.
 func TestFencesNeedTheChecksumFile(t *testing.T) {
 	t.Parallel()
-	prefix := newOutput(t, inCodec(partfile.None), seekable, numbered(10, scattered))
+	prefix := filepath.Join(t.TempDir(), "none") // of version 1, which opens without that file
+	testkit.Must(t, os.CopyFS(filepath.Dir(prefix), os.DirFS("testdata/v1-fences")))
 	testkit.Must(t, os.Remove(prefix+".checksum.CRC32"))
 	refusals := append(seekErrors(t.Context(), open(t, prefix), 2), mergespill.WriteFences(t.Context(), prefix, mergespill.Options{}))
 	wantSeekError(t, refusals, partfile.ErrNotSeekable, "no checksum file")

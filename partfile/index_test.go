@@ -36,13 +36,13 @@ func TestIndexDescribesTheFiles(t *testing.T) {
 }
 
 func TestAMarshalledIndexDecodesTheData(t *testing.T) {
-	forEachSample(t, 20, func(t *testing.T, s sample) {
-		files := s.files(t)
+	forEachSample(t, 12, func(t *testing.T, s sample) {
+		files := filesOf(t, "testdata/v1/") // only in version 1 does a keyed output open without checksums
 		for _, summed := range []bool{true, false} {
 			if !summed {
-				delete(files, "out.checksum."+strings.ToUpper(s.checksum.String()))
+				delete(files, s.name()+".checksum."+strings.ToUpper(s.checksum.String()))
 			}
-			file, err := partfile.OpenFS(files, "out")
+			file, err := partfile.OpenFS(files, s.name())
 			testkit.Must(t, err)
 			defer file.Close()
 			var index partfile.Index
@@ -50,7 +50,7 @@ func TestAMarshalledIndexDecodesTheData(t *testing.T) {
 			if _, has := index.Checksum(); has != summed {
 				t.Errorf("has checksums: %t", has)
 			}
-			wantRecords(t, partfile.Decode(t.Context(), bytes.NewReader(files["out.data"].Data), index, 0, partitions), s.records)
+			wantRecords(t, partfile.Decode(t.Context(), bytes.NewReader(files[s.name()+".data"].Data), index, 0, partitions), s.records)
 		}
 	})
 }

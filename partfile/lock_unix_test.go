@@ -74,14 +74,14 @@ func TestAReplaceAtEveryCallOfOpen(t *testing.T) {
 }
 
 func TestAFIFOIsRefusedAndNotWaitedFor(t *testing.T) {
-	for _, suffix := range []string{".index", ".data", ".meta", ".checksum.CRC32", fencesSuffix, ".tungsort-work"} {
+	for _, suffix := range []string{".index", ".data", ".meta", ".checksum.CRC32", fencesSuffix} {
 		prefix := newValue(t, "old", true)
 		testkit.Must(t, os.RemoveAll(prefix+suffix))
 		testkit.Must(t, unix.Mkfifo(prefix+suffix, 0o600))
 		if _, err := partfile.Open(prefix); err == nil || !strings.Contains(err.Error(), prefix+suffix) {
 			t.Errorf("%s: error %v", suffix, err)
 		}
-		if _, err := partfile.OpenFS(os.DirFS(filepath.Dir(prefix)), "out"); err == nil != (suffix == ".tungsort-work") {
+		if _, err := partfile.OpenFS(os.DirFS(filepath.Dir(prefix)), "out"); err == nil {
 			t.Errorf("%s, through an FS: error %v", suffix, err)
 		}
 		below := filepath.Join(prefix+suffix, "out")

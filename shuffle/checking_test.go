@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/spilldisk"
@@ -75,6 +76,32 @@ func TestAPartitionIsCheckedOnTheManagersDisk(t *testing.T) {
 		}
 		if stats := disk.Stats(); stats.Peak == 0 || stats.Used > 0 {
 			t.Errorf("the disk ends as %+v", stats)
+		}
+	}
+}
+
+func TestATaskCanRunAgainAfterAKillInRemove(t *testing.T) {
+	for _, kind := range []WriterKind{Tungsten, Hash} {
+		for n := range testkit.Sweep() {
+			m, dir := newManager(t, Options{})
+			d := dependency(kind, 2)
+			h := register(t, m, 1, d)
+			runMap(t, h, 0, somePairs)
+			left := n
+			err := h.Invalidate(sys.WithHook(t.Context(), func(sys.Call) error {
+				if left--; left <= 0 {
+					return errInjected
+				}
+				return nil
+			}), 0)
+			runMap(t, h, 0, somePairs)
+			checkAll(t, h, d, somePairs)
+			must(t, m.Unregister(t.Context(), 7))
+			checkEmpty(t, dir)
+			if left > 0 {
+				must(t, err)
+				break
+			}
 		}
 	}
 }

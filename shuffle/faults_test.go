@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -25,16 +26,22 @@ func failNth(t *testing.T, attempt func(context.Context) error, check func(err e
 	for n := range testkit.Sweep() {
 		var calls atomic.Int64
 		var failed sys.Op
+		var committed atomic.Bool
+		var cleaningUp bool
 		ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
+			if call.Op == sys.OpHardLink && strings.HasSuffix(call.Path, ".index") {
+				defer committed.Store(true)
+			}
 			if calls.Add(1) != n {
 				return nil
 			}
 			failed = call.Op
+			cleaningUp = committed.Load() && strings.Contains(call.Path, ".tungsort-work")
 			return errInjected
 		})
 		err := attempt(ctx)
-		// A hole that is not punched only costs disk space.
-		if harmless := failed == "" || failed == sys.OpPunch; harmless && err != nil || !harmless && !errors.Is(err, errInjected) {
+		// A hole that is not punched only costs disk space, and a commit that stands must not report a failure.
+		if harmless := failed == "" || failed == sys.OpPunch || cleaningUp; harmless && err != nil || !harmless && !errors.Is(err, errInjected) {
 			t.Fatalf("with call %d (%s) failing, the error is %v", n, failed, err)
 		}
 		if check(err); failed == "" {

@@ -112,6 +112,7 @@ func (f *fetcher) decodeFrom(ctx context.Context, status MapStatus, stored sourc
 		index := opaque.Get(status.Index)
 		scanner := index.Scan(ctx, "stream", stored, at.partition, f.to, nil)
 		if stored.remote() {
+			scanner.LZ4 = store.TrustLZ4 // a status travels with a checksum
 			scanner.Spool = f.shuffle.manager.config(1).NewSpool()
 		}
 		return scanner, stored.await()

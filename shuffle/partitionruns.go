@@ -80,7 +80,7 @@ func (s *filesSource) Next() (int, error) {
 	s.block = s.rest[0]
 	s.rest = s.rest[1:]
 	s.scanner = store.NewScanner(s.ctx, "a partition's temporary file", s.block.Data, s.run.format.Checksum, s.buffer)
-	s.scanner.TrustLZ4 = true
+	s.scanner.LZ4 = store.TrustLZ4
 	s.enter()
 	return s.block.Partition, nil
 }

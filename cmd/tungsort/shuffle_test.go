@@ -169,3 +169,16 @@ partition  size
         1   14B  ` + strings.Repeat("█", 63) + "\n"},
 	)
 }
+
+func TestCatEndsOnAWholeRowAtDamage(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const row = "0123456789a\n"
+	succeed(t, strings.Repeat(row, 300_000), strings.Fields("shuffle -p 1 -o parts")...)
+	data := []byte(readFile(t, "parts.data"))
+	data[len(data)-100]++
+	writeFile(t, "parts.data", string(data))
+	got := tungsort(t, "", "cat", "parts")
+	if got.status != exitFailure || got.stdout == "" || got.stdout != strings.Repeat(row, len(got.stdout)/len(row)) {
+		t.Errorf("status %d, after %d bytes", got.status, len(got.stdout))
+	}
+}

@@ -5,9 +5,9 @@ package opaque
 // Of holds the value. Its methods are unexported, so embedding it adds nothing to the public API.
 type Of[T any] struct{ value T }
 
-func (h Of[T]) get() T { return h.value } //nolint:unused // Get calls it
+func (h Of[T]) get() T { return h.value }
 
-func (h *Of[T]) set(value T) { h.value = value } //nolint:unused // Wrap calls it
+func (h *Of[T]) set(value T) { h.value = value }
 
 // A Holder is a type that embeds an Of.
 type Holder[T any] interface{ get() T }

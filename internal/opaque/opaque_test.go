@@ -11,8 +11,8 @@ import (
 func TestMain(m *testing.M) { testkit.Main(m) }
 
 type (
-	hidden = opaque.Of[string]
-	Public struct{ hidden }
+	stringHandle = opaque.Of[string]
+	Public       struct{ stringHandle }
 )
 
 func TestAValueIsCarriedAndNotExported(t *testing.T) {

@@ -142,7 +142,9 @@ type blockSource struct {
 func (s *blockSource) Seek(ctx context.Context, span Span) (offset, lead int64, err error) {
 	s.span = span
 	s.scanner = store.NewScanner(ctx, s.run.Name, s.run.Data, s.run.Format.Checksum, s.buffer)
-	s.scanner.TrustLZ4 = s.run.Format.Codec == serde.LZ4 && !span.ByKey
+	if s.run.Format.Codec == serde.LZ4 && !span.ByKey {
+		s.scanner.LZ4 = store.TrustLZ4
+	}
 	s.block = store.Block{Format: s.run.Format, File: s.run.File}
 	if err := s.run.seek(ctx, &s.fences, &span); err != nil {
 		return 0, 0, err

@@ -16,6 +16,7 @@ import (
 // The fence file of an output is a magic, the nodes of a tree, and a footer. docs/format.md gives its bytes.
 
 const (
+	fencesMagic      = "TSFENCES"
 	fenceFileVersion = 1
 	// trailerSize is what every version's footer ends in: the version, the footer's size and a checksum.
 	trailerSize = 2 + crc32.Size
@@ -62,7 +63,7 @@ func NewFenceWriter(file io.Writer, format store.Format) (*FenceWriter, error) {
 		Checksum: format.Checksum,
 		ByKey:    true,
 	}
-	return w, w.append([]byte(store.FencesMagic))
+	return w, w.append([]byte(fencesMagic))
 }
 
 func (w *FenceWriter) append(p []byte) error {
@@ -165,12 +166,12 @@ func checkFenceable(output *store.Output) (serde.Checksum, error) {
 }
 
 func readFooter(file *store.FenceFile) (f footer, root Node, err error) {
-	magic := make([]byte, len(store.FencesMagic))
+	magic := make([]byte, len(fencesMagic))
 	if err := store.ReadFull(file, magic, 0); err != nil {
 		return f, root, err
 	}
 	afterMagic := file.Size - int64(len(magic))
-	if string(magic) != store.FencesMagic || afterMagic < trailerSize {
+	if string(magic) != fencesMagic || afterMagic < trailerSize {
 		return f, root, badFences("the file is cut, or is not a fence file")
 	}
 	tail := make([]byte, min(afterMagic, math.MaxUint8))

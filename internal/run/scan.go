@@ -16,7 +16,8 @@ import (
 // Where those cannot be used, for whatever reason, the rest of the partition is checked as a whole.
 func Scan(ctx context.Context, output *store.Output, from, to int, buffer []byte, spool *store.Spool) (*store.Scanner, error) {
 	scanner, err := output.Scan(ctx, from, to, buffer, spool)
-	if err == nil && output.HasFencesAtHand() {
+	if err == nil && output.HasRandomAccessFences() {
+		scanner.LZ4 = store.CheckLZ4 // the fences also show that a block is in its place
 		scanner.BlockAt = (&blockFinder{output: output}).at
 	}
 	return scanner, err

@@ -21,6 +21,14 @@ const (
 	lz4MaxRatio   = 255 // one byte of a match's length stands for no more
 )
 
+// LZ4EndSize is the size of the block that ends a stream.
+const LZ4EndSize = lz4HeaderSize
+
+// IsLZ4End reports whether that many bytes are such a block.
+func IsLZ4End(block []byte) bool {
+	return string(block[:len(lz4Magic)]) == lz4Magic && [12]byte(block[len(lz4Magic)+1:]) == [12]byte{}
+}
+
 func lz4Sum(raw []byte) uint32 { return xxh32(raw, 0x9747b28c) & 0x0fffffff }
 
 func appendLZ4Header(dst []byte, method byte, payloadSize, rawSize int, sum uint32) []byte {

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tungsort/tungsort/internal/sys"
 )
@@ -37,6 +38,9 @@ const (
 	committed = "committed" // the new files stand, and the old ones are garbage
 	aborted   = "aborted"   // the other way round
 )
+
+// mostRounds bounds the loops that go round only when another process has interfered.
+const mostRounds = 1000
 
 // attemptName has a turn of fixed width, so that names sort as turns do.
 var attemptName = regexp.MustCompile(`^(\d{9})-[A-Z2-7]+$`)
@@ -70,22 +74,22 @@ func nextAttempt(others []string) string {
 
 // path uses slashes, which every system and fs.FS take, and leaves a ".." in the prefix to the system.
 func (a *attempt) path(parts ...string) string {
-	path := a.prefix + workSuffix + "/" + a.name
-	for _, part := range parts {
-		path += "/" + part
-	}
-	return path
+	return strings.Join(append([]string{a.prefix + workSuffix, a.name}, parts...), "/")
 }
 
 // begin makes the attempt the only one that can change the prefix. It must be followed by end, even after
 // an error.
 func (a *attempt) begin() error {
-	if err := a.makeDirectory(); err != nil {
+	parent, err := sys.Stat(a.ctx, dirOf(a.prefix))
+	if err != nil {
+		return err
+	}
+	if err := a.makeDirectory(parent); err != nil {
 		return err
 	}
 	// The parts come before the look for later attempts, so that none is made after one has cleared them.
 	for _, dir := range [...]string{newDir, oldDir} {
-		if err := sys.Mkdir(a.ctx, a.path(dir)); err != nil {
+		if err := sys.Mkdir(a.ctx, a.path(dir), parent); err != nil {
 			return overtakenIfMissing(err)
 		}
 	}
@@ -99,24 +103,31 @@ func (a *attempt) begin() error {
 	if len(all) == 0 || all[len(all)-1] != a.name {
 		return errOvertaken
 	}
-	return endAttempts(a.ctx, a.prefix, all[:len(all)-1])
+	if err := endAttempts(a.ctx, a.prefix, all[:len(all)-1]); err != nil {
+		return err
+	}
+	return sys.Revalidate(a.ctx, dirOf(a.prefix)) // so that all that they have done is seen
 }
 
-func (a *attempt) makeDirectory() error {
-	for {
-		if err := sys.Mkdir(a.ctx, a.prefix+workSuffix); err != nil && !errors.Is(err, fs.ErrExist) {
+func (a *attempt) makeDirectory(parent fs.FileInfo) (err error) {
+	work := a.prefix + workSuffix
+	for range mostRounds {
+		if err := sys.Mkdir(a.ctx, work, parent); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		others, err := listAttempts(a.ctx, a.prefix)
-		if err != nil {
-			return err
+		var others []string
+		if others, err = listAttempts(a.ctx, a.prefix); err == nil {
+			a.name = nextAttempt(others)
+			err = sys.Mkdir(a.ctx, a.path(), parent)
 		}
-		a.name = nextAttempt(others)
-		// An attempt that has ended meanwhile may have removed the work directory.
-		if err := sys.Mkdir(a.ctx, a.path()); !errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // an attempt that has ended meanwhile has removed the work directory
+		case errors.Is(err, fs.ErrPermission) && sys.RemoveDir(a.ctx, work) == nil: // its maker was killed at once
+		default:
 			return err
 		}
 	}
+	return err
 }
 
 // overtakenIfMissing is for a call on the attempt's own files, which only a later attempt deletes.
@@ -175,29 +186,34 @@ func (a *attempt) flush(dirs ...string) error {
 	return nil
 }
 
-// end settles and deletes the process's own attempt. What has been committed cannot be taken back, so each
-// step gets a second try. What still cannot be deleted is left to the next attempt.
-func (a *attempt) end() error {
+// end settles and deletes the process's own attempt, and returns its last state. What has been committed
+// cannot be taken back, so each step gets a second try. What still cannot be deleted is left to the next
+// attempt.
+func (a *attempt) end() (state string, err error) {
 	if a.name != "" {
-		if _, err := a.settle(); err != nil {
-			if _, again := a.settle(); again != nil {
-				return fmt.Errorf("%w; the output can still be opened, and the next Replace or Remove will put %s in order", err, a.prefix+workSuffix)
-			}
+		if state, err = a.settle(); err != nil {
+			state, err = a.settle()
+		}
+		if err != nil {
+			return state, fmt.Errorf("%w; no output is lost, and the next Replace or Remove will put %s in order", err, a.prefix+workSuffix)
 		}
 		if a.delete() != nil {
 			_ = a.delete()
 		}
 	}
-	if err := sys.Remove(a.ctx, a.prefix+workSuffix); err != nil && !errors.Is(err, fs.ErrExist) {
-		_ = sys.Remove(a.ctx, a.prefix+workSuffix)
+	if err := sys.RemoveDir(a.ctx, a.prefix+workSuffix); err != nil && !errors.Is(err, fs.ErrExist) {
+		_ = sys.RemoveDir(a.ctx, a.prefix+workSuffix)
 	}
-	return nil
+	return state, nil
 }
 
 // endAttempts settles and deletes the attempts of other processes, earliest first.
 func endAttempts(ctx context.Context, prefix string, names []string) error {
 	for _, name := range names {
 		earlier := attempt{ctx: ctx, prefix: prefix, name: name, durable: true}
+		if sys.RemoveDir(ctx, earlier.path()) == nil { // it was empty, and perhaps not yet open to other users
+			continue
+		}
 		state, err := earlier.settle()
 		if err != nil {
 			return err
@@ -261,9 +277,8 @@ func (a *attempt) delete() error {
 // drain calls take for each entry of a directory until that can be removed, since a process that is still
 // running may add more. An index comes last, because other programs take it to mean that the rest is there.
 func drain(ctx context.Context, dir string, take func(name string) error) error {
-	const mostRounds = 1000
 	for range mostRounds {
-		if err := sys.Remove(ctx, dir); !errors.Is(err, fs.ErrExist) {
+		if err := sys.RemoveDir(ctx, dir); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		entries, err := sys.List(ctx, dir)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"time"
 
@@ -29,10 +30,14 @@ func change(ctx context.Context, prefix string, durable bool, do func(*attempt) 
 	if err == nil {
 		err = do(a)
 	}
-	if unsettled := a.end(); unsettled != nil {
+	switch state, unsettled := a.end(); {
+	case unsettled != nil && state == committed:
+		return fmt.Errorf("the change stands, but its files are not all in place: %w", unsettled)
+	case unsettled != nil:
 		return errors.Join(err, unsettled)
-	}
-	if errors.Is(err, errOvertaken) {
+	case state == committed: // NFS can report a failure of the very rename that has made it so
+		return nil
+	case errors.Is(err, errOvertaken):
 		return cmp.Or[error](a.awaitLater(), &fs.PathError{Op: "change", Path: prefix, Err: err})
 	}
 	return err

@@ -8,14 +8,26 @@ type Checking struct {
 	// Late returns bytes at once, and fails only at the end of their range. It is for a bare stream, and
 	// for a reader that hands nothing on before then.
 	Late bool
-	// TrustLZ4 does the same for a range that starts as LZ4, whose decoder checks each block by itself.
-	// The decoder must then take the range for LZ4 too.
-	TrustLZ4 bool
+	LZ4  LZ4Trust
 	// BlockAt, unless it is nil, finds a part of a range that starts at an offset and has its own checksum.
 	BlockAt func(offset int64) (block Range, found bool)
 	// Spool, unless it is nil, keeps what would otherwise be read twice.
 	Spool *Spool
 }
+
+// LZ4Trust says whether a range that starts as LZ4 is left to its decoder, which checks each block by itself.
+// The decoder must then take the range for LZ4 too.
+type LZ4Trust int
+
+const (
+	// CheckLZ4 treats it as any other.
+	CheckLZ4 LZ4Trust = iota
+	// ProbeLZ4 first looks whether it ends as a stream does. An index file has no checksum, and a damaged
+	// one would otherwise pass off the sound blocks of the next partition as this one's.
+	ProbeLZ4
+	// TrustLZ4 is for a range whose place has been checked.
+	TrustLZ4
+)
 
 // checkAhead clears more bytes of the current range.
 func (s *Scanner) checkAhead() error {
@@ -45,11 +57,18 @@ func (s *Scanner) mayCheckLate(rest Range) (bool, error) {
 	case rest.Size <= int64(cap(s.buffer)): // it will be one chunk, which is then the last
 		_, err := s.window(rest.Offset, int(rest.Size), s.end)
 		return true, err
-	case s.TrustLZ4 && s.done == 0:
-		head, err := s.window(rest.Offset, serde.HeaderSize, s.end)
-		return serde.Detect(head) == serde.LZ4, err
+	case s.LZ4 == CheckLZ4 || s.done > 0:
+		return false, nil
 	}
-	return false, nil
+	head, err := s.window(rest.Offset, serde.HeaderSize, s.end)
+	if isLZ4 := serde.Detect(head) == serde.LZ4; !isLZ4 || s.LZ4 == TrustLZ4 {
+		return isLZ4, err
+	}
+	last := make([]byte, serde.LZ4EndSize)
+	if err := ReadFull(s.data, last, rest.Offset+rest.Size-int64(len(last))); err != nil {
+		return false, err
+	}
+	return serde.IsLZ4End(last), nil
 }
 
 func (s *Scanner) blockOf(rest Range) (Range, bool) {
@@ -69,7 +88,7 @@ func (s *Scanner) check(r Range, before uint32) error {
 		}
 		return err
 	}
-	return s.Spool.fill(s.ctx, r, func(keep func([]byte) error) error {
+	return s.Spool.fill(s.ctx, r, cap(s.buffer), func(keep func([]byte) error) error {
 		sum, end := before, r.Offset+r.Size
 		for offset := r.Offset; offset < end; {
 			chunk, err := s.window(offset, 1, end)

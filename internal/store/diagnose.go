@@ -14,7 +14,7 @@ import (
 func (s *Scanner) diagnose(err error) error {
 	_, located := errors.AsType[*errs.CorruptError](err)
 	keyed := errors.Is(err, serde.ErrKeyLength) // only this library writes keys
-	if located || keyed || errors.Is(err, ErrSpool) || !errors.Is(err, errs.ErrCorrupt) || !s.summed || s.next == nil || s.done == 0 {
+	if located || keyed || !errors.Is(err, errs.ErrCorrupt) || !s.summed || s.next == nil || s.done == 0 {
 		return err
 	}
 	if failure := s.CheckRest(); failure != nil {

@@ -12,9 +12,6 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// FencesMagic starts a fence file. Package run reads and writes the rest.
-const FencesMagic = "TSFENCES"
-
 // A Digest stands for an output's data: it covers the size and the checksum of every partition.
 type Digest [sha256.Size]byte
 
@@ -64,8 +61,8 @@ func (o *Output) Fences() (*FenceFile, error) {
 // FencesErr says why the fence file of a keyed output could not be opened.
 func (o *Output) FencesErr() error { return o.fences.err }
 
-// HasFencesAtHand reports whether the output has a fence file that can be read in any order at no extra cost.
-func (o *Output) HasFencesAtHand() bool {
+// HasRandomAccessFences reports whether the output has a fence file that can be read at any offset.
+func (o *Output) HasRandomAccessFences() bool {
 	_, forwardOnly := o.fences.file.(*forwardReader)
 	return o.fences.file != nil && !forwardOnly
 }

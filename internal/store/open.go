@@ -94,6 +94,9 @@ func readIndex(fsys fs.FS, prefix string) (x Index, user []byte, err error) {
 	if err != nil {
 		return Index{}, nil, err
 	}
+	if mark != 0 && x.sums == nil { // only Spark writes an output without them, and never a mark
+		return Index{}, nil, errs.Locate(errs.Corruptf("the checksum file that was written with it is missing"), prefix+IndexSuffix, -1)
+	}
 	x.keyed = m.Keyed
 	return x, m.User, nil
 }

@@ -128,6 +128,9 @@ func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte, spool *S
 	}
 	s := o.index.Scan(ctx, o.name, o, from, to, buffer)
 	s.Spool = spool
+	if _, forwardOnly := o.data.(*forwardReader); forwardOnly {
+		s.LZ4 = CheckLZ4
+	}
 	return s, nil
 }
 
@@ -137,7 +140,7 @@ func (x *Index) Scan(ctx context.Context, name string, data io.ReaderAt, from, t
 		buffer = make([]byte, min(ScanBuffer, x.Stored(from, to)))
 	}
 	s := NewScanner(ctx, name, data, x.checksum, buffer)
-	s.TrustLZ4 = true
+	s.LZ4 = ProbeLZ4
 	s.end = x.offsets[to]
 	s.next = x.ranges(from, to)
 	s.summed = x.sums != nil

@@ -37,14 +37,14 @@ func (p *Publication) Check(ctx context.Context) error {
 		return fmt.Errorf("output prefix %q does not end in a file name: %w", p.Prefix, fs.ErrInvalid)
 	}
 	found, err := findOccupants(ctx, p.Prefix)
+	if err != nil || p.Replace {
+		return err
+	}
+	working, err := sys.Exists(ctx, p.Prefix+workSuffix)
 	if err != nil {
 		return err
 	}
-	attempts, err := listAttempts(ctx, p.Prefix)
-	switch {
-	case err != nil || p.Replace:
-		return err
-	case len(attempts) == 0:
+	if !working {
 		return p.checkVacant(ctx, found)
 	}
 	// The files are on the move, so only an index says anything.

@@ -10,25 +10,28 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// Remove deletes an output, or what a crash left of one. One that is not there is no error. It fails
-// with ErrInTheWay if the prefix's files are not ours.
+// Remove deletes all the files of an output or none, or what a crash left of one. One that is not there is no
+// error. It fails with ErrInTheWay if the prefix's files are not ours.
 func Remove(ctx context.Context, prefix string) error {
-	return remove(ctx, prefix, nil, func(found occupants) (bool, error) { return true, found.checkOurs(ctx, prefix, "remove") })
+	ours := func(found occupants) (bool, error) { return true, found.checkOurs(ctx, prefix, "remove") }
+	return remove(ctx, prefix, nil, ours, (*attempt).replace)
 }
 
-// Clear is like Remove for a caller that owns the names, whatever has them. It deletes extra paths too.
+// Clear is for a caller that owns the names, whatever has them, and reads the files by those names. So the
+// output ends with its index, and is never put back. It deletes extra paths too.
 func Clear(ctx context.Context, prefix string, extra ...string) error {
-	return remove(ctx, prefix, extra, func(occupants) (bool, error) { return true, nil })
+	return remove(ctx, prefix, extra, func(occupants) (bool, error) { return true, nil }, (*attempt).discard)
 }
 
 // ClearUncommitted is like Clear, but leaves a committed output alone.
 func ClearUncommitted(ctx context.Context, prefix string) error {
-	return remove(ctx, prefix, nil, func(found occupants) (bool, error) { return !found.have(prefix, IndexSuffix), nil })
+	uncommitted := func(found occupants) (bool, error) { return !found.have(prefix, IndexSuffix), nil }
+	return remove(ctx, prefix, nil, uncommitted, (*attempt).discard)
 }
 
-// remove deletes all the files of a prefix or none, if approve agrees. With nothing to delete it takes no
-// lock, so cleaning up after a commit that never got one cannot hang.
-func remove(ctx context.Context, prefix string, extra []string, approve func(occupants) (bool, error)) error {
+// remove has take delete the files of a prefix, if approve agrees. With nothing to delete it takes no lock,
+// so cleaning up after a commit that never got one cannot hang.
+func remove(ctx context.Context, prefix string, extra []string, approve func(occupants) (bool, error), take func(*attempt, []string) error) error {
 	doomed := func() (occupants, error) {
 		found, err := findOccupants(ctx, prefix, extra...)
 		if err != nil {
@@ -48,7 +51,7 @@ func remove(ctx context.Context, prefix string, extra []string, approve func(occ
 			if err != nil {
 				return err
 			}
-			return a.replace(found)
+			return take(a, found)
 		})
 		switch {
 		case errors.Is(err, errOvertaken):
@@ -98,6 +101,6 @@ func removeInPlace(ctx context.Context, prefix string, doomed func() (occupants,
 			return err
 		}
 	}
-	_ = sys.Remove(ctx, prefix+workSuffix) // no output is left in it
+	_ = sys.RemoveDir(ctx, prefix+workSuffix) // no output is left in it
 	return nil
 }

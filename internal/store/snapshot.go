@@ -27,11 +27,23 @@ func (s standingFS) Open(name string) (fs.File, error) {
 		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
-		if moved, failure := openRegular(s.FS, dir+"/"+filepath.Base(name)); !errors.Is(failure, fs.ErrNotExist) {
+		if moved, failure := openRegular(s.FS, s.movedTo(dir, name)); !errors.Is(failure, fs.ErrNotExist) {
 			file, err = moved, failure
 		}
 	}
 	return file, err
+}
+
+// movedTo is the path of a file if it has been moved to dir. A relative link still counts from its old place.
+func (s standingFS) movedTo(dir, name string) string {
+	parent, base := filepath.Split(name)
+	moved := dir + "/" + base
+	if links, ok := s.FS.(interface{ ReadLink(string) (string, error) }); ok {
+		if target, err := links.ReadLink(moved); err == nil && !filepath.IsAbs(target) {
+			return parent + target
+		}
+	}
+	return moved
 }
 
 // openRegular asks first what the file is, where a file system can say so without opening it.
@@ -50,12 +62,12 @@ func openRegular(fsys fs.FS, name string) (fs.File, error) {
 func standingDirs(fsys fs.FS, prefix string) (dirs []string, err error) {
 	attempts, err := fs.ReadDir(fsys, prefix+workSuffix)
 	if err != nil {
-		return nil, unlessMissing(err)
+		return nil, unlessUnused(err)
 	}
 	for _, name := range attemptsIn(attempts) {
 		a := attempt{prefix: prefix, name: name}
 		parts, err := fs.ReadDir(fsys, a.path())
-		if unlessMissing(err) != nil {
+		if unlessUnused(err) != nil {
 			return nil, err
 		}
 		for _, part := range parts {
@@ -70,12 +82,20 @@ func standingDirs(fsys fs.FS, prefix string) (dirs []string, err error) {
 	return dirs, nil
 }
 
+// unlessUnused drops the errors of listing a directory that holds none of an output's files. An attempt opens
+// its directories to all readers before it uses them.
+func unlessUnused(err error) error {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, sys.ErrNotDir) {
+		return nil
+	}
+	return unlessMissing(err)
+}
+
 // readOneCommit calls read until the files that it opens are all of one commit, and returns the last
 // call's error. Without an index it makes no call, and the error matches fs.ErrNotExist.
 func readOneCommit(ctx context.Context, prefix string, read func(fs.FS) error) error {
-	const mostTries = 1000
 	wasMissing := false
-	for range mostTries {
+	for range mostRounds {
 		if err := errs.Cause(ctx); err != nil {
 			return err
 		}
@@ -112,7 +132,7 @@ func readOnce(ctx context.Context, prefix string, read func(fs.FS) error) (stead
 	for _, seen := range append(watched.seen, watched.seen[:indexSightings]...) {
 		now, err := sys.Stat(ctx, seen.path)
 		if unlessMissing(err) != nil {
-			return true, errors.Join(readErr, err)
+			return true, err
 		}
 		if (now != nil || seen.info != nil) && !os.SameFile(now, seen.info) {
 			return false, nil
@@ -146,6 +166,8 @@ type sighting struct {
 	path string
 	info fs.FileInfo // nil if there was no such file
 }
+
+func (*watchedFS) ReadLink(path string) (string, error) { return os.Readlink(path) }
 
 func (w *watchedFS) Open(path string) (fs.File, error) {
 	file, err := w.system.Open(path)

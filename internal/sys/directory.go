@@ -41,12 +41,38 @@ func Exists(ctx context.Context, path string) (bool, error) {
 	return err == nil, err
 }
 
-// Mkdir makes a directory under a name that nothing has.
-func Mkdir(ctx context.Context, path string) error {
+// Revalidate has an NFS client drop what it remembers of a directory's names, if another machine has
+// changed them. Opening the directory does that.
+func Revalidate(ctx context.Context, dir string) error {
+	if err := seamOf(ctx).before(OpOpen, dir, nil); err != nil {
+		return err
+	}
+	return revalidate(dir)
+}
+
+// Mkdir makes a directory under a name that nothing has. Whatever the umask, it is open to the users who
+// can use the one that model describes, so that they can clear up after a crash.
+func Mkdir(ctx context.Context, path string, model fs.FileInfo) error {
 	if err := seamOf(ctx).before(OpMkdir, path, nil); err != nil {
 		return err
 	}
-	return os.Mkdir(path, 0o777)
+	if err := os.Mkdir(path, 0o777); err != nil {
+		return err
+	}
+	shareLike(path, model)
+	return nil
+}
+
+// RemoveDir deletes an empty directory, if it is there. For one that is not empty, the error matches
+// fs.ErrExist.
+func RemoveDir(ctx context.Context, dir string) error {
+	if err := seamOf(ctx).before(OpRemove, dir, nil); err != nil {
+		return err
+	}
+	if err := syscall.Rmdir(dir); !errors.Is(err, fs.ErrNotExist) {
+		return pathError(OpRemove, dir, err)
+	}
+	return nil
 }
 
 // CreateEmpty makes an empty file under a name that nothing has.
@@ -61,6 +87,9 @@ func CreateEmpty(ctx context.Context, path string) error {
 	return file.Close()
 }
 
+// ErrNotDir is what List says of any other kind of file. On Windows, syscall.ENOTDIR would match fs.ErrNotExist.
+var ErrNotDir = errors.New("not a directory")
+
 // List returns a directory's entries, sorted by name. It refuses a symbolic link, so that a caller who
 // deletes what it lists cannot be led elsewhere.
 func List(ctx context.Context, dir string) ([]fs.DirEntry, error) {
@@ -72,7 +101,7 @@ func List(ctx context.Context, dir string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return nil, pathError(OpList, dir, syscall.ENOTDIR)
+		return nil, pathError(OpList, dir, ErrNotDir)
 	}
 	return os.ReadDir(dir)
 }
@@ -118,8 +147,7 @@ func Rename(ctx context.Context, from, to string) error {
 	return os.Rename(from, to)
 }
 
-// Remove deletes a file or an empty directory, if it is there. For a directory that is not empty, the
-// error matches fs.ErrExist.
+// Remove deletes a file or an empty directory, if it is there.
 func Remove(ctx context.Context, path string) error { return seamOf(ctx).remove(path) }
 
 func (s seam) remove(path string) error {

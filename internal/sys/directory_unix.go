@@ -44,6 +44,14 @@ func syncDir(path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
+func revalidate(path string) error {
+	dir, err := openDir(path)
+	if err != nil {
+		return err
+	}
+	return dir.Close()
+}
+
 // lacksLinks reports whether link(2) has failed for want of hard links. Linux says so with EPERM, and
 // Android's policy with EACCES.
 func lacksLinks(err error) bool {

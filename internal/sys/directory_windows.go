@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -33,6 +34,11 @@ func tryLockDir(dir string) (io.Closer, error) {
 
 // Windows has no call that flushes a directory.
 func syncDir(string) error { return nil }
+
+// shareLike has nothing to do, since a new directory inherits its ACL.
+func shareLike(string, fs.FileInfo) {}
+
+func revalidate(string) error { return nil }
 
 // lacksLinks reports whether CreateHardLink has failed for want of hard links, as on FAT.
 func lacksLinks(err error) bool {

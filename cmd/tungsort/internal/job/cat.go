@@ -49,6 +49,7 @@ func (j *Cat) Run(ctx context.Context, env Env) error {
 	keyed, lineBreak := index.Keyed(), meta.lineBreak()
 	for record, err := range mergespill.Records(ctx, files, j.From, to, mergespill.Options{}) {
 		if err != nil {
+			_ = out.Commit() // ends the last row, whose start may have been written and would pass for one
 			return err
 		}
 		if keyed {
