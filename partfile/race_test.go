@@ -61,7 +61,8 @@ func TestFirstCommitWinsWithoutTheLock(t *testing.T) {
 	inRounds(t, 200, func(t *testing.T, random *rand.Rand) {
 		prefix := filepath.Join(t.TempDir(), "out")
 		if random.IntN(2) == 0 {
-			killedAt(t, 1+random.Int64N(11), func(ctx context.Context) error { return commitWord(ctx, prefix, "killed", false) })
+			const linkOfIndex = 10 // after two directories, and two links for each of the other files
+			killedAt(t, 1+random.Int64N(linkOfIndex), func(ctx context.Context) error { return commitWord(ctx, prefix, "killed", false) })
 		}
 		var machines []func(context.Context) error
 		for i := range 2 + random.IntN(3) {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,20 +11,19 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// change calls do with an attempt that alone can change the prefix's files, and ends that attempt.
+// change calls do once the attempt alone can change the prefix's files, and then ends it.
 //
 // The directory's lock only keeps the processes of one machine from overtaking each other. Where it does
 // not reach, change may fail with errOvertaken, once the later attempt has ended.
-func change(ctx context.Context, prefix string, durable bool, do func(*attempt) error) error {
-	lock, err := sys.LockDir(ctx, dirOf(prefix))
+func (a *attempt) change(do func(*attempt) error) error {
+	lock, err := sys.LockDir(a.ctx, dirOf(a.prefix))
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := errs.Cause(ctx); err != nil {
+	if err := errs.Cause(a.ctx); err != nil {
 		return err
 	}
-	a := &attempt{ctx: ctx, prefix: prefix, durable: durable}
 	err = a.begin()
 	if err == nil {
 		err = do(a)
@@ -38,7 +36,7 @@ func change(ctx context.Context, prefix string, durable bool, do func(*attempt) 
 	case state == committed: // NFS can report a failure of the very rename that has made it so
 		return nil
 	case errors.Is(err, errOvertaken):
-		return cmp.Or[error](a.awaitLater(), &fs.PathError{Op: "change", Path: prefix, Err: err})
+		return cmp.Or[error](a.awaitLater(), &fs.PathError{Op: "change", Path: a.prefix, Err: err})
 	}
 	return err
 }

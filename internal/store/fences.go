@@ -101,7 +101,8 @@ func AddFences(ctx context.Context, prefix string, sync bool, write func(*Output
 		}
 	}
 	output.Close() // it holds the old fence file open, which Windows would then not replace
-	return change(ctx, prefix, sync, func(a *attempt) error { return nameFences(a, file, output.index.Digest()) })
+	a := attempt{ctx: ctx, prefix: prefix, durable: sync}
+	return a.change(func(a *attempt) error { return nameFences(a, file, output.index.Digest()) })
 }
 
 // restrictLike takes from a file the permissions that the data file lacks, since fences hold keys.

@@ -91,7 +91,8 @@ func (p *Publication) Publish(ctx context.Context) error {
 	if p.Replace {
 		publish = p.replace
 	}
-	err := change(ctx, p.Prefix, durable, publish)
+	a := attempt{ctx: ctx, prefix: p.Prefix, replaces: p.Replace, durable: durable}
+	err := a.change(publish)
 	if errors.Is(err, errOvertaken) {
 		return cmp.Or(p.Check(ctx), err)
 	}

@@ -14,24 +14,25 @@ import (
 // error. It fails with ErrInTheWay if the prefix's files are not ours.
 func Remove(ctx context.Context, prefix string) error {
 	ours := func(found occupants) (bool, error) { return true, found.checkOurs(ctx, prefix, "remove") }
-	return remove(ctx, prefix, nil, ours, (*attempt).replace)
+	return remove(attempt{ctx: ctx, prefix: prefix, replaces: true}, nil, ours)
 }
 
 // Clear is for a caller that owns the names, whatever has them, and reads the files by those names. So the
 // output ends with its index, and is never put back. It deletes extra paths too.
 func Clear(ctx context.Context, prefix string, extra ...string) error {
-	return remove(ctx, prefix, extra, func(occupants) (bool, error) { return true, nil }, (*attempt).discard)
+	return remove(attempt{ctx: ctx, prefix: prefix}, extra, func(occupants) (bool, error) { return true, nil })
 }
 
 // ClearUncommitted is like Clear, but leaves a committed output alone.
 func ClearUncommitted(ctx context.Context, prefix string) error {
 	uncommitted := func(found occupants) (bool, error) { return !found.have(prefix, IndexSuffix), nil }
-	return remove(ctx, prefix, nil, uncommitted, (*attempt).discard)
+	return remove(attempt{ctx: ctx, prefix: prefix}, nil, uncommitted)
 }
 
-// remove has take delete the files of a prefix, if approve agrees. With nothing to delete it takes no lock,
-// so cleaning up after a commit that never got one cannot hang.
-func remove(ctx context.Context, prefix string, extra []string, approve func(occupants) (bool, error), take func(*attempt, []string) error) error {
+// remove deletes the files of a prefix through attempts like the given one, if approve agrees. With nothing to
+// delete it takes no lock, so cleaning up after a commit that never got one cannot hang.
+func remove(like attempt, extra []string, approve func(occupants) (bool, error)) error {
+	ctx, prefix := like.ctx, like.prefix
 	doomed := func() (occupants, error) {
 		found, err := findOccupants(ctx, prefix, extra...)
 		if err != nil {
@@ -46,12 +47,16 @@ func remove(ctx context.Context, prefix string, extra []string, approve func(occ
 		return err
 	}
 	for {
-		err := change(ctx, prefix, false, func(a *attempt) error {
+		a := like
+		err := a.change(func(a *attempt) error {
 			found, err := doomed()
 			if err != nil {
 				return err
 			}
-			return take(a, found)
+			if a.replaces {
+				return a.replace(found)
+			}
+			return a.discard(found)
 		})
 		switch {
 		case errors.Is(err, errOvertaken):
