@@ -225,7 +225,7 @@ func TestADamagedSpillReplacesNothing(t *testing.T) {
 		if kernelCopies.Load() == 0 {
 			t.Error("nothing was left to the kernel")
 		}
-		for _, offset := range []int64{0, 300 << 10, 599 << 10, 700 << 10} {
+		for _, offset := range []int64{0, 300 << 10, 550 << 10, 700 << 10} { // none in the padding after the first run
 			flipByte(t, spillFile.Load(), offset)
 			_, err := s.CommitWith(ctx, prefix, partfile.CommitOptions{Replace: true})
 			wantError(t, fmt.Sprint(c.Codec, ", Replace, offset ", offset), err, partfile.ErrCorrupt)
