@@ -123,10 +123,17 @@ func (w preparedWorkload) suffer(t *testing.T, dir string, m mishap, workers int
 	}
 	tr.disarmed.Store(true)
 	sprung := tr.sprung.Load()
+	finished := err == nil
+	if finished && sprung && s == atObserver { // a commit that has succeeded leaves a panic to Close
+		err = a.sorter.Close()
+	}
 	if isWrong(err) || err == nil && sprung && m.reported && !w.shares || err != nil && (!sprung || m.explains == nil || !m.explains(err)) {
 		t.Fatalf("%d workers, %v: %v", workers, tr, err)
 	}
-	if err != nil {
+	if s == atObserver && errors.Is(err, errEndedGoroutine) { // the commit may have succeeded, and never returned
+		testkit.Must(t, partfile.Remove(t.Context(), a.prefix()))
+	}
+	if !finished {
 		again := a.finish(ctx)
 		if isWrong(again) || again != nil && m.survived && !w.opts.ReadOnce {
 			t.Fatalf("%d workers, %v: after %v, reading again gave %v", workers, tr, err, again)

@@ -338,17 +338,12 @@ func (a *attempt) allAfterASqueeze(ctx context.Context) error {
 
 func (a *attempt) commit(ctx context.Context) error {
 	if _, err := a.sorter.Commit(ctx, a.prefix()); err != nil {
-		if left, _ := filepath.Glob(a.prefix() + "*"); len(left) > 0 && !a.observerFailedAfterCommit() {
+		if left, _ := filepath.Glob(a.prefix() + "*"); len(left) > 0 {
 			return errWrong{fmt.Errorf("%w left %v", err, left)}
 		}
 		return err
 	}
 	return wrongUnlessNil(checkOutput(a.prefix(), a.want))
-}
-
-// observerFailedAfterCommit reports the one way in which a commit fails and yet leaves its output.
-func (a *attempt) observerFailedAfterCommit() bool {
-	return a.trap.site == atObserver && checkOutput(a.prefix(), a.want) == nil
 }
 
 func (a *attempt) writeOutput(ctx context.Context) error {

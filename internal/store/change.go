@@ -28,6 +28,9 @@ func (a *attempt) change(do func(*attempt) error) error {
 	if err == nil {
 		err = do(a)
 	}
+	if errors.Is(err, ErrInTheWay) && a.wasEnded() { // it has seen the files of a later one on the move
+		err = errOvertaken
+	}
 	switch state, unsettled := a.end(); {
 	case unsettled != nil && state == committed:
 		return fmt.Errorf("the change stands, but its files are not all in place: %w", unsettled)
@@ -39,6 +42,11 @@ func (a *attempt) change(do func(*attempt) error) error {
 		return cmp.Or[error](a.awaitLater(), &fs.PathError{Op: "change", Path: a.prefix, Err: err})
 	}
 	return err
+}
+
+func (a *attempt) wasEnded() bool {
+	exists, err := sys.Exists(a.ctx, a.path())
+	return !exists && err == nil
 }
 
 // awaitLater waits for the attempts that have overtaken this one, so that its caller finds their result.
