@@ -17,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"runtime"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
@@ -111,8 +110,7 @@ type merger struct {
 }
 
 func (m *merger) close() error {
-	defer runtime.KeepAlive(m.Owner)
-	err := m.Set.Close()
+	err := m.Close()
 	for _, spool := range m.spools {
 		spool.Drop()
 	}

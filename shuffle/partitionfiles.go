@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
@@ -233,7 +232,4 @@ func (f *partitionFiles) Drop() {
 func (f *partitionFiles) Stats() unsafesort.Stats { return unsafesort.Stats(lanes.StatsOf(f.set)) }
 
 // Close deletes the files that have no name.
-func (f ownedFiles) Close() error {
-	defer runtime.KeepAlive(f.owner)
-	return f.set.Close()
-}
+func (f ownedFiles) Close() error { return f.owner.Close() }

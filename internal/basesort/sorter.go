@@ -4,7 +4,6 @@ package basesort
 
 import (
 	"context"
-	"runtime"
 	"sync"
 
 	"github.com/tungsort/tungsort/internal/errs"
@@ -95,7 +94,4 @@ func (s *Sorter[V]) insert(change func()) (err error) {
 func (s *Sorter[V]) Stats() unsafesort.Stats { return unsafesort.Stats(lanes.StatsOf(s.set)) }
 
 // Close frees the sorter's memory and its spill file. It may be called twice.
-func (s *Sorter[V]) Close() error {
-	defer runtime.KeepAlive(s)
-	return s.set.Close()
-}
+func (s *Sorter[V]) Close() error { return s.owner.Close() }

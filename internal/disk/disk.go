@@ -6,7 +6,6 @@
 package disk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,4 +134,9 @@ func (d *Disk) noteFailure(folder int) {
 	d.failedAt[folder] = time.Now()
 }
 
-func (d *Disk) dir(folder int) string { return cmp.Or(d.dirs[folder], sys.TempDir()) }
+func (d *Disk) dir(folder int) string {
+	if dir := d.dirs[folder]; dir != "" {
+		return dir
+	}
+	return sys.TempDir()
+}

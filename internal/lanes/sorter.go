@@ -12,7 +12,6 @@ package lanes
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,12 +55,6 @@ func New(ctx context.Context, config runset.Config) (*Sorter, error) {
 		return nil, err
 	}
 	return s, nil
-}
-
-// Close frees the sorter's memory and deletes its spill file. It may be called twice.
-func (s *Sorter) Close() error {
-	defer runtime.KeepAlive(s) // its observer hears of the last events
-	return s.Set.Close()
 }
 
 // NewInbox opens an adder. It does not take the set's lock, which a spill may hold for long, so it only

@@ -38,11 +38,10 @@ func (o *Output) Measured() bool { return o.measured }
 
 // Measure reads the run to find its largest frame, without holding any.
 func (o *Output) Measure(ctx context.Context) error {
-	scanner, err := o.output.Scan(ctx, o.from, o.to, nil, nil)
+	scanner, err := o.output.ScanLate(ctx, o.from, o.to)
 	if err != nil {
 		return err
 	}
-	scanner.Late = true
 	var reader serde.Reader
 	for largest := serde.HeaderSize; ; {
 		if _, err := scanner.NextRange(); err == io.EOF {

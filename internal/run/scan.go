@@ -57,13 +57,7 @@ func (f *blockFinder) moveTo(offset int64) error {
 // Verify reads a whole output and its fences, and passes each record to count before it has been checked.
 func Verify(ctx context.Context, output *store.Output, count func(store.Record)) error {
 	index := output.Index()
-	start := func() (*store.Scanner, error) {
-		scanner, err := output.Scan(ctx, 0, index.Partitions(), nil, nil)
-		if err == nil {
-			scanner.Late = true
-		}
-		return scanner, err
-	}
+	start := func() (*store.Scanner, error) { return output.ScanLate(ctx, 0, index.Partitions()) }
 	for record, err := range store.Records[store.Record](start, index.Keyed()) {
 		if err != nil {
 			return err

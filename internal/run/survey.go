@@ -24,11 +24,10 @@ func Survey(ctx context.Context, output *store.Output, compare Compare, file io.
 	if err != nil {
 		return err
 	}
-	s.scanner, err = output.Scan(ctx, 0, index.Partitions(), nil, nil)
+	s.scanner, err = output.ScanLate(ctx, 0, index.Partitions()) // damage fails the survey before its fences are named
 	if err != nil {
 		return err
 	}
-	s.scanner.Late = true // damage fails the survey before its fences are named
 	for {
 		if _, err := s.scanner.NextRange(); err == io.EOF {
 			return s.writer.Finish(&index, compare)

@@ -1,6 +1,10 @@
 package runset
 
-import "github.com/tungsort/tungsort/internal/merge"
+import (
+	"runtime"
+
+	"github.com/tungsort/tungsort/internal/merge"
+)
 
 // An Owner keeps a set open: once the program drops it, it is collected, and that closes the set.
 //
@@ -12,6 +16,12 @@ type Owner struct {
 
 	order    merge.Order
 	observer Observer
+}
+
+// Close closes the set. It may be called twice.
+func (o *Owner) Close() error {
+	defer runtime.KeepAlive(o) // so that the observer hears of the last events
+	return o.Set.Close()
 }
 
 // Order returns the set's order with the caller's functions. Those are gone once the set has been dropped.

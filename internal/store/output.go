@@ -134,6 +134,17 @@ func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte, spool *S
 	return s, nil
 }
 
+// ScanLate is like Scan, but reads each byte once and may give it before it has been checked. It suits a
+// caller that reads to the end, and discards its result after an error.
+func (o *Output) ScanLate(ctx context.Context, from, to int) (*Scanner, error) {
+	s, err := o.Scan(ctx, from, to, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.Late = true
+	return s, nil
+}
+
 // Scan starts on partitions from to to-1, which the index has, of the data that name stands for.
 func (x *Index) Scan(ctx context.Context, name string, data io.ReaderAt, from, to int, buffer []byte) *Scanner {
 	if buffer == nil {
