@@ -23,6 +23,8 @@ type Blocks struct {
 	Format  store.Format
 	ByKey   bool // its fences have keys
 	Trusted bool // this process wrote it, so Largest bytes may be allocated before they have been read
+
+	maxBuffer int64 // see store.Checking; 0 where reading a block twice is cheap
 }
 
 // Info implements Run.
@@ -142,6 +144,7 @@ type blockSource struct {
 func (s *blockSource) Seek(ctx context.Context, span Span) (offset, lead int64, err error) {
 	s.span = span
 	s.scanner = store.NewScanner(ctx, s.run.Name, s.run.Data, s.run.Format.Checksum, s.buffer)
+	s.scanner.MaxBuffer = s.run.maxBuffer
 	if s.run.Format.Codec == serde.LZ4 && !span.ByKey {
 		s.scanner.LZ4 = store.TrustLZ4
 	}

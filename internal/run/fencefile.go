@@ -143,13 +143,17 @@ func openFences(output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
 		return nil, false, fmt.Errorf("%w: %s is stale, since it was written for other data: call mergespill.WriteFences and open the output again",
 			errs.ErrNotSeekable, file.Name)
 	}
-	return &Blocks{
+	blocks := &Blocks{
 		Summary: Summary{Size: f.Size, Largest: int(f.Largest), Grain: int(f.Grain), LongKeys: f.Flags&flagLongKeys != 0},
 		Tree:    Tree{File: file, Name: file.Name, Root: root},
 		Data:    output, File: output.File(), Name: output.Name(),
 		Format: store.Format{Codec: serde.Codec(f.Codec), Checksum: checksum},
 		ByKey:  true,
-	}, f.Flags&flagByteOrder != 0, nil
+	}
+	if output.ForwardOnly() {
+		blocks.maxBuffer = min(int64(blocks.Format.Codec.Bound(blocks.Grain+blocks.Largest, 1)), index.Total())
+	}
+	return blocks, f.Flags&flagByteOrder != 0, nil
 }
 
 // checkFenceable refuses an output that can have no fences, and returns the checksum of their blocks.

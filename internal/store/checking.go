@@ -1,6 +1,10 @@
 package store
 
-import "github.com/tungsort/tungsort/internal/serde"
+import (
+	"slices"
+
+	"github.com/tungsort/tungsort/internal/serde"
+)
 
 // Checking says how a Scanner makes sure of bytes before it returns them. With the zero value, a range that
 // is larger than the buffer is read twice: once for its checksum, and once for its bytes.
@@ -13,6 +17,8 @@ type Checking struct {
 	BlockAt func(offset int64) (block Range, found bool)
 	// Spool, unless it is nil, keeps what would otherwise be read twice.
 	Spool *Spool
+	// MaxBuffer is the largest range for which the buffer grows on the heap, so that it is read only once.
+	MaxBuffer int64
 }
 
 // LZ4Trust says whether a range that starts as LZ4 is left to its decoder, which checks each block by itself.
@@ -32,6 +38,9 @@ const (
 // checkAhead clears more bytes of the current range.
 func (s *Scanner) checkAhead() error {
 	rest := Range{Offset: s.current.Offset + s.done, Size: s.current.Size - s.done, Sum: s.current.Sum}
+	if int64(cap(s.buffer)) < rest.Size && rest.Size <= s.MaxBuffer {
+		s.buffer = slices.Grow(s.buffer, int(rest.Size)-len(s.buffer))
+	}
 	late, err := s.mayCheckLate(rest)
 	if err != nil {
 		return err

@@ -1,13 +1,18 @@
 package store
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
+	"sync/atomic"
 
+	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/sys"
 )
@@ -25,7 +30,17 @@ type FenceFile struct {
 
 	output *Output
 	file   readerAtCloser
-	err    error // why it could not be opened
+	err    error                     // why it could not be opened
+	copied atomic.Pointer[fenceCopy] // read in place of a file that has no ReadAt
+}
+
+// maxFencesInMemory is the largest fence file whose copy is on the heap. With short keys, it serves over 100 MB of data.
+const maxFencesInMemory = 256 << 10
+
+// A fenceCopy is a fence file's bytes, on the heap or in a spill file.
+type fenceCopy struct {
+	io.ReaderAt
+	spool *Spool // nil if they are on the heap
 }
 
 // openFences opens the fences with the other files, so that they are of the same commit. It reads none
@@ -55,7 +70,56 @@ func (o *Output) Fences() (*FenceFile, error) {
 		return nil, fmt.Errorf("%w: %s has no fences: commit it with the option Seekable, or call mergespill.WriteFences and open it again",
 			errs.ErrNotSeekable, o.name)
 	}
+	if forward, ok := o.fences.file.(*forwardReader); ok && o.fences.copied.Load() == nil {
+		return &o.fences, errs.Locate(o.fences.copyFrom(forward), o.fences.Name, -1)
+	}
 	return &o.fences, o.fences.err
+}
+
+// copyFrom reads the file once. A node comes after its children, so each step down the tree would otherwise
+// read the file again from its start. If several goroutines copy at once, the first to finish is kept.
+func (f *FenceFile) copyFrom(forward *forwardReader) (err error) {
+	read := func(keep func([]byte) error) error {
+		source := &forwardReader{position: math.MaxInt64, reopen: forward.reopen} // its first read opens the file
+		defer source.Close()
+		buffer := make([]byte, min(f.Size, ScanBuffer))
+		for offset := int64(0); offset < f.Size; offset += ScanBuffer {
+			chunk := buffer[:min(f.Size-offset, ScanBuffer)]
+			if err := cmp.Or(f.output.Check(0, 0), ReadFull(source, chunk, offset)); err != nil {
+				return err
+			}
+			if err := keep(chunk); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var copied fenceCopy
+	if f.Size <= maxFencesInMemory {
+		var content []byte
+		err = read(func(chunk []byte) error {
+			content = append(content, chunk...)
+			return nil
+		})
+		copied.ReaderAt = bytes.NewReader(content)
+	} else {
+		copied.spool = &Spool{Disk: disk.Private("")}
+		err = copied.spool.fill(context.Background(), Range{Size: f.Size}, ScanBuffer, read)
+		copied.ReaderAt = copied.spool.file // the nodes have checksums of their own
+	}
+	if err != nil || !f.copied.CompareAndSwap(nil, &copied) {
+		copied.spool.Drop()
+	}
+	if f.output.closed.Load() { // Close may have come too early to see the copy
+		f.dropCopy()
+	}
+	return err
+}
+
+func (f *FenceFile) dropCopy() {
+	if copied := f.copied.Swap(nil); copied != nil {
+		copied.spool.Drop()
+	}
 }
 
 // FencesErr says why the fence file of a keyed output could not be opened.
@@ -71,6 +135,9 @@ func (o *Output) HasRandomAccessFences() bool {
 func (f *FenceFile) ReadAt(p []byte, offset int64) (int, error) {
 	if err := f.output.Check(0, 0); err != nil {
 		return 0, err
+	}
+	if copied := f.copied.Load(); copied != nil {
+		return copied.ReadAt(p, offset)
 	}
 	return f.file.ReadAt(p, offset)
 }

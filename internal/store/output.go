@@ -87,6 +87,7 @@ func (o *Output) Close() (err error) {
 	if o.closed.Swap(true) {
 		return nil
 	}
+	o.fences.dropCopy()
 	for _, file := range [...]readerAtCloser{o.data, o.fences.file} {
 		if file != nil {
 			err = cmp.Or(err, file.Close())
@@ -97,6 +98,12 @@ func (o *Output) Close() (err error) {
 
 // File returns the data file, or nil if the output was not opened by its path.
 func (o *Output) File() *sys.File { return o.file }
+
+// ForwardOnly reports whether the data file has no ReadAt, so that going back reads it again from its start.
+func (o *Output) ForwardOnly() bool {
+	_, forwardOnly := o.data.(*forwardReader)
+	return forwardOnly
+}
 
 // Check fails if the output is closed, or does not have partitions from to to-1.
 func (o *Output) Check(from, to int) error {
@@ -128,7 +135,7 @@ func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte, spool *S
 	}
 	s := o.index.Scan(ctx, o.name, o, from, to, buffer)
 	s.Spool = spool
-	if _, forwardOnly := o.data.(*forwardReader); forwardOnly {
+	if o.ForwardOnly() {
 		s.LZ4 = CheckLZ4
 	}
 	return s, nil

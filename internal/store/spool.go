@@ -11,7 +11,7 @@ import (
 )
 
 // ErrSpool marks a failure of a Spool's file, for which the output that is being read is not to blame.
-var ErrSpool = errors.New("keep a partition in a spill file until it is checked")
+var ErrSpool = errors.New("keep fetched bytes in a spill file")
 
 // A Spool keeps one stretch of a remote file in a spill file, so that it is fetched only once. It serves one
 // Scanner at a time, and must be dropped at the end. A nil Spool keeps nothing.
