@@ -52,7 +52,7 @@ func TestTheBaselineRunsBesideOurs(t *testing.T) {
 		t.Skip("builds the command and this program")
 	}
 	l := lab{Dir: t.TempDir(), Baseline: "..", Scale: 0.0005}
-	r := request{lab: l, jobs: []string{"W5", "rows", "small/key", "base"}, sides: regexp.MustCompile("tungsort"), runs: 1, report: t.TempDir()}
+	r := request{lab: l, jobs: []string{"W5", "rows", "small/key", "full-pool", "base"}, sides: regexp.MustCompile("tungsort"), runs: 1, report: t.TempDir()}
 	testkit.Must(t, r.do(t.Context()))
 	page, err := os.ReadFile(filepath.Join(r.report, "README.md"))
 	testkit.Must(t, err)
@@ -159,6 +159,20 @@ func TestShuffleCheckRefusesWrongPartitions(t *testing.T) {
 	testkit.Must(t, wrong.check(prefix)(t.Context()))
 	if right.check(prefix)(t.Context()) == nil {
 		t.Error("records in other partitions passed")
+	}
+}
+
+func TestCostsAreWithinOneCheckout(t *testing.T) {
+	user := func(side string, baseline bool, seconds float64) row {
+		return row{Side: side, Baseline: baseline, Samples: []sample{{userTime: seconds}}}
+	}
+	res := result{Cost: cost{userTime, "a"}, Rows: []row{
+		user("a", false, 2), user(baselineName("a"), true, 4), user("b", false, 3), user(baselineName("b"), true, 12),
+	}}
+	for i, want := range []string{"1.00×", "1.00×", "1.50×", "3.00×"} {
+		if got := res.costOf(res.Rows[i]); got != want {
+			t.Errorf("%s costs %s, want %s", res.Rows[i].Side, got, want)
+		}
 	}
 }
 

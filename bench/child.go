@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"log"
@@ -64,7 +65,9 @@ func (c child) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := c.startProfile(); err != nil {
+	if s.profiled {
+		once = c.withSerialShare(once)
+	} else if err := c.startProfile(); err != nil {
 		return err
 	}
 	defer pprof.StopCPUProfile()
@@ -88,14 +91,20 @@ func (c child) startProfile() error {
 	if c.Lab.Profiles == "" {
 		return nil
 	}
-	if err := os.MkdirAll(c.Lab.Profiles, 0o777); err != nil {
-		return err
-	}
-	f, err := os.Create(filepath.Join(c.Lab.Profiles, fileName(c.Job+" "+c.Side)+".prof")) // closed by exiting
+	f, err := c.createProfile() // closed by exiting
 	if err != nil {
 		return err
 	}
 	return pprof.StartCPUProfile(f)
+}
+
+// createProfile makes the side's profile among those that the user keeps, or else as a scratch file.
+func (c child) createProfile() (*os.File, error) {
+	dir := cmp.Or(c.Lab.Profiles, c.Lab.Scratch)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	return os.Create(filepath.Join(dir, fileName(c.Job+" "+c.Side)+".prof"))
 }
 
 func fileName(title string) string { return regexp.MustCompile(`\W+`).ReplaceAllString(title, "-") }

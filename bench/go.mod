@@ -5,6 +5,7 @@ go 1.26.0
 replace github.com/tungsort/tungsort => ..
 
 require (
+	github.com/google/pprof v0.0.0-20260604005048-7023385849c0
 	github.com/klauspost/compress v1.20.5
 	github.com/lanrat/extsort v1.5.0
 	github.com/tungsort/tungsort v0.0.0

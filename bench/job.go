@@ -13,6 +13,14 @@ type job struct {
 	inputs      []input
 	columns     []measure // the first is the one that ratios are taken of
 	sides       []side
+	cost        cost // zero for a job that has no such column
+}
+
+// A cost is a column that gives one measure of each side as a multiple of one side's. It is for
+// limits such as "at most 1.2 times the user time", of which a speed is the inverse.
+type cost struct {
+	Measure measure
+	Side    string
 }
 
 // A side is one contestant. It has one of command, tungsortArgs and prepare.
@@ -23,6 +31,7 @@ type side struct {
 
 	twinned     bool    // -baseline adds a twin of this side, which runs the other checkout
 	baseline    bool    // this is such a twin
+	profiled    bool    // its run reports the serial share of its CPU time
 	watchesDisk bool    // its run reports the peak of disk
 	gigabytes   float64 // the input's size, where a job reports time per GB
 
@@ -67,9 +76,9 @@ func (s side) named(name string) side {
 func (l lab) catalog() []job {
 	return slices.Concat(
 		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.libraryJobs(),
-		l.writerJobs(), []job{l.serviceJob()},
-		l.readJobs(), l.shapeJobs(), l.tenfoldJobs(), l.workerJobs(), l.smallJobs(),
-		[]job{l.diskJob(), l.radixJob()}, l.internalJobs(),
+		l.writerJobs(), []job{l.serviceJob(), l.fullPoolJob()},
+		l.readJobs(), l.shapeJobs(), l.tenfoldJobs(), l.workerJobs(), l.smallJobs(), l.compareJobs(),
+		[]job{l.budgetJob(), l.diskJob(), l.radixJob()}, l.internalJobs(),
 	)
 }
 

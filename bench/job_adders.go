@@ -16,15 +16,18 @@ import (
 )
 
 // adderJobs sort and count from memory to memory, with as many adders, workers and readers of ranges
-// as the machine has cores, and always with 16, which shows what sharing costs.
+// as the machine has cores, and always with 2 and 16, whose CPU times show what sharing costs.
 func (l lab) adderJobs() []job {
+	sideName := func(n int) string { return "tungsort, " + plural(n, "adder") + " and " + plural(n, "worker") }
 	scaling := func(name, title string, in input, counts bool) job {
-		j := job{name: name, title: title + " through adders and ranges, 256 MiB", inputs: []input{in}, columns: timesAnd(cpuTime)}
+		j := job{name: name, title: title + " through adders and ranges, 256 MiB", inputs: []input{in}, columns: timesAnd(cpuTime, serialShare)}
+		j.cost = cost{cpuTime, sideName(2)}
 		for n := 1; n <= 16; n *= 2 {
-			if n <= runtime.NumCPU() || n == 16 {
+			if n <= max(2, runtime.NumCPU()) || n == 16 {
 				j.sides = append(j.sides, side{
-					name: "tungsort, " + plural(n, "adder") + " and " + plural(n, "worker"), threads: n, reference: n == 1, resident: true,
-					prepare: func(ctx context.Context) (run, error) { return l.inParallel(ctx, in, n, counts) },
+					name: sideName(n), threads: n, reference: n == 1, resident: true,
+					profiled: n > 1, // one worker does every step itself
+					prepare:  func(ctx context.Context) (run, error) { return l.inParallel(ctx, in, n, counts) },
 				})
 			}
 		}

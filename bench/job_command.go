@@ -52,6 +52,11 @@ func (l lab) commandJobs() []job {
 
 // tungsort is a side that runs the command.
 func (l lab) tungsort(workers int, in input, args ...string) side {
-	flags := []string{"-q", "-m", strconv.Itoa(budget/mib) + "MiB", "--workers", strconv.Itoa(workers), "-T", l.tempDir(), "-o", l.output(), in.path}
+	return l.tungsortWithin(budget, workers, in, args...)
+}
+
+// tungsortWithin is like tungsort for any budget.
+func (l lab) tungsortWithin(memory, workers int, in input, args ...string) side {
+	flags := []string{"-q", "-m", strconv.Itoa(memory/mib) + "MiB", "--workers", strconv.Itoa(workers), "-T", l.tempDir(), "-o", l.output(), in.path}
 	return side{name: "tungsort " + args[0], threads: workers, twinned: true, tungsortArgs: slices.Concat(args, flags)}
 }

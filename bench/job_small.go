@@ -23,11 +23,10 @@ type batchSort func(ctx context.Context, pool *pagealloc.Pool, batch []partfile.
 // smallJobs measure what a sorter costs when it has next to nothing to do.
 func (l lab) smallJobs() []job {
 	in := l.input("tera", 1e6)
-	in.count = max(in.count, smallBatch)
 	small := func(name, title string, keySize, partitions int, heap, ours batchSort) job {
 		sorting := func(name string, sort batchSort) side {
 			return side{name: name, threads: 1, resident: true, prepare: func(ctx context.Context) (run, error) {
-				return batchRun(ctx, smallRecords(in, keySize, partitions), sort)
+				return batchRun(ctx, smallRecords(in, keySize, partitions, smallBatch), smallBatch, sort)
 			}}
 		}
 		return job{name: name, title: title, columns: timesAnd(allocations),
@@ -35,12 +34,13 @@ func (l lab) smallJobs() []job {
 	}
 	return []job{
 		small("small/partition", "100 records by partition: New, Add, All and Close on a warm pool", 0, smallPartitions, heapByPartition, sorterByPartition),
-		small("small/key", "100 records by key: NewKeySorter, Add, All and Close on a warm pool", 10, 1, heapByKey, sorterByKey),
+		small("small/key", "100 records by key: NewKeySorter, Add, All and Close on a warm pool", 10, 1, heapByKey, sorterByKey(unsafesort.KeyOptions{})),
 	}
 }
 
-func smallRecords(in input, keySize, partitions int) []partfile.Record {
-	records, r := make([]partfile.Record, in.count/smallBatch*smallBatch), splitMix(1)
+// smallRecords returns whole batches, and at least one.
+func smallRecords(in input, keySize, partitions, batchSize int) []partfile.Record {
+	records, r := make([]partfile.Record, max(1, in.count/batchSize)*batchSize), splitMix(1)
 	for i := range records {
 		line := in.shape(nil, i, &r)
 		records[i] = partfile.Record{Partition: int(r.next() % uint64(partitions)), Key: line[:keySize], Value: line[keySize:]}
@@ -49,12 +49,12 @@ func smallRecords(in input, keySize, partitions int) []partfile.Record {
 }
 
 // batchRun gives the cost of one batch. Each is new, so that the processor cannot learn its branches.
-func batchRun(ctx context.Context, records []partfile.Record, sort batchSort) (run, error) {
+func batchRun(ctx context.Context, records []partfile.Record, batchSize int, sort batchSort) (run, error) {
 	pool, err := pagealloc.NewPool(budget)
 	if err != nil {
 		return nil, err
 	}
-	for batch := range slices.Chunk(records, smallBatch) {
+	for batch := range slices.Chunk(records, batchSize) {
 		want := slices.SortedStableFunc(slices.Values(batch), func(a, b partfile.Record) int {
 			return cmp.Or(cmp.Compare(a.Partition, b.Partition), bytes.Compare(a.Key, b.Key))
 		})
@@ -62,13 +62,15 @@ func batchRun(ctx context.Context, records []partfile.Record, sort batchSort) (r
 		if err := sort(ctx, pool, batch, func(r partfile.Record) { got = append(got, clone(r)) }); err != nil {
 			return nil, err
 		}
-		if !slices.EqualFunc(got, want, func(a, b partfile.Record) bool { return bytes.Equal(a.Value, b.Value) }) {
+		if !slices.EqualFunc(got, want, func(a, b partfile.Record) bool {
+			return bytes.Equal(a.Key, b.Key) && bytes.Equal(a.Value, b.Value)
+		}) {
 			return nil, errWrongRecords
 		}
 	}
 	return func() (sample, error) {
 		got, err := timed(func() error {
-			for batch := range slices.Chunk(records, smallBatch) {
+			for batch := range slices.Chunk(records, batchSize) {
 				if err := sort(ctx, pool, batch, func(partfile.Record) {}); err != nil {
 					return err
 				}
@@ -77,7 +79,7 @@ func batchRun(ctx context.Context, records []partfile.Record, sort batchSort) (r
 		})
 		perBatch := sample{}
 		for _, m := range timesAnd(allocations) {
-			perBatch[m] = got[m] / float64(len(records)/smallBatch)
+			perBatch[m] = got[m] / float64(len(records)/batchSize)
 		}
 		return perBatch, err
 	}, nil
@@ -128,18 +130,21 @@ func sorterByPartition(ctx context.Context, pool *pagealloc.Pool, batch []partfi
 	return drain(s.All(ctx), use)
 }
 
-func sorterByKey(ctx context.Context, pool *pagealloc.Pool, batch []partfile.Record, use func(partfile.Record)) error {
-	s, err := unsafesort.NewKeySorter(ctx, unsafesort.KeyOptions{Options: unsafesort.Options{Pool: pool}})
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	for _, r := range batch {
-		if err := s.Add(0, r.Key, r.Value); err != nil {
+func sorterByKey(opts unsafesort.KeyOptions) batchSort {
+	return func(ctx context.Context, pool *pagealloc.Pool, batch []partfile.Record, use func(partfile.Record)) error {
+		opts.Pool = pool
+		s, err := unsafesort.NewKeySorter(ctx, opts)
+		if err != nil {
 			return err
 		}
+		defer s.Close()
+		for _, r := range batch {
+			if err := s.Add(0, r.Key, r.Value); err != nil {
+				return err
+			}
+		}
+		return drain(s.All(ctx), use)
 	}
-	return drain(s.All(ctx), use)
 }
 
 func drain(records iter.Seq2[partfile.Record, error], use func(partfile.Record)) error {

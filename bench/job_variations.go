@@ -102,7 +102,8 @@ func (l lab) tenfoldJobs() []job {
 		return job{
 			name: "tenfold/" + name, title: title + ", and ten times as many, 256 MiB", inputs: inputs,
 			columns: append([]measure{userPerGB}, timesAnd(peakRSS)...),
-			sides:   []side{once.named("tungsort, once").asReference(), tenfold.named("tungsort, ten times")},
+			cost:    cost{userPerGB, "tungsort, once"},
+			sides:   []side{once.named("tungsort, once"), tenfold.named("tungsort, ten times")},
 		}
 	}
 	const teraLine, wordsLine = 100, 9
@@ -128,6 +129,17 @@ func (l lab) tenfoldJobs() []job {
 		pair("S1", "sort 10 million tera lines", sorting(tera), sorting(moreTera), tera, moreTera),
 		pair("C1", "count 50 million words", counting(words), counting(moreWords), words, moreWords),
 	}
+}
+
+// budgetJob shows whether a small budget, with its many runs, costs more work or leaves a core idle.
+func (l lab) budgetJob() job {
+	in := l.input("urls", 10e6)
+	within := func(memory int) side {
+		return l.tungsortWithin(memory, processThreads, in, "sort").named(fmt.Sprintf("tungsort sort, %d MiB", memory/mib))
+	}
+	j := l.fileJob("budgets/S2", "sort 10 million urls lines, in 256 MiB and in 24", in, inByteOrder, within(budget), within(24*mib))
+	j.columns, j.cost = timesAnd(coresBusy, peakRSS), cost{userTime, j.sides[0].name}
+	return j
 }
 
 // workerJobs double the workers, up to 16 or the machine's cores.

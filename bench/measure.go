@@ -22,6 +22,8 @@ const (
 	allocations measure = "Allocations"
 	peakRSS     measure = "Peak RSS"
 	cpuTime     measure = "User and system"
+	coresBusy   measure = "Cores busy"
+	serialShare measure = "Serial share"
 	peakDisk    measure = "Peak disk"
 	unevenness  measure = "Worst range, off its share"
 	lookupRate  measure = "Lookups per second"
@@ -30,6 +32,10 @@ const (
 	p50         measure = "p50"
 	p99         measure = "p99"
 	p999        measure = "p99.9"
+	waitP50     measure = "Wait, p50"
+	waitP99     measure = "Wait, p99"
+	longestWait measure = "Longest wait"
+	jobsDone    measure = "Jobs"
 	sortRate    measure = "Records sorted per second"
 )
 
@@ -45,11 +51,13 @@ func (m measure) format(v float64) string {
 	switch {
 	case m == peakRSS:
 		return fmt.Sprintf("%.0f MiB", v/mib)
-	case m == unevenness:
+	case m == coresBusy:
+		return fmt.Sprintf("%.2f", v)
+	case m == unevenness || m == serialShare:
 		return fmt.Sprintf("%.1f%%", 100*v)
 	case m == outputSize || m == peakDisk:
 		return fmt.Sprintf("%.1f MB", v/1e6)
-	case m == gcCycles || m == allocations || m == sortRate || m == lookupRate || m == bytesRead || m == spills || v == 0:
+	case m == gcCycles || m == allocations || m == sortRate || m == lookupRate || m == bytesRead || m == spills || m == jobsDone || v == 0:
 		return fmt.Sprintf("%.0f", v)
 	case v >= 0.1:
 		return fmt.Sprintf("%.2f s", v)

@@ -93,6 +93,7 @@ func (p program) run(ctx context.Context) (sample, error) {
 	got[wallTime] = elapsed.Seconds()
 	got[userTime] = seconds(usage.Utime)
 	got[systemTime] = seconds(usage.Stime)
+	got[coresBusy] = (got[userTime] + got[systemTime]) / got[wallTime]
 	got[peakRSS] = peakBytes(usage)
 	return got, nil
 }

@@ -16,6 +16,7 @@ type result struct {
 	Machine    string
 	Scale      float64
 	Columns    []measure
+	Cost       cost `json:",omitzero"`
 	Rows       []row
 	Skipped    []string
 }
@@ -72,6 +73,20 @@ func (res result) againstBaseline(r row) string {
 	return ""
 }
 
+// costOf is empty if the side to divide by was not run. A twin is divided by that side's twin, if it
+// has one, so that each checkout is set against itself.
+func (res result) costOf(r row) string {
+	find := func(side string) int { return slices.IndexFunc(res.Rows, func(r row) bool { return r.Side == side }) }
+	unit := find(res.Cost.Side)
+	if twin := find(baselineName(res.Cost.Side)); r.Baseline && twin >= 0 {
+		unit = twin
+	}
+	if unit < 0 {
+		return ""
+	}
+	return res.Rows[unit].speedup(r, res.Cost.Measure)
+}
+
 func (res result) heading() string {
 	if res.Scale != 1 {
 		return fmt.Sprintf("%s: %s (at scale %g)", res.Job, res.Title, res.Scale)
@@ -87,6 +102,9 @@ func (res result) markdown() string {
 		header := []string{"Side", "Threads", string(res.Columns[0]), "Range of " + strconv.Itoa(len(res.Rows[0].Samples))}
 		for _, m := range res.Columns[1:] {
 			header = append(header, string(m))
+		}
+		if res.Cost.Side != "" {
+			header = append(header, fmt.Sprintf("%s over that of %s", res.Cost.Measure, res.Cost.Side))
 		}
 		for _, reference := range res.references() {
 			header = append(header, "Speed against "+reference.Side)
@@ -117,6 +135,9 @@ func (res result) cells(r row) []string {
 		if v := r.values(m); i == 0 {
 			cells = append(cells, m.format(v[0])+" to "+m.format(v[len(v)-1]))
 		}
+	}
+	if res.Cost.Side != "" {
+		cells = append(cells, res.costOf(r))
 	}
 	passed := false // of two references, only the later gets a ratio
 	for _, reference := range res.references() {

@@ -18,7 +18,7 @@ type contestant struct {
 // measure runs a job's sides in turn, so that a slow spell of the machine falls on all of them. Each
 // round starts one side later, so that none always has the same place.
 func (l lab) measure(ctx context.Context, j job, runs int) (res result, err error) {
-	res = result{Job: j.name, Title: j.title, Columns: j.columns, Scale: l.Scale, Machine: machine()}
+	res = result{Job: j.name, Title: j.title, Columns: j.columns, Cost: j.cost, Scale: l.Scale, Machine: machine()}
 	if err := errors.Join(emptyDir(l.tempDir()), emptyDir(l.outputDir())); err != nil {
 		return res, err
 	}
