@@ -53,6 +53,31 @@ func TestPinnedFencesAreRead(t *testing.T) {
 	}
 }
 
+// sharedRecords are those of testdata/fences/shared-v1 and shared-v2. Their keys have three long prefixes.
+func sharedRecords() (records []partfile.Record) {
+	for i := range 48 {
+		key := fmt.Appendf(nil, "%s%02d", strings.Repeat(string(rune('a'+i/16)), 600+i/16*700), i)
+		records = append(records, partfile.Record{Partition: 2, Key: key, Value: bytes.Repeat([]byte{byte(i)}, 12_000)})
+	}
+	return records
+}
+
+func TestBothVersionsOfFencesWithSharedPrefixesAreRead(t *testing.T) {
+	t.Parallel()
+	m := newModel(sharedRecords())
+	for _, version := range []byte{1, 2} {
+		prefix := filepath.Join("testdata", "fences", fmt.Sprint("shared-v", version))
+		if content := readFile(t, prefix+fencesSuffix); content[len(content)-6] != version {
+			t.Errorf("%s has version %d", prefix, content[len(content)-6])
+		}
+		file := open(t, prefix)
+		testkit.Must(t, errors.Join(m.checkAll(t.Context(), file), m.ask(t.Context(), file, testkit.Rand(1), 64), file.Verify(t.Context())))
+		for _, r := range sharedRecords() {
+			testkit.Must(t, m.checkGet(t.Context(), file, r.Partition, r.Key))
+		}
+	}
+}
+
 func TestAddedFencesEqualThePinnedOnes(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -183,9 +208,9 @@ func TestFencesOfALaterVersionAreRefused(t *testing.T) {
 	t.Parallel()
 	files := pinnedFiles(t)
 	content := files["out"+fencesSuffix].Data
-	content[len(content)-6] = 2
+	content[len(content)-6] = 3
 	sealFooter(content)
-	wantSeekError(t, seekErrors(t.Context(), openFS(t, files), 2), errors.ErrUnsupported, "version 2")
+	wantSeekError(t, seekErrors(t.Context(), openFS(t, files), 2), errors.ErrUnsupported, "version 3")
 }
 
 // nodeEnds finds the nodes of a sound fence file by their checksums.

@@ -18,7 +18,7 @@ func (f *File) Range(ctx context.Context, partition int, from, to []byte) iter.S
 }
 
 // Get returns the first value of a key, which is the caller's to keep. It reads a block or two of the
-// data, and a few more among keys that share their first 512 bytes.
+// data, and a few more among keys that share their first 4 KiB.
 func (f *File) Get(ctx context.Context, partition int, key []byte) (value []byte, found bool, err error) {
 	return f.seeker().Get(ctx, partition, key)
 }

@@ -35,10 +35,14 @@ func (b *Blocks) Info() Info {
 	if b.ByKey && (b.Format.Codec == serde.None || !b.Trusted) {
 		buffer = b.Format.Codec.Bound(b.Grain, 1)
 	}
+	nodes := 0
+	if b.longestKey > shortFenceKey { // the heap holds a node that outgrows the buffer, and one more key
+		nodes = NodeSize + 8*b.longestKey
+	}
 	return Info{
 		Size: b.Size, Largest: b.Largest, Grain: b.Grain, LongKeys: b.LongKeys,
 		Buffer:  NodeSize + max(min(buffer, store.ScanBuffer), minScanBuffer),
-		Decoder: b.Format.Codec.DecoderMemory(min(max(b.Grain, b.Largest), serde.BlockSize)),
+		Decoder: nodes + b.Format.Codec.DecoderMemory(min(max(b.Grain, b.Largest), serde.BlockSize)),
 	}
 }
 
@@ -59,7 +63,7 @@ func (b *Blocks) Fences(ctx context.Context, span Span, stride int64, buffer []b
 		if !b.mayPrecede(&fence, &span) {
 			return nil, io.EOF
 		}
-		key = append(key[:0], fence.Key...) // the next fence may be in another leaf
+		key = append(key[:0], fence.Key...) // reading the next fence may overwrite it
 		fence.Key = key
 		for fence.Raw < stride {
 			rest, err := fences.peek(&skipped)
@@ -119,7 +123,7 @@ func (b *Blocks) keyAt(ctx context.Context, offset int64) ([]byte, error) {
 
 // mayPrecede reports whether a block may start before the end of a span.
 func (*Blocks) mayPrecede(f *Fence, span *Span) bool {
-	if f.Cut && f.Partition == span.To.Partition {
+	if f.Cut && f.Partition == span.To.Partition && span.Compare != nil { // in byte order, a key's start is never after it
 		return span.To.Key != nil
 	}
 	return span.Compare.Before(f.Partition, f.Key, span.To)
@@ -191,7 +195,7 @@ func (s *blockSource) readAhead() int64 {
 	end := s.block.Offset + s.block.Size
 	var f Fence
 	for rest := s.fences.rest; len(rest) > 0; end += f.Size {
-		rest, _ = f.parse(rest, true)
+		rest = s.fences.parse(&f, rest, true)
 		if f.Offset != end || end+f.Size-s.block.Offset > int64(len(s.buffer)) || !s.run.mayPrecede(&f, &s.span) {
 			break
 		}

@@ -16,8 +16,10 @@ import (
 // The fence file of an output is a magic, the nodes of a tree, and a footer. docs/format.md gives its bytes.
 
 const (
-	fencesMagic      = "TSFENCES"
-	fenceFileVersion = 1
+	fencesMagic = "TSFENCES"
+	// Version 2 differs only in that its fences may hold more than shortFenceKey bytes of a key.
+	shortKeysVersion = 1
+	longKeysVersion  = 2
 	// trailerSize is what every version's footer ends in: the version, the footer's size and a checksum.
 	trailerSize = 2 + crc32.Size
 
@@ -25,7 +27,7 @@ const (
 	flagLongKeys  = 2
 )
 
-// footer is the part of version 1's footer that precedes the trailer.
+// footer is the part of the footer that precedes the trailer.
 type footer struct {
 	Digest   store.Digest
 	Size     int64
@@ -110,7 +112,11 @@ func (w *FenceWriter) Finish(index *store.Index, compare Compare) error {
 	if err != nil {
 		return err
 	}
-	content = append(content, fenceFileVersion, byte(len(content)+trailerSize))
+	version := byte(shortKeysVersion) // which earlier releases read too
+	if summary.longestKey > shortFenceKey {
+		version = longKeysVersion
+	}
+	content = append(content, version, byte(len(content)+trailerSize))
 	return w.append(binary.BigEndian.AppendUint32(content, crc32.ChecksumIEEE(content)))
 }
 
@@ -135,7 +141,7 @@ func openFences(output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	f, root, err := readFooter(file)
+	f, root, version, err := readFooter(file)
 	switch {
 	case err != nil:
 		return nil, false, errs.Locate(err, file.Name, -1)
@@ -149,6 +155,9 @@ func openFences(output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
 		Data:    output, File: output.File(), Name: output.Name(),
 		Format: store.Format{Codec: serde.Codec(f.Codec), Checksum: checksum},
 		ByKey:  true,
+	}
+	if version == longKeysVersion {
+		blocks.longestKey = maxFenceKey
 	}
 	if output.ForwardOnly() {
 		blocks.maxBuffer = min(int64(blocks.Format.Codec.Bound(blocks.Grain+blocks.Largest, 1)), index.Total())
@@ -169,42 +178,42 @@ func checkFenceable(output *store.Output) (serde.Checksum, error) {
 	return checksum, nil
 }
 
-func readFooter(file *store.FenceFile) (f footer, root Node, err error) {
+func readFooter(file *store.FenceFile) (f footer, root Node, version byte, err error) {
 	magic := make([]byte, len(fencesMagic))
 	if err := store.ReadFull(file, magic, 0); err != nil {
-		return f, root, err
+		return f, root, version, err
 	}
 	afterMagic := file.Size - int64(len(magic))
 	if string(magic) != fencesMagic || afterMagic < trailerSize {
-		return f, root, badFences("the file is cut, or is not a fence file")
+		return f, root, version, badFences("the file is cut, or is not a fence file")
 	}
 	tail := make([]byte, min(afterMagic, math.MaxUint8))
 	if err := store.ReadFull(file, tail, file.Size-int64(len(tail))); err != nil {
-		return f, root, err
+		return f, root, version, err
 	}
-	body, err := checkTrailer(tail)
+	body, version, err := checkTrailer(tail)
 	if err != nil {
-		return f, root, err
+		return f, root, version, err
 	}
 	n, err := binary.Decode(body, binary.BigEndian, &f)
 	root = Node{Offset: file.Size - trailerSize - int64(len(body)) - int64(f.RootSize), Size: int(f.RootSize)}
 	if err != nil || n != len(body) || !f.plausible() || root.Offset < int64(len(magic)) {
-		return f, root, badFences("the footer is malformed")
+		return f, root, version, badFences("the footer is malformed")
 	}
-	return f, root, nil
+	return f, root, version, nil
 }
 
 // checkTrailer returns what precedes the trailer in the footer that tail ends in.
-func checkTrailer(tail []byte) (body []byte, err error) {
+func checkTrailer(tail []byte) (body []byte, version byte, err error) {
 	trailer := tail[len(tail)-trailerSize:]
 	version, size, sum := trailer[0], int(trailer[1]), binary.BigEndian.Uint32(trailer[2:])
 	if size < trailerSize || size > len(tail) || crc32.ChecksumIEEE(tail[len(tail)-size:len(tail)-crc32.Size]) != sum {
-		return nil, badFences("the file is cut, or its footer is damaged")
+		return nil, 0, badFences("the file is cut, or its footer is damaged")
 	}
-	if version != fenceFileVersion {
-		return nil, fmt.Errorf("%w: the fence file has version %d, and this build reads %d", errors.ErrUnsupported, version, fenceFileVersion)
+	if version != shortKeysVersion && version != longKeysVersion {
+		return nil, 0, fmt.Errorf("%w: the fence file has version %d, and this build reads up to %d", errors.ErrUnsupported, version, longKeysVersion)
 	}
-	return tail[len(tail)-size : len(tail)-trailerSize], nil
+	return tail[len(tail)-size : len(tail)-trailerSize], version, nil
 }
 
 // maxGrain keeps sums of a grain from overflowing where an int has 32 bits.

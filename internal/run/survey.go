@@ -115,12 +115,10 @@ func (s *surveyor) refuse(why string) error {
 }
 
 func (s *surveyor) openBlock(partition int, offset, lead int64, frame []byte) {
-	summary := &s.writer.fencer.Summary
 	s.open.Range = store.Range{Partition: partition, Offset: offset}
-	s.open.First = summary.Size
+	s.open.First = s.writer.fencer.Summary.Size
 	s.open.Lead = lead
-	s.open.SetKey(frame)
-	summary.LongKeys = summary.LongKeys || s.open.Cut
+	s.writer.fencer.setKey(&s.open, frame)
 }
 
 // closeBlock adds the open block's fence. It reads the block again to sum it, since its end was not

@@ -13,8 +13,11 @@ import (
 // The fences of a run in a file form a tree, which is written from the leaves up as the run grows.
 // So a run of any size is written with one node per level in memory, and read with one node in all.
 const (
-	// NodeSize is the most bytes of a node: its level, its fences and a checksum.
+	// NodeSize is the most bytes of a node: its level, its fences and a checksum. What a key takes past
+	// shortFenceKey does not count, so that a node has room for several fences whatever their keys.
 	NodeSize = 4096
+	// maxNodeSize does count those bytes. No more than seven such keys fit a node.
+	maxNodeSize = NodeSize + 7*maxFenceKey
 	// TreeHeap is what writing a tree of up to four levels takes, which is terabytes with short keys.
 	TreeHeap = 4 * NodeSize
 	// minFenceSize is seven numbers of one byte, and a checksum.
@@ -46,48 +49,72 @@ type TreeWriter struct {
 	End    func() int64
 	Append func(node []byte) error
 
-	levels [][]byte // the open node of each level, leaves first
+	levels []openNode // leaves first
+}
+
+// An openNode is the node of one level that is being filled.
+type openNode struct {
+	content   []byte
+	uncounted int    // bytes of content that do not count towards NodeSize
+	base      []byte // the latest long key that is stored in full, whose start later keys can share
+	baseAt    int    // where it starts among the fences
+}
+
+func (n *openNode) full(f *Fence) bool {
+	return len(n.content)-n.uncounted+f.maxSize()+crc32.Size > NodeSize
+}
+
+// add appends a fence. A long key shares the start of the base if that leaves a short rest, or else becomes the base.
+func (n *openNode) add(f Fence, leaf bool) {
+	if len(f.Key) > shortFenceKey {
+		if shared := commonPrefix(n.base, f.Key); len(f.Key)-shared <= shortFenceKey {
+			f.shared = shared
+			f.sharedAt = n.baseAt
+		} else {
+			keyEnd := len(f.append(n.content, true)) // a leaf's fence ends with its key
+			n.baseAt = keyEnd - len(f.Key) - 1
+			n.base = append(n.base[:0], f.Key...)
+			n.uncounted += len(f.Key) - shortFenceKey
+		}
+	}
+	n.content = f.append(n.content, leaf)
 }
 
 // Full reports whether adding the fence would write a node.
-func (w *TreeWriter) Full(f *Fence) bool { return len(w.levels) > 0 && w.full(0, f) }
-
-func (w *TreeWriter) full(level int, f *Fence) bool {
-	return len(w.levels[level])+f.maxSize()+crc32.Size > NodeSize
-}
+func (w *TreeWriter) Full(f *Fence) bool { return len(w.levels) > 0 && w.levels[0].full(f) }
 
 // Add appends a fence.
 func (w *TreeWriter) Add(f *Fence) error { return w.add(0, f) }
 
 func (w *TreeWriter) add(level int, f *Fence) error {
 	if level == len(w.levels) {
-		w.levels = append(w.levels, append(make([]byte, 0, NodeSize), byte(level)))
+		w.levels = append(w.levels, openNode{content: append(make([]byte, 0, NodeSize), byte(level))})
 	}
-	if w.full(level, f) {
+	if w.levels[level].full(f) {
 		if err := w.passUp(level); err != nil {
 			return err
 		}
 	}
-	w.levels[level] = f.append(w.levels[level], level == 0)
+	w.levels[level].add(*f, level == 0)
 	return nil
 }
 
 // passUp writes the open node of a level, adds it to the level above, and starts another.
 func (w *TreeWriter) passUp(level int) (err error) {
 	var first Fence
-	first.parse(w.levels[level][1:], level == 0)
+	first.parse(w.levels[level].content[1:], level == 0) // the first key of a node is stored in full
 	if first.child, err = w.write(level); err != nil {
 		return err
 	}
 	if err := w.add(level+1, &first); err != nil {
 		return err
 	}
-	w.levels[level] = w.levels[level][:1]
+	w.levels[level] = openNode{content: w.levels[level].content[:1]}
 	return nil
 }
 
 func (w *TreeWriter) write(level int) (Node, error) {
-	offset, content := w.End(), w.levels[level]
+	offset, content := w.End(), w.levels[level].content
 	content = binary.BigEndian.AppendUint32(content, nodeSum(offset, content))
 	return Node{offset, len(content)}, w.Append(content)
 }
@@ -109,7 +136,9 @@ func (w *TreeWriter) Finish() (Node, error) {
 // treeCursor walks the fences of a tree.
 type treeCursor struct {
 	tree   *Tree
-	buffer []byte // of NodeSize bytes
+	buffer []byte // of NodeSize bytes, until a larger node moves it to the heap
+	node   []byte // all the fences of the current node
+	key    []byte // the latest key that was stored in two parts
 	rest   []byte // the current leaf's fences that next has not returned
 	// following is the stored offset of the next leaf's first block, or 0 at the last leaf.
 	following int64
@@ -126,7 +155,8 @@ func (c *treeCursor) seek(passed func(*Fence) (bool, error)) error {
 		if err != nil {
 			return err
 		}
-		fences, err = search(fences, starts, leaf, passed)
+		c.node = fences
+		fences, err = c.search(starts, leaf, passed)
 		if err != nil || leaf {
 			c.rest = fences
 			return err
@@ -150,8 +180,11 @@ func (c *treeCursor) load(at Node, scratch []uint16) (fences []byte, starts []ui
 	if node, found := c.tree.Cache.find(at); found {
 		return node.fences, node.starts, false, nil
 	}
-	if at.Size < 1+minFenceSize+crc32.Size || at.Size > NodeSize {
+	if at.Size < 1+minFenceSize+crc32.Size || at.Size > maxNodeSize {
 		return nil, nil, false, c.damaged("a node has an impossible size")
+	}
+	if at.Size > len(c.buffer) {
+		c.buffer = make([]byte, at.Size)
 	}
 	if err := store.ReadFull(c.tree.File, c.buffer[:at.Size], at.Offset); err != nil {
 		return nil, nil, false, errs.Locate(err, c.tree.Name, -1)
@@ -167,7 +200,7 @@ func (c *treeCursor) load(at Node, scratch []uint16) (fences []byte, starts []ui
 	for rest := fences; len(rest) > 0; {
 		starts = append(starts, uint16(len(fences)-len(rest)))
 		after, ok := f.parse(rest, leaf)
-		if !ok {
+		if !ok || f.sharedAt+f.shared > len(fences) {
 			return nil, nil, false, c.damaged("a fence is malformed")
 		}
 		rest = after
@@ -178,20 +211,30 @@ func (c *treeCursor) load(at Node, scratch []uint16) (fences []byte, starts []ui
 	return fences, starts, leaf, nil
 }
 
-// search returns a node's fences from the one on that seek goes to.
-func search(fences []byte, starts []uint16, leaf bool, passed func(*Fence) (bool, error)) (_ []byte, err error) {
+// parse reads a fence of the current node, and returns the rest. Its key is valid until the cursor is next used.
+func (c *treeCursor) parse(f *Fence, b []byte, leaf bool) (rest []byte) {
+	rest, _ = f.parse(b, leaf)
+	if f.shared > 0 {
+		c.key = append(append(c.key[:0], c.node[f.sharedAt:][:f.shared]...), f.Key...)
+		f.Key = c.key
+	}
+	return rest
+}
+
+// search returns the current node's fences from the one on that seek goes to.
+func (c *treeCursor) search(starts []uint16, leaf bool, passed func(*Fence) (bool, error)) (_ []byte, err error) {
 	var f Fence
 	chosen := sort.Search(len(starts)-1, func(i int) bool {
 		var ok bool
-		if f.parse(fences[starts[i+1]:], leaf); err == nil {
+		if c.parse(&f, c.node[starts[i+1]:], leaf); err == nil {
 			ok, err = passed(&f)
 		}
 		return !ok
 	})
-	return fences[starts[chosen]:], err
+	return c.node[starts[chosen]:], err
 }
 
-// peek sets f to the next fence, whose key is valid until the cursor moves to another leaf, and
+// peek sets f to the next fence, whose key is valid until the cursor is next used, and
 // returns what is left of the leaf after it. The caller takes the fence by making that c.rest.
 func (c *treeCursor) peek(f *Fence) (rest []byte, err error) {
 	if len(c.rest) == 0 {
@@ -206,8 +249,7 @@ func (c *treeCursor) peek(f *Fence) (rest []byte, err error) {
 			return nil, c.damaged("the leaves are out of order")
 		}
 	}
-	rest, _ = f.parse(c.rest, true)
-	return rest, nil
+	return c.parse(f, c.rest, true), nil
 }
 
 // next sets f to the next fence, or returns io.EOF.
