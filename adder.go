@@ -27,11 +27,11 @@ func (s *Sorter[K, V]) NewAdder() (*Adder[K, V], error) {
 		return nil, err
 	}
 	a := &Adder[K, V]{sorter: s}
-	a.entrance.open(inbox, &s.pairs)
+	a.entrance.open(inbox, s)
 	return a, nil
 }
 
-// Add is like [Sorter.Add].
+// Add is like [Sorter.Add]. A large pair that has to wait for those of other adders is serialized twice.
 func (a *Adder[K, V]) Add(key K, value V) error { return a.entrance.add(key, value) }
 
 // Close hands the adder's last pairs to the sorter, so its error matters as much as Add's. It may be
@@ -49,31 +49,71 @@ func (a *Adder[K, V]) Close() error {
 
 // An entrance serializes the pairs of one adder into its inbox.
 type entrance[K, V any] struct {
-	guard  errs.Guard // of the coders, which are used before the inbox can notice an overlap
+	guard  errs.Guard // of the encoders, which are used before the inbox can notice an overlap
 	inbox  *lanes.Inbox
-	keys   *typed.Coder[K]
-	values *typed.Coder[V]
+	keys   *typed.Encoder[K]
+	values *typed.Encoder[V]
+	sorter *Sorter[K, V]
 
 	_ [64]byte // so that the guards of two adders are never in one cache line
 }
 
-func (e *entrance[K, V]) open(inbox *lanes.Inbox, pairs *source[K, V]) {
+func (e *entrance[K, V]) open(inbox *lanes.Inbox, s *Sorter[K, V]) {
 	e.inbox = inbox
-	e.keys = pairs.keys.KeyCoder()
-	e.values = pairs.values.ValueCoder()
+	e.keys = s.pairs.keys.KeyEncoder()
+	e.values = s.pairs.values.ValueEncoder()
+	e.sorter = s
 }
+
+// largePair is the most memory that a serialized pair may hold without a turn. No budget counts that memory, and
+// any number of adders may be waiting in the engine.
+const largePair = 16 << 10
 
 func (e *entrance[K, V]) add(key K, value V) error {
 	if err := e.guard.Enter(); err != nil {
 		return err
 	}
-	k, err := e.keys.Encode(key)
+	k, keyBuffer, err := e.keys.Encode(key)
 	if err != nil {
 		return e.guard.Leave(err)
 	}
-	v, err := e.values.Encode(value)
+	v, valueBuffer, err := e.values.Encode(value)
 	if err != nil {
 		return e.guard.Leave(err)
 	}
-	return e.guard.Leave(e.inbox.AddKeyed(0, k, v))
+	if cap(k)+cap(v) > largePair {
+		return e.guard.Leave(e.addLarge(key, value, k, v, keyBuffer, valueBuffer))
+	}
+	err = e.inbox.AddKeyed(0, k, v)
+	keyBuffer.Release()
+	valueBuffer.Release()
+	return e.guard.Leave(err)
+}
+
+// addLarge adds a pair in its turn. If it has to wait, it releases the buffers and serializes the pair again.
+func (e *entrance[K, V]) addLarge(key K, value V, k, v []byte, keyBuffer, valueBuffer *typed.Buffer) (err error) {
+	turns, life := e.sorter.turns, e.sorter.pairs.set.Life
+	select {
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
+	default:
+		keyBuffer.Release()
+		valueBuffer.Release()
+		select {
+		case turns <- struct{}{}:
+			defer func() { <-turns }()
+		case <-life.Done():
+			return errs.Cause(life)
+		}
+		if k, keyBuffer, err = e.keys.Encode(key); err != nil {
+			return err
+		}
+		if v, valueBuffer, err = e.values.Encode(value); err != nil {
+			return err
+		}
+	}
+	err = e.inbox.AddKeyed(0, k, v)
+	keyBuffer.Release()
+	valueBuffer.Release()
+	return err
 }

@@ -71,6 +71,7 @@ type Sorter[K, V any] struct {
 	engine *lanes.Sorter
 	own    entrance[K, V]
 	pairs  source[K, V]
+	turns  chan struct{} // holds a token for each large pair that is being added
 }
 
 // New returns a sorter that keeps every pair. ctx bounds its life, and it must be closed.
@@ -103,7 +104,8 @@ func newSorter[K, V any](ctx context.Context, keys Serializer[K], values Seriali
 		return nil, err
 	}
 	s := &Sorter[K, V]{engine: engine, pairs: newSource(engine.Set, keys.inner(), values.inner())}
-	s.own.open(engine.Own, &s.pairs)
+	s.turns = make(chan struct{}, runtime.GOMAXPROCS(0)+1)
+	s.own.open(engine.Own, s)
 	s.pairs.adding = &s.own.guard
 	return s, nil
 }

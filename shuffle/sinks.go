@@ -38,13 +38,15 @@ func (h *Handle[K, V, C]) newSink(ctx context.Context) (sink, addFunc[V], error)
 
 // serializing feeds a sink of bytes.
 func serializing[V any](values typed.Serializer[V], add addFunc[[]byte]) addFunc[V] {
-	coder := values.ValueCoder()
+	encoder := values.ValueEncoder()
 	return func(partition int, key []byte, value V) error {
-		serialized, err := coder.Encode(value)
+		serialized, buffer, err := encoder.Encode(value)
 		if err != nil {
 			return err
 		}
-		return add(partition, key, serialized)
+		err = add(partition, key, serialized)
+		buffer.Release()
+		return err
 	}
 }
 

@@ -16,7 +16,7 @@ type Writer[K, V any] struct {
 	ctx     context.Context
 	shuffle *registration
 	mapID   int
-	keys    *typed.Coder[K]
+	keys    *typed.Encoder[K]
 	place   func(key K, serialized []byte) int
 	add     addFunc[V]
 	sink    sink
@@ -31,7 +31,7 @@ func (h *Handle[K, V, C]) Writer(ctx context.Context, mapID int) (*Writer[K, V],
 	if err := errors.Join(errs.Cause(ctx), h.shuffle.check(), h.Tracker().checkMap(mapID)); err != nil {
 		return nil, err
 	}
-	w := &Writer[K, V]{ctx: ctx, shuffle: h.shuffle, mapID: mapID, keys: h.plan.keys.KeyCoder(), place: h.plan.placer()}
+	w := &Writer[K, V]{ctx: ctx, shuffle: h.shuffle, mapID: mapID, keys: h.plan.keys.KeyEncoder(), place: h.plan.placer()}
 	var err error
 	if w.sink, w.add, err = h.newSink(ctx); err != nil {
 		return nil, fmt.Errorf("start a %s writer: %w", h.choice.Writer, err)
@@ -68,7 +68,7 @@ func (w *Writer[K, V]) Write(key K, value V) error {
 
 func (w *Writer[K, V]) write(key K, value V) (err error) {
 	defer errs.Contain(&err)
-	serialized, err := w.keys.Encode(key)
+	serialized, buffer, err := w.keys.Encode(key)
 	if err != nil {
 		return err
 	}
@@ -79,6 +79,7 @@ func (w *Writer[K, V]) write(key K, value V) (err error) {
 	if err = w.add(partition, serialized, value); err == nil {
 		w.metrics.RecordsWritten++
 	}
+	buffer.Release()
 	return err
 }
 
