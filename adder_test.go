@@ -1,3 +1,5 @@
+//go:build !invariants
+
 package tungsort
 
 import (
@@ -17,7 +19,7 @@ const manyAdders, largeValue, addersBudget = 100, 1_000_000, 16 << 20
 
 // pagesOnHeap is how much of the budget may be heap, in builds that map no memory.
 func pagesOnHeap() int {
-	if testkit.Race || testkit.Portable {
+	if testkit.Race {
 		return addersBudget
 	}
 	return 0

@@ -1,3 +1,5 @@
+//go:build !invariants
+
 package shuffle
 
 import (
@@ -9,7 +11,7 @@ import (
 )
 
 func TestIdleWritersKeepNoLargeBuffers(t *testing.T) {
-	if testkit.Race || testkit.Portable {
+	if testkit.Race {
 		t.Skip("the writers' pages are on the heap in this build")
 	}
 	const count = 10
