@@ -3,8 +3,8 @@ package tungsort
 import (
 	"cmp"
 
+	"github.com/tungsort/tungsort/internal/builder"
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/lanes"
 	"github.com/tungsort/tungsort/internal/typed"
 )
 
@@ -22,12 +22,12 @@ type Adder[K, V any] struct {
 // budget, and the error is [ErrBudget] if that does not fit. It takes them at its first Add, which can
 // therefore fail in the same way if others have filled the pool meanwhile.
 func (s *Sorter[K, V]) NewAdder() (*Adder[K, V], error) {
-	inbox, err := s.engine.NewInbox()
+	engine, err := s.engine.NewAdder()
 	if err != nil {
 		return nil, err
 	}
 	a := &Adder[K, V]{sorter: s}
-	a.entrance.open(inbox, s)
+	a.entrance.open(engine, s)
 	return a, nil
 }
 
@@ -37,20 +37,15 @@ func (a *Adder[K, V]) Add(key K, value V) error { return a.entrance.add(key, val
 // Close hands the adder's last pairs to the sorter, so its error matters as much as Add's. It may be
 // called twice.
 func (a *Adder[K, V]) Close() error {
-	overlap := a.entrance.guard.Check()
-	if overlap != nil { // pairs may be lost or mixed up, so the sorter must not be read
-		set := a.sorter.engine.Set
-		set.Lock()
-		overlap = set.Fail(set.Life, overlap)
-		set.Unlock()
-	}
-	return cmp.Or(overlap, a.entrance.inbox.Close())
+	// After an overlap, pairs may be lost or mixed up, so the sorter must not be read.
+	overlap := a.sorter.engine.Set.Fail(a.entrance.guard.Check())
+	return cmp.Or(overlap, a.entrance.engine.Close())
 }
 
-// An entrance serializes the pairs of one adder into its inbox.
+// An entrance serializes the pairs of one adder for the engine.
 type entrance[K, V any] struct {
-	guard  errs.Guard // of the encoders, which are used before the inbox can notice an overlap
-	inbox  *lanes.Inbox
+	guard  errs.Guard // of the encoders, which are used before the engine can notice an overlap
+	engine *builder.Adder
 	keys   *typed.Encoder[K]
 	values *typed.Encoder[V]
 	sorter *Sorter[K, V]
@@ -58,8 +53,8 @@ type entrance[K, V any] struct {
 	_ [64]byte // so that the guards of two adders are never in one cache line
 }
 
-func (e *entrance[K, V]) open(inbox *lanes.Inbox, s *Sorter[K, V]) {
-	e.inbox = inbox
+func (e *entrance[K, V]) open(engine *builder.Adder, s *Sorter[K, V]) {
+	e.engine = engine
 	e.keys = s.pairs.keys.KeyEncoder()
 	e.values = s.pairs.values.ValueEncoder()
 	e.sorter = s
@@ -84,7 +79,7 @@ func (e *entrance[K, V]) add(key K, value V) error {
 	if cap(k)+cap(v) > largePair {
 		return e.guard.Leave(e.addLarge(key, value, k, v, keyBuffer, valueBuffer))
 	}
-	err = e.inbox.AddKeyed(0, k, v)
+	err = e.engine.AddKeyed(0, k, v)
 	keyBuffer.Release()
 	valueBuffer.Release()
 	return e.guard.Leave(err)
@@ -112,7 +107,7 @@ func (e *entrance[K, V]) addLarge(key K, value V, k, v []byte, keyBuffer, valueB
 			return err
 		}
 	}
-	err = e.inbox.AddKeyed(0, k, v)
+	err = e.engine.AddKeyed(0, k, v)
 	keyBuffer.Release()
 	valueBuffer.Release()
 	return err

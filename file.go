@@ -135,9 +135,7 @@ func (r *fileResources) openSet(ctx context.Context, compare run.Compare, opts O
 		return nil, err
 	}
 	blocks.Tree.Cache = run.NewNodeCache(int(cache))
-	r.set.Lock()
-	defer r.set.Unlock()
-	r.set.Add(blocks)
+	r.set.Add(blocks, 0)
 	return owner, nil
 }
 

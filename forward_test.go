@@ -6,7 +6,6 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync/atomic"
 	"testing"
 
@@ -67,7 +66,6 @@ func commitRandom(t *testing.T, dir string, codec partfile.Codec, count, keySize
 }
 
 func TestAScanReadsForwardOnlyFilesOnce(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // several workers would each have a reader of the data
 	for name, c := range map[string]struct {
 		codec                     partfile.Codec
 		count, keySize, valueSize int
@@ -89,7 +87,7 @@ func TestAScanReadsForwardOnlyFilesOnce(t *testing.T) {
 				}
 			}
 			typed := func(how string, scan func(*File[string, []byte]) int) {
-				f, err := Open(ctx, "out", String, Bytes, OpenOptions{FS: fsys, Memory: 1 << 20})
+				f, err := Open(ctx, "out", String, Bytes, OpenOptions{FS: fsys})
 				testkit.Must(t, err)
 				defer f.Close()
 				check(how, scan(f))

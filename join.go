@@ -40,8 +40,9 @@ type Joined[K, L, R any] struct {
 // alike, as for [Merge]. Each is read within its own budget, and is left open. One sorter may be both
 // inputs, unless it has [Options].ReadOnce.
 //
-// A key's values may be larger than memory on either side. Join keeps up to 64 KiB of the current key's
-// right values on the heap. If there are more, it reads them again for each further left value.
+// A key's values may be larger than memory on either side. Join keeps the current key's right values in
+// memory: 64 KiB, and more while that input's budget has room to spare. Past that, it reads them again for
+// each further left value.
 func Join[K, L, R any](ctx context.Context, left Sorted[K, L], right Sorted[K, R], kind JoinKind) iter.Seq2[Joined[K, L, R], error] {
 	return endingInError(func(emit func(Joined[K, L, R]) bool) error {
 		rows := &joinedRows[K, L, R]{emit: emit}
@@ -87,7 +88,7 @@ func (j *joinedRows[K, L, R]) plan(left Sorted[K, L], right Sorted[K, R], kind J
 	if err != nil {
 		return join, err
 	}
-	join = merge.Join{Compare: order.Compare, Both: j.both}
+	join = merge.Join{Compare: order.Comparer(), Both: j.both}
 	if kind != InnerJoin {
 		join.LeftOnly = j.leftOnly
 	}

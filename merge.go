@@ -1,8 +1,6 @@
 package tungsort
 
 import (
-	"cmp"
-	"container/heap"
 	"context"
 	"fmt"
 	"iter"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/runset"
+	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/typed"
 )
 
@@ -29,25 +28,25 @@ func Merge[K, V any](ctx context.Context, inputs ...Sorted[K, V]) iter.Seq2[Pair
 		if err != nil {
 			return err
 		}
-		cursors := make([]*cursor, len(inputs))
+		readings, chunks := make([]*runset.Records, len(inputs)), make([]serde.Chunks, len(inputs))
 		for i, input := range inputs {
-			cursors[i] = &cursor{Reading: input.source().set.Read(ctx), Input: i}
-			defer cursors[i].Reading.Close()
+			readings[i] = input.source().set.Read(ctx)
+			chunks[i] = readings[i]
+			defer readings[i].Close()
 		}
-		if err := merge.StartTogether(cursors...); err != nil {
+		if err := merge.StartTogether(readings...); err != nil {
 			return err
 		}
-		waiting := &cursorHeap[K]{order: order, cursors: slices.DeleteFunc(cursors, func(c *cursor) bool { return c.Ended })}
-		heap.Init(waiting)
-		for waiting.err == nil && waiting.Len() > 0 {
-			least := waiting.cursors[0]
-			pair, err := inputs[least.Input].source().decode(least.Key, least.Value)
+		for record, err := range merge.Piped(ctx, chunks, order.Comparer(), nil) {
+			if err != nil {
+				return err
+			}
+			pair, err := inputs[record.Partition].source().decode(record.Key, record.Value)
 			if err != nil || !emit(pair) {
 				return err
 			}
-			waiting.advance()
 		}
-		return waiting.err
+		return nil
 	})
 }
 
@@ -76,44 +75,4 @@ func checkUsedOnce(sets ...*runset.Set) error {
 		}
 	}
 	return nil
-}
-
-// A cursor is one input of a merge.
-type cursor = merge.Side[*runset.Records]
-
-// cursorHeap has the cursor with the least key first. It only ever shrinks, through advance.
-type cursorHeap[K any] struct {
-	heap.Interface // for Push and Pop, which are never called
-	order          *typed.Agreement[K]
-	cursors        []*cursor
-	err            error // the first of reading or comparing
-}
-
-func (h *cursorHeap[K]) Len() int { return len(h.cursors) }
-
-func (h *cursorHeap[K]) Swap(i, j int) { h.cursors[i], h.cursors[j] = h.cursors[j], h.cursors[i] }
-
-func (h *cursorHeap[K]) Less(i, j int) bool {
-	a, b := h.cursors[i], h.cursors[j]
-	order, err := h.order.Compare(a.Input, a.Key, b.Input, b.Key)
-	if err != nil {
-		h.err = cmp.Or(h.err, err)
-	}
-	return order < 0 || order == 0 && a.Input < b.Input
-}
-
-func (h *cursorHeap[K]) advance() {
-	least := h.cursors[0]
-	h.err = least.Advance()
-	if h.err != nil {
-		return
-	}
-	if least.Ended {
-		last := len(h.cursors) - 1
-		h.cursors[0] = h.cursors[last]
-		h.cursors = h.cursors[:last]
-	}
-	if len(h.cursors) > 1 {
-		heap.Fix(h, 0)
-	}
 }

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"runtime"
 
-	"github.com/tungsort/tungsort/internal/lanes"
+	"github.com/tungsort/tungsort/internal/builder"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
@@ -68,7 +68,7 @@ type Pair[K, V any] struct {
 // [Sorter.NewAdder]. The first read or commit ends adding. From then on, any number of goroutines may
 // read at once, and as often as they like until Close, unless [Options].ReadOnce is set.
 type Sorter[K, V any] struct {
-	engine *lanes.Sorter
+	engine *builder.Sorter
 	own    entrance[K, V]
 	pairs  source[K, V]
 	turns  chan struct{} // holds a token for each large pair that is being added
@@ -94,7 +94,7 @@ func newSorter[K, V any](ctx context.Context, keys Serializer[K], values Seriali
 	if err != nil {
 		return nil, err
 	}
-	engine, err := lanes.New(ctx, runset.Config{
+	engine, err := builder.New(ctx, runset.Config{
 		Order:      merge.Order{ByKey: true, Compare: compare, Combine: values.inner().Value().Combiner(combine), Limit: opts.Limit},
 		Partitions: 1, Keyed: true, Codec: serde.Codec(opts.Codec), ReadOnce: opts.ReadOnce,
 		Memory: opts.Memory, Pool: opts.Pool, TempDir: opts.TempDir, Disk: opts.Disk, MaxDisk: opts.MaxDisk, Workers: opts.Workers,

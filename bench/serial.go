@@ -15,8 +15,11 @@ import (
 // the one nearest to the leaf decides, since a serial step may run parallel tasks while it waits, and
 // a task may be a serial step. A sample that matches neither is parallel.
 var (
-	parallelFunctions = []string{"crew.(*Crew).run"}
-	serialFunctions   = []string{"lanes.(*Inbox).makeRoom", "runset.(*Set).writeExtent", "runset.(*Set).Split", "runset.(*Set).Close"}
+	parallelFunctions = []string{"workers.(*Pool).run"}
+	serialFunctions   = []string{
+		"runset.(*Set).InTurn", "runset.(*Set).work", "runset.(*Set).split", "runset.(*Set).release",
+		"builder.(*track).reserve", "builder.(*Adder).count",
+	}
 )
 
 // minTicks is two seconds of CPU time. A shorter profile may miss a list by chance.

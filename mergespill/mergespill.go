@@ -134,7 +134,7 @@ func open(ctx context.Context, files []*partfile.File, from, to int, opts Option
 			return nil, err
 		}
 	}
-	least := config.MinMemory(merge.Infos(outputs)...)
+	least := config.MinMemory(outputs...)
 	if opts.Pool != nil {
 		// A merge has nothing to spill, so it sets aside all that it will use: no new sorter waits for it.
 		least = max(least, runset.SmallestBudget, opts.Memory)
@@ -144,10 +144,8 @@ func open(ctx context.Context, files []*partfile.File, from, to int, opts Option
 	if err != nil {
 		return nil, err
 	}
-	owner.Set.Lock()
-	defer owner.Set.Unlock()
 	for _, output := range outputs {
-		owner.Set.Add(output)
+		owner.Set.Add(output, 0)
 	}
 	return &merger{owner, spools, meta, isTyped}, nil
 }

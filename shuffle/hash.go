@@ -79,7 +79,11 @@ func (s *hashSink) commit(ctx context.Context, prefix string) (store.Index, erro
 			}
 		}
 	}
-	index, err := s.handOver(ctx, &publication)
+	var index store.Index
+	err := s.files.set.InTurn(ctx, func() (err error) {
+		index, err = s.handOver(ctx, &publication)
+		return err
+	})
 	if err == nil {
 		err = publication.Describe(ctx, &index, []byte(hashMeta))
 	}
@@ -92,12 +96,10 @@ func (s *hashSink) commit(ctx context.Context, prefix string) (store.Index, erro
 // handOver completes the files, and makes them the publication's.
 func (s *hashSink) handOver(ctx context.Context, to *store.Publication) (store.Index, error) {
 	f := s.files
-	f.set.Lock()
-	defer f.set.Unlock()
 	if err := f.set.CheckAdding(); err != nil {
 		return store.Index{}, err
 	}
-	if err := f.Spill(ctx, runset.ForBudget); err != nil {
+	if err := f.Flush(ctx, 0, runset.ForBudget); err != nil {
 		return store.Index{}, err
 	}
 	layout := f.set.Config.Layout()

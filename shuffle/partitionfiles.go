@@ -3,11 +3,11 @@ package shuffle
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/lanes"
 	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
@@ -30,10 +30,10 @@ type partitionFile struct {
 	files disk.Files
 	// blocks grow until they are just large enough for the kernel to copy. So the list is short, and yet
 	// a reader that must hold a block holds little.
-	blocks []runset.LaneBlock
+	blocks []runset.FileBlock
 }
 
-func (p *partitionFile) add(block runset.LaneBlock) {
+func (p *partitionFile) add(block runset.FileBlock) {
 	last := len(p.blocks) - 1
 	if last < 0 || p.blocks[last].Size >= store.KernelCopyMin || !p.blocks[last].Extend(block) {
 		p.blocks = append(p.blocks, block)
@@ -41,15 +41,15 @@ func (p *partitionFile) add(block runset.LaneBlock) {
 }
 
 // join extends a block over those that directly follow it in its file, and returns the others.
-func join(whole *runset.LaneBlock, rest []runset.LaneBlock) []runset.LaneBlock {
+func join(whole *runset.FileBlock, rest []runset.FileBlock) []runset.FileBlock {
 	for len(rest) > 0 && whole.Extend(rest[0]) {
 		rest = rest[1:]
 	}
 	return rest
 }
 
-// partitionFiles is the lane of the bypass and hash writers: a buffer and a file for each partition.
-// The set's lock guards it.
+// partitionFiles is the builder of the bypass and hash writers: a buffer and a file for each partition.
+// The set's turn guards it.
 type partitionFiles struct {
 	set *runset.Set
 
@@ -59,7 +59,7 @@ type partitionFiles struct {
 	memory     pagepool.Page
 }
 
-// ownedFiles is partitionFiles as a sink holds them. The set refers to its lane, so that cannot hold the Owner.
+// ownedFiles is partitionFiles as a sink holds them. The set refers to its builder, so that cannot hold the Owner.
 type ownedFiles struct {
 	*partitionFiles
 	owner *runset.Owner
@@ -79,30 +79,22 @@ func newPartitionFiles(ctx context.Context, config runset.Config, read ...run.In
 		return ownedFiles{}, err
 	}
 	set := owner.Set
-	set.Lock()
-	defer set.Unlock()
 	f.set = set
 	f.partitions = make([]partitionFile, config.Partitions)
 	if err := set.Account.Reserve(ctx, heap); err != nil {
-		return ownedFiles{}, set.Fail(context.Background(), err)
+		return ownedFiles{}, set.Fail(err)
 	}
 	return ownedFiles{f, owner}, nil
 }
 
 // Add takes a partition that is in range.
-func (f *partitionFiles) Add(partition int, key, value []byte) (err error) {
+func (f *partitionFiles) Add(partition int, key, value []byte) error {
 	record := serde.Record{Key: key, Value: value, Keyed: true}
 	size, err := record.FrameSize()
 	if err != nil {
 		return err
 	}
-	defer f.set.Report(&err)
-	f.set.Lock()
-	defer f.set.Unlock()
-	if err := f.set.CheckAdding(); err != nil {
-		return err
-	}
-	return f.set.Fail(f.set.Life, f.add(f.set.Life, partition, record, size))
+	return f.set.Build(func() error { return f.add(f.set.Life, partition, record, size) })
 }
 
 func (f *partitionFiles) add(ctx context.Context, partition int, record serde.Record, size int) error {
@@ -131,7 +123,7 @@ func (f *partitionFiles) takeBuffers(ctx context.Context) error {
 	if err := f.resizeBuffers(ctx, minPartitionBuffer); err != nil {
 		return err
 	}
-	if err := f.set.Prepare(ctx); err != nil {
+	if err := f.set.Prepare(ctx, math.MaxInt64); err != nil {
 		return err
 	}
 	each := int(min(f.set.Account.Usage().Share/2, maxPage)) / len(f.partitions)
@@ -189,8 +181,8 @@ func (f *partitionFiles) locate(partition int, err error) error {
 	return fmt.Errorf("write the file for partition %d of %d: %w", partition, len(f.partitions), err)
 }
 
-// Spill implements runset.Spiller.
-func (f *partitionFiles) Spill(ctx context.Context, why runset.Cause) error {
+// Flush implements runset.Builder. It writes all buffers, and makes no run while the files can still grow.
+func (f *partitionFiles) Flush(ctx context.Context, _ int64, why runset.Cause) error {
 	for partition := range f.buffers {
 		if err := errs.Cause(ctx); err != nil {
 			return err
@@ -202,24 +194,21 @@ func (f *partitionFiles) Spill(ctx context.Context, why runset.Cause) error {
 	return nil
 }
 
-// EndAdding implements runset.Lane.
+// EndAdding implements runset.Builder.
 func (f *partitionFiles) EndAdding() error { return nil }
 
-// Flush implements runset.Lane. No run is made while the files can still grow.
-func (f *partitionFiles) Flush(context.Context) error { return nil }
-
-// Finish implements runset.Lane. The files become one run, and the buffers a newer one.
+// Finish implements runset.Builder. The files become one run, and the buffers a newer one.
 func (f *partitionFiles) Finish(context.Context) error {
-	f.set.Add(newFilesRun(f.partitions, f.set.Config.Layout().Format, f.largest))
+	f.set.Add(newFilesRun(f.partitions, f.set.Config.Layout().Format, f.largest), 0)
 	if r := newBuffersRun(f.set.Account, f.memory, f.buffers); r.Info().Size > 0 {
-		f.set.Add(r)
+		f.set.Add(r, 0)
 		f.memory = pagepool.Page{}
 		f.buffers = nil
 	}
 	return nil
 }
 
-// Drop implements runset.Lane.
+// Drop implements runset.Builder.
 func (f *partitionFiles) Drop() {
 	if f.buffers != nil {
 		f.set.Account.Free(f.memory)
@@ -229,7 +218,7 @@ func (f *partitionFiles) Drop() {
 }
 
 // Stats counts each buffer or large record that goes to a file as a spill.
-func (f *partitionFiles) Stats() unsafesort.Stats { return unsafesort.Stats(lanes.StatsOf(f.set)) }
+func (f *partitionFiles) Stats() unsafesort.Stats { return unsafesort.Stats(f.set.Stats()) }
 
 // Close deletes the files that have no name.
 func (f ownedFiles) Close() error { return f.owner.Close() }

@@ -47,8 +47,8 @@ type filesSource struct {
 	buffer  []byte
 	scanner store.Scanner
 
-	block runset.LaneBlock   // the current one
-	rest  []runset.LaneBlock // of its partition
+	block runset.FileBlock   // the current one
+	rest  []runset.FileBlock // of its partition
 	later []partitionFile    // the partitions after that
 }
 

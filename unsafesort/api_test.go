@@ -42,7 +42,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		"1 to 16777216 partitions, not 16777217": {Partitions: 1<<24 + 1},
 		"it is 1048575 bytes, and at least 1048": {Memory: mib - 1},
 		"it is -1 bytes":                         {Memory: -1},
-		"it is 1048576 bytes, and at least 2":    {Memory: mib, Codec: partfile.Zstd},
+		"it is 1048576 bytes, and at least 19":   {Memory: mib, Codec: partfile.Zstd},
 		"unknown codec 9":                        {Codec: 9},
 		"unknown checksum -1":                    {Checksum: -1},
 		"Workers is negative":                    {Workers: -1},

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tungsort/tungsort/internal/lanes"
+	"github.com/tungsort/tungsort/internal/builder"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
@@ -36,12 +36,13 @@ type Options struct {
 	Codec partfile.Codec
 	// Checksum sums each partition of the output.
 	Checksum partfile.Checksum
-	// Workers is the most goroutines at work, the caller's included: 1 starts none, and 0 means GOMAXPROCS.
+	// Workers is the most goroutines at work, the caller's included: 0 means GOMAXPROCS. 1 starts
+	// none, except for a spill or merge pass that must go on if the context of the call that waits for it ends.
 	Workers int
 	// Sync makes a Commit survive a power cut.
 	Sync bool
-	// ReadOnce gives memory and disk back as the records are read. One All, Commit or WriteOutput may
-	// then follow the adding. If it fails before it has consumed a record, as on a name that is in use,
+	// ReadOnce gives memory and disk back as the records are read. One All, Commit, WriteOutput or
+	// Ranges may then follow the adding. If it fails before it has consumed a record, as on a name that is in use,
 	// the sorter is whole. Otherwise the sorter has ended when that call does.
 	ReadOnce bool
 	// Observer hears of each spill, merge pass, wait for memory and commit.
@@ -68,14 +69,14 @@ type KeyOptions struct {
 	Limit int64
 }
 
-func (o KeyOptions) open(ctx context.Context, keyed bool) (*lanes.Sorter, error) {
+func (o KeyOptions) open(ctx context.Context, keyed bool) (*builder.Sorter, error) {
 	switch {
 	case o.Partitions < 0 || o.Partitions > partfile.MaxPartitions:
 		return nil, fmt.Errorf("%w: there can be 1 to %d partitions, not %d", ErrPartition, partfile.MaxPartitions, o.Partitions)
 	case o.ArrivalOrder && (o.Compare != nil || o.Combine != nil):
 		return nil, errors.New("option ArrivalOrder excludes Compare and Combine")
 	}
-	return lanes.New(ctx, runset.Config{
+	return builder.New(ctx, runset.Config{
 		Order:      merge.Order{ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine, Limit: o.Limit},
 		Partitions: max(o.Partitions, 1), Keyed: keyed, ReadOnce: o.ReadOnce,
 		Codec: serde.Codec(o.Codec), Checksum: serde.Checksum(o.Checksum),

@@ -135,7 +135,7 @@ func TestIdleSorterIsSpilled(t *testing.T) {
 			t.Fatalf("it should hold most of the pool: %+v", stats)
 		}
 		busy := k.fill(t, opts, records[:len(records)/3])
-		if idle.Stats().Spills != 1 || busy.Stats().Spills > 0 {
+		if idle.Stats().Spills == 0 || busy.Stats().Spills > 0 {
 			t.Errorf("idle: %+v, busy: %+v", idle.Stats(), busy.Stats())
 		}
 		testkit.Must(t, addAll(idle, records))

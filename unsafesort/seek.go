@@ -32,3 +32,24 @@ func (s *KeySorter) Split(ctx context.Context, partition, n int) (bounds [][]byt
 	defer runtime.KeepAlive(s)
 	return s.engine.Set.Split(ctx, partition, n)
 }
+
+// Ranges cuts all records, of all partitions, into at most n ranges of about equal bytes. In their order they
+// yield what All does, and each may be read on a goroutine of its own, under ctx. Like any read, it ends adding.
+//
+// With [Options].ReadOnce they are together the one read, and each can be read once. Memory and disk go back
+// behind the first range that has not been read to its end, and the sorter has ended when the last has.
+func (s *KeySorter) Ranges(ctx context.Context, n int) ([]iter.Seq2[partfile.Record, error], error) {
+	defer runtime.KeepAlive(s)
+	starts, err := s.engine.Set.Ranges(ctx, n)
+	if err != nil {
+		return nil, err
+	}
+	ranges := make([]iter.Seq2[partfile.Record, error], len(starts))
+	for i, start := range starts {
+		ranges[i] = func(yield func(partfile.Record, error) bool) {
+			defer runtime.KeepAlive(s)
+			runset.Each(start(), yield)
+		}
+	}
+	return ranges, nil
+}

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"runtime"
 
-	"github.com/tungsort/tungsort/internal/lanes"
+	"github.com/tungsort/tungsort/internal/builder"
 	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/store"
@@ -49,7 +49,7 @@ func (s *KeySorter) Add(partition int, key, value []byte) error {
 
 // sorter has the methods of both sorters. Each keeps it alive, since an engine that is collected closes.
 type sorter struct {
-	engine *lanes.Sorter
+	engine *builder.Sorter
 	sync   bool
 }
 

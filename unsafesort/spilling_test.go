@@ -152,7 +152,7 @@ func TestShortRecordAfterLargeOnesHaveFilledTheBudget(t *testing.T) {
 func TestMergePassesCombine(t *testing.T) {
 	// Every spill has all the keys, so a pass that combines writes no more than a spill does.
 	distinct := ordinary(mib/4, 1)
-	records := slices.Repeat(distinct, testkit.Size(120, 100))
+	records := slices.Repeat(distinct, testkit.Size(200, 170))
 	k := kind{keyed: true, compare: bytes.Compare, combine: unsafesort.KeepFirst}
 	s := k.fill(t, unsafesort.Options{Memory: mib, Workers: 1, TempDir: t.TempDir()}, records)
 	spilled := s.Stats().SpilledBytes

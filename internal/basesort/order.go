@@ -8,6 +8,7 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/run"
 )
 
 // sort orders by partition, then by key if by says so, then by arrival.
@@ -89,7 +90,7 @@ func firstPartition(order []place) int {
 	return count
 }
 
-func onStrings(compare func(a, b []byte) int) func(a, b string) int {
+func onStrings(compare run.Compare) func(a, b string) int {
 	if compare == nil {
 		return strings.Compare
 	}
@@ -97,6 +98,6 @@ func onStrings(compare func(a, b []byte) int) func(a, b string) int {
 	return func(a, b string) int {
 		x = append(x[:0], a...)
 		y = append(y[:0], b...)
-		return compare(x, y)
+		return compare.Keys(x, y)
 	}
 }

@@ -106,7 +106,7 @@ func TestLargeValuesAmongSmallOnes(t *testing.T) {
 func TestOnlyTheCallersPanicsAreBlamedOnIt(t *testing.T) {
 	for blamed, insert := range map[bool]func(*Sorter[int]) error{
 		true:  func(s *Sorter[int]) error { return s.Update(0, nil, func(int, bool) int { panic("fold") }) },
-		false: func(s *Sorter[int]) error { return s.insert(func() { s.lane.buffer.at(0) }) },
+		false: func(s *Sorter[int]) error { return s.insert(func() { s.builder.buffer.at(0) }) },
 	} {
 		s, done := open(t, 1<<20, Options[int]{Values: typed.Int()})
 		err := insert(s)

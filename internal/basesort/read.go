@@ -14,17 +14,11 @@ import (
 func (s *Sorter[V]) startReading() (end func()) {
 	s.oneReading.Lock()
 	s.readings++
-	s.setReading(s.readings)
+	s.builder.reading.Store(s.readings)
 	return func() {
-		s.setReading(0)
+		s.builder.reading.Store(0)
 		s.oneReading.Unlock()
 	}
-}
-
-func (s *Sorter[V]) setReading(number int) {
-	s.set.Lock()
-	defer s.set.Unlock()
-	s.lane.reading = number
 }
 
 // Commit writes and publishes an output.
@@ -60,7 +54,7 @@ func (s *Sorter[V]) Drain(ctx context.Context) iter.Seq2[Pair[V], error] {
 		if !s.drainBuffer(ctx, yield) {
 			return
 		}
-		values := s.lane.newCoder()
+		values := s.builder.newCoder()
 		for record, err := range s.Records(ctx) {
 			pair := Pair[V]{Key: record.Key}
 			if err == nil {
@@ -99,15 +93,14 @@ func (s *Sorter[V]) drainBuffer(ctx context.Context, yield func(Pair[V], error) 
 }
 
 func (s *Sorter[V]) take(ctx context.Context, dst []entry[V]) (taken []entry[V], hasRuns bool, err error) {
-	s.set.Lock()
-	defer s.set.Unlock()
-	if !s.set.Adding() { // a reading has put the buffer into a run
-		return nil, true, nil
-	}
-	if err := s.set.CheckAdding(); err != nil {
-		return nil, false, err
-	}
-	s.draining = true
-	taken, err = s.lane.take(ctx, dst)
-	return taken, s.lane.hasRuns, s.set.Fail(ctx, err)
+	err = s.set.InTurn(ctx, func() (err error) {
+		if hasRuns = !s.set.Adding(); hasRuns { // a reading has put the buffer into a run
+			return nil
+		}
+		s.draining = true
+		taken, err = s.builder.take(ctx, dst)
+		hasRuns = s.builder.hasRuns
+		return err
+	})
+	return taken, hasRuns, err
 }

@@ -21,14 +21,14 @@ var errResized = errors.New("the serializer gave two sizes for one value, so a r
 // A paused reading goes on from an offset, which depends on the sizes of frames. So while a reading is
 // open, each entry must keep the size that it first had. At most one source is at work at a time.
 type heapRun[V any] struct {
-	lane    *lane[V]
+	builder *builder[V]
 	buffer  buffer[V]
 	size    int64 // of the buffer
 	grant   int64
 	largest atomic.Int64
 
-	reading int // the one for which sizes have been noted
-	noted   int // how many of the first entries in the order have their frameSize
+	reading int64 // the one for which sizes have been noted
+	noted   int   // how many of the first entries in the order have their frameSize
 }
 
 // Info implements run.Run.
@@ -41,7 +41,7 @@ func (r *heapRun[V]) FreeBefore(context.Context, int64) error { return nil }
 
 // Free implements run.Owned.
 func (r *heapRun[V]) Free() {
-	r.lane.set.Account.Release(r.grant)
+	r.builder.set.Account.Release(r.grant)
 	r.grant = 0
 	r.size = 0
 	r.buffer = buffer[V]{}
@@ -49,11 +49,11 @@ func (r *heapRun[V]) Free() {
 
 // NewSource implements run.Run.
 func (r *heapRun[V]) NewSource([]byte) run.Source {
-	if reading := r.lane.reading; reading == 0 || reading != r.reading {
+	if reading := r.builder.reading.Load(); reading == 0 || reading != r.reading {
 		r.reading = reading
 		r.noted = 0
 	}
-	return &heapSource[V]{run: r, values: r.lane.newCoder(), record: serde.Record{Keyed: true}}
+	return &heapSource[V]{run: r, values: r.builder.newCoder(), record: serde.Record{Keyed: true}}
 }
 
 // note checks the size of the frame at an index of the order.

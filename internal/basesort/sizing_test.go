@@ -17,8 +17,8 @@ func spillsInTime[V any](values typed.Serializer[V], wrap func(string) V) func(*
 		defer done()
 		for i := range 8 {
 			testkit.Must(t, s.Add(0, nil, wrap(strings.Repeat("x", limit/2))))
-			if s.lane.buffer.count > 2 {
-				t.Fatalf("after %d values, %d are in memory", i+1, s.lane.buffer.count)
+			if s.builder.buffer.count > 2 {
+				t.Fatalf("after %d values, %d are in memory", i+1, s.builder.buffer.count)
 			}
 		}
 	}

@@ -1,5 +1,5 @@
 // Package basesort is the base sorter: it keeps Go values on the heap, and serializes them only when
-// they leave memory. It is a lane of a run set, so its spills, merges and commit are every sorter's.
+// they leave memory. It is the builder of a run set, so its spills, merges and commit are every sorter's.
 package basesort
 
 import (
@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/lanes"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/typed"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -21,7 +20,7 @@ type Options[V any] struct {
 	// Config gives the order, the output and the Pool, which must be set. New sets Keyed and Combine.
 	runset.Config
 	Values typed.Serializer[V]
-	// Merge folds two values of a key that meet from different runs. It goes with Update, and makes
+	// Merge combines two values of a key that meet from different runs. It goes with Update, and makes
 	// the sort one by key. A value that would not come back whole is then never serialized.
 	Merge func(older, newer V) V
 	// SpillAfter is the most records between two spills. 0 leaves that to the pool.
@@ -34,64 +33,55 @@ type Options[V any] struct {
 type Sorter[V any] struct {
 	owner    *runset.Owner
 	set      *runset.Set
-	lane     *lane[V]
-	draining bool // guarded by the set's lock
+	builder  *builder[V]
+	draining bool
 
-	oneReading sync.Mutex // held for a whole reading, and taken before the set's lock
-	readings   int
+	oneReading sync.Mutex // held for a whole reading
+	readings   int64
 }
 
 // New reserves the sorter's minimum. When ctx ends, the sorter frees all that it holds.
 func New[V any](ctx context.Context, opts Options[V]) (*Sorter[V], error) {
-	l := &lane[V]{newCoder: opts.Values.ValueCoder, spillAfter: maxRecords, poolLimit: opts.Pool.Stats().Limit}
+	b := &builder[V]{newCoder: opts.Values.ValueCoder, spillAfter: maxRecords, poolLimit: opts.Pool.Stats().Limit}
 	if opts.SpillAfter > 0 {
-		l.spillAfter = min(opts.SpillAfter, maxRecords)
+		b.spillAfter = min(opts.SpillAfter, maxRecords)
 	}
 	opts.Keyed = true
 	if opts.Merge != nil {
 		opts.ByKey = true
 		opts.Combine = opts.Values.Value().Combiner(opts.Merge)
-		l.newCoder = opts.Values.LosslessCoder
+		b.newCoder = opts.Values.LosslessCoder
 	}
 	if err := opts.Check(); err != nil {
 		return nil, err
 	}
-	owner, err := runset.New(ctx, opts.Config, opts.MinMemory()+minGrant, l)
+	owner, err := runset.New(ctx, opts.Config, opts.MinMemory()+minGrant, b)
 	if err != nil {
 		return nil, err
 	}
-	set := owner.Set
-	set.Lock()
-	defer set.Unlock()
-	l.set = set
-	return &Sorter[V]{owner: owner, set: set, lane: l}, nil
+	b.set = owner.Set
+	return &Sorter[V]{owner: owner, set: owner.Set, builder: b}, nil
 }
 
 // Add keeps value, and a copy of key. The partition must be in range.
 func (s *Sorter[V]) Add(partition int, key []byte, value V) error {
-	return s.insert(func() { s.lane.buffer.add(partition, string(key), value) })
+	return s.insert(func() { s.builder.buffer.add(partition, string(key), value) })
 }
 
 // Update sets the value of key to what change makes of the one that is in memory, if any.
 func (s *Sorter[V]) Update(partition int, key []byte, change func(current V, found bool) V) error {
-	return s.insert(func() { s.lane.buffer.update(partition, key, change) })
+	return s.insert(func() { s.builder.buffer.update(partition, key, change) })
 }
 
-func (s *Sorter[V]) insert(change func()) (err error) {
-	defer s.set.Report(&err)
-	s.set.Lock()
-	defer s.set.Unlock()
-	if err := s.set.CheckAdding(); err != nil {
-		return err
-	}
+func (s *Sorter[V]) insert(change func()) error {
 	if s.draining {
 		return errs.ErrFinished
 	}
-	return s.set.Fail(s.set.Life, s.lane.insert(change))
+	return s.set.Build(func() error { return s.builder.insert(change) })
 }
 
 // Stats has the spills and the peak of memory. Sizes in memory are estimates.
-func (s *Sorter[V]) Stats() unsafesort.Stats { return unsafesort.Stats(lanes.StatsOf(s.set)) }
+func (s *Sorter[V]) Stats() unsafesort.Stats { return unsafesort.Stats(s.set.Stats()) }
 
 // Close frees the sorter's memory and its spill file. It may be called twice.
 func (s *Sorter[V]) Close() error { return s.owner.Close() }

@@ -43,7 +43,7 @@ func open[V any](t testkit.TB, limit int64, opts Options[V]) (_ *Sorter[V], done
 // squeeze opens and closes an account that needs all of the pool but the sorter's minimum.
 func squeeze[V any](ctx context.Context, s *Sorter[V]) error {
 	config := s.set.Config
-	account, err := config.Pool.Open(ctx, pagealloc.AccountOptions{Min: s.lane.poolLimit - config.MinMemory() - minGrant})
+	account, err := config.Pool.Open(ctx, pagealloc.AccountOptions{Min: s.builder.poolLimit - config.MinMemory() - minGrant})
 	if err == nil {
 		account.Close()
 	}
@@ -150,13 +150,13 @@ func TestGrantDoublesUntilItIsRefused(t *testing.T) {
 	defer done()
 	var grants []int64
 	for i := 1; s.Stats().Spills == 0; i++ {
-		before := s.lane.grant
+		before := s.builder.grant
 		testkit.Must(t, s.Add(0, nil, strings.Repeat("x", 100)))
-		if s.lane.grant > before {
-			grants = append(grants, s.lane.grant)
+		if s.builder.grant > before {
+			grants = append(grants, s.builder.grant)
 		}
-		if size := s.lane.buffer.size(); size > max(s.lane.grant, minGrant) {
-			t.Fatalf("record %d leaves %d bytes under a grant of %d", i, size, s.lane.grant)
+		if size := s.builder.buffer.size(); size > max(s.builder.grant, minGrant) {
+			t.Fatalf("record %d leaves %d bytes under a grant of %d", i, size, s.builder.grant)
 		}
 	}
 	for i := 1; i < len(grants)-1; i++ {
@@ -164,8 +164,8 @@ func TestGrantDoublesUntilItIsRefused(t *testing.T) {
 			t.Errorf("the grants are %v", grants)
 		}
 	}
-	if stats := s.Stats(); stats.SpilledMemory < limit*3/4 || stats.PeakMemory > limit || s.lane.grant != 0 {
-		t.Errorf("after a spill the grant is %d, with %+v", s.lane.grant, stats)
+	if stats := s.Stats(); stats.SpilledMemory < limit*3/4 || stats.PeakMemory > limit || s.builder.grant != 0 {
+		t.Errorf("after a spill the grant is %d, with %+v", s.builder.grant, stats)
 	}
 }
 

@@ -74,6 +74,7 @@ func TestWritesAgreeWithModel(t *testing.T) {
 			return nil
 		}), t)
 		s := d.Open(ctx, 0)
+		s.Stripes = rapid.IntRange(1, 4).Draw(t, "stripes")
 
 		var files [2]Files
 		var all []kept
@@ -163,7 +164,7 @@ func TestASectorThatIsChangedMovedOrSwappedIsCorrupt(t *testing.T) {
 	file := writeRun(t, own, new(Files), data)
 	sector := func(f *File, i int64) []byte {
 		b := make([]byte, runSector)
-		_, err := f.raw.ReadAt(b, i*runSector)
+		_, err := f.stripes[0].ReadAt(b, i*runSector)
 		testkit.Must(t, err)
 		return b
 	}
@@ -173,7 +174,7 @@ func TestASectorThatIsChangedMovedOrSwappedIsCorrupt(t *testing.T) {
 		return b
 	}
 	readWith := func(middle []byte) error {
-		_, err := file.raw.WriteAt(middle, runSector)
+		_, err := file.stripes[0].WriteAt(middle, runSector)
 		testkit.Must(t, err)
 		_, err = file.ReadAt(make([]byte, 1), runSector)
 		return err
@@ -189,7 +190,7 @@ func TestASectorThatIsChangedMovedOrSwappedIsCorrupt(t *testing.T) {
 		}
 	}
 	testkit.Must(t, readWith(sound))
-	testkit.Must(t, file.raw.Truncate(3*runSector-1))
+	testkit.Must(t, file.stripes[0].Truncate(3*runSector-1))
 	if _, err := file.ReadAt(make([]byte, len(data)), 0); !errors.Is(err, errs.ErrCorrupt) {
 		t.Errorf("a cut file: %v", err)
 	}
@@ -204,7 +205,7 @@ func TestADroppedSectorCannotReplaceTheOneInItsPlace(t *testing.T) {
 	dropped := make([]byte, runSector)
 	err = s.WriteRun(&files, func(f *File) error {
 		testkit.Must(t, f.Append(noise[:runSector]))
-		_, err := f.raw.ReadAt(dropped, 0)
+		_, err := f.stripes[0].ReadAt(dropped, 0)
 		testkit.Must(t, err)
 		return errGaveUp
 	})
@@ -214,7 +215,7 @@ func TestADroppedSectorCannotReplaceTheOneInItsPlace(t *testing.T) {
 	file := writeRun(t, s, &files, noise[1:100])
 	_, err = file.ReadAt(make([]byte, 1), 0)
 	testkit.Must(t, err)
-	_, err = file.raw.WriteAt(dropped, 0)
+	_, err = file.stripes[0].WriteAt(dropped, 0)
 	testkit.Must(t, err)
 	if _, err := file.ReadAt(make([]byte, 1), 0); !errors.Is(err, errs.ErrCorrupt) {
 		t.Errorf("the dropped sector reads with %v", err)
@@ -233,7 +234,8 @@ func TestAKeyIsReplacedAtItsLimit(t *testing.T) {
 		t.Fatalf("after one sector, the key may seal %d more", s.key.left)
 	}
 	s.key.left = batch
-	file := writeRun(t, s, &files, noise[payload:(batch+2)*payload])
+	writeRun(t, s, &files, noise[payload:(batch+1)*payload])
+	file := writeRun(t, s, &files, noise[(batch+1)*payload:(batch+2)*payload])
 	if keys := &file.seal.keys; keys.at(0) != keys.at(batch*payload) || keys.at(0) == keys.at((batch+1)*payload) {
 		t.Error("the key does not change at its limit")
 	}

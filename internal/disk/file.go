@@ -1,7 +1,8 @@
 package disk
 
 import (
-	"fmt"
+	"crypto/cipher"
+	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/sys"
 )
@@ -10,27 +11,27 @@ import (
 const runSector = 4096
 
 // A File is an unnamed file that only grows, and whose space goes back by holes. Its offsets count the
-// bytes that were appended, whatever encryption adds to them. One goroutine at a time appends, while
-// others read and discard.
+// bytes that were appended, whatever encryption adds to them. One goroutine at a time appends or
+// reserves, while others write what it has reserved, read and discard.
 type File struct {
-	space  *Space
-	folder int
-	raw    *sys.File // nil until the first bytes
-	seal   *seal     // nil unless the file is encrypted
-	end    int64
-	failed bool // the file system has refused a part of the current write
-	torn   bool // a write that was taken back may have left bytes after the end
+	space   *Space
+	folder  int
+	stripes []*sys.File // each is nil until its first bytes
+	seal    *seal       // nil unless the file is encrypted
+	end     int64
+	failed  atomic.Bool // the file system has refused a part of the current write
+	torn    bool        // a write that was taken back may have left bytes after the end
 }
 
 // End is where the next bytes go.
 func (f *File) End() int64 { return f.end }
 
-// Plain returns the file for the kernel to copy from, or nil if it is encrypted.
+// Plain returns the file for the kernel to copy from, or nil if it is encrypted or striped.
 func (f *File) Plain() *sys.File {
-	if f.seal != nil {
+	if f.seal != nil || len(f.stripes) > 1 {
 		return nil
 	}
-	return f.raw
+	return f.stripes[0]
 }
 
 // unit is how many appended bytes fill a sector.
@@ -50,39 +51,40 @@ func (f *File) align() { f.end = f.alignUp(f.end) }
 
 // Append writes p at End.
 func (f *File) Append(p []byte) error {
-	if f.seal != nil {
-		return f.appendSealed(p)
-	}
-	if err := f.prepareWrite(len(p)); err != nil {
+	reserved, err := f.Reserve(p)
+	if err != nil {
 		return err
 	}
+	return reserved.Write()
+}
+
+// A Reservation is bytes that have their place in a file, and have not been written yet.
+type Reservation struct {
+	file       *File
+	offset     int64
+	head, body []byte // head is what waited of an encrypted file's last sector
+	aead       cipher.AEAD
+}
+
+// Reserve moves End past p, which must stay as it is until the reservation has been written.
+func (f *File) Reserve(p []byte) (Reservation, error) {
+	if f.seal != nil {
+		return f.reserveSealed(p)
+	}
+	r := Reservation{file: f, offset: f.end, body: p}
+	if err := f.grow(f.end, len(p)); err != nil {
+		return r, err
+	}
 	f.end += int64(len(p))
-	return f.writeRaw(p, f.end-int64(len(p)))
+	return r, nil
 }
 
-// prepareWrite creates the file if need be, and counts that many more bytes of it.
-func (f *File) prepareWrite(size int) error {
-	if size == 0 {
-		return nil
+// Write may run on any goroutine, and must return before the call that the File was passed to does.
+func (r Reservation) Write() error {
+	if r.file.seal != nil {
+		return r.writeSealed()
 	}
-	if d := f.space.disk; f.raw == nil {
-		raw, err := d.create(f.space.ctx, d.dirs[f.folder])
-		if err != nil {
-			f.failed = true
-			return fmt.Errorf("create spill file: %w", err)
-		}
-		f.raw = raw
-	}
-	return f.space.hold(int64(size))
-}
-
-func (f *File) writeRaw(p []byte, offset int64) error {
-	if len(p) == 0 {
-		return nil
-	}
-	_, err := f.raw.WriteAt(p, offset)
-	f.failed = f.failed || err != nil
-	return err
+	return r.file.writeRaw(r.body, r.offset)
 }
 
 // ReadAt implements io.ReaderAt, for bytes that a write has kept.
@@ -90,7 +92,7 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	if f.seal != nil {
 		return f.readSealed(p, offset)
 	}
-	return f.raw.ReadAt(p, offset)
+	return f.readRaw(p, offset)
 }
 
 // allOrNothing drops what write has appended unless it returns nil, also if it never returns.
@@ -121,7 +123,7 @@ func (f *File) rewind(end int64, tail []byte) {
 	}
 	f.end = end
 	if from < to {
-		f.torn = f.raw.Truncate(from) != nil // if that fails, the next write takes the same place
+		f.torn = f.truncate(from) != nil // if that fails, the next write takes the same place
 		f.space.unhold(to - from)
 		f.space.key.retire() // or a dropped sector could pass for the one that takes its place
 	}
@@ -139,7 +141,7 @@ func (f *File) Discard(from, to int64) {
 		end = f.seal.rawOffset(end)
 		held = end - start
 	}
-	if f.raw.Punch(start, end-start) {
+	if f.punch(start, end) {
 		f.space.unhold(held)
 	}
 }
@@ -147,11 +149,11 @@ func (f *File) Discard(from, to int64) {
 // Detach hands a plain file over to the caller, with nothing after its End. Its space no longer closes it.
 func (f *File) Detach() (*sys.File, error) {
 	if f.torn {
-		if err := f.raw.Truncate(f.end); err != nil {
+		if err := f.truncate(f.end); err != nil {
 			return nil, err
 		}
 	}
-	raw := f.raw
-	f.raw = nil
+	raw := f.stripes[0]
+	f.stripes[0] = nil
 	return raw, nil
 }

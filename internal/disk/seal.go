@@ -31,7 +31,7 @@ type seal struct {
 
 type sealScratch struct {
 	sectors  [sealBuffer]byte
-	opened   [runSector]byte // a sector of which only a part is wanted
+	opened   [runSector]byte // a sector that is not all in one place
 	position [4 + 8]byte
 }
 
@@ -49,48 +49,49 @@ func (s *seal) position(scratch *sealScratch, offset int64) []byte {
 	return scratch.position[:]
 }
 
-func (f *File) appendSealed(p []byte) error {
+// reserveSealed reserves the whole sectors that the tail and p make, and keeps the rest as the tail.
+func (f *File) reserveSealed(p []byte) (r Reservation, err error) {
 	s := f.seal
-	if s.tail == nil {
-		s.tail = make([]byte, 0, s.payload())
-	}
-	for len(s.tail)+len(p) >= cap(s.tail) {
-		taken, err := f.writeSectors(p)
-		if err != nil {
-			return err
+	r = Reservation{file: f, offset: f.AlignDown(f.end)}
+	end := f.end + int64(len(p))
+	if sectors := (end - r.offset) / s.payload(); sectors > 0 {
+		if r.aead, err = f.space.key.acquire(sectors); err != nil {
+			return r, err
 		}
-		p = p[taken:]
+		if err := f.grow(s.rawOffset(r.offset), int(sectors*s.sector)); err != nil {
+			return r, err
+		}
+		s.keys.set(r.offset, r.aead)
+		r.head = s.tail
+		r.body = p[:f.AlignDown(end)-f.end]
+		s.tail = nil
 	}
-	s.tail = append(s.tail, p...)
-	f.end += int64(len(p))
-	return nil
+	s.tail = append(s.tail, p[len(r.body):]...)
+	f.end = end
+	return r, nil
 }
 
-// writeSectors writes the tail and the start of p as whole sectors, and returns how much of p that is.
-func (f *File) writeSectors(p []byte) (taken int, err error) {
-	s, payload := f.seal, int(f.seal.payload())
-	count := min((len(s.tail)+len(p))/payload, sealBuffer/int(s.sector))
-	aead, err := f.space.key.acquire(int64(count))
-	if err != nil {
-		return 0, err
-	}
-	if err := f.prepareWrite(count * int(s.sector)); err != nil {
-		return 0, err
-	}
+func (r Reservation) writeSealed() error {
+	s := r.file.seal
 	scratch := idleScratch.Get().(*sealScratch)
 	defer idleScratch.Put(scratch)
-
-	start := f.AlignDown(f.end)
-	s.keys.set(start, aead)
-	taken = payload - len(s.tail)
-	sectors := aead.Seal(scratch.sectors[:0], nil, append(s.tail, p[:taken]...), s.position(scratch, start))
-	for i := 1; i < count; i++ {
-		sectors = aead.Seal(sectors, nil, p[taken:taken+payload], s.position(scratch, start+int64(i*payload)))
-		taken += payload
+	for len(r.body) > 0 {
+		start, sectors := s.rawOffset(r.offset), scratch.sectors[:0]
+		for len(r.body) > 0 && len(sectors) < sealBuffer {
+			plain := r.body[:int(s.payload())-len(r.head)]
+			r.body = r.body[len(plain):]
+			if len(r.head) > 0 {
+				plain = append(append(scratch.opened[:0], r.head...), plain...)
+				r.head = nil
+			}
+			sectors = r.aead.Seal(sectors, nil, plain, s.position(scratch, r.offset))
+			r.offset += s.payload()
+		}
+		if err := r.file.writeRaw(sectors, start); err != nil {
+			return err
+		}
 	}
-	s.tail = s.tail[:0]
-	f.end += int64(taken)
-	return taken, f.writeRaw(sectors, s.rawOffset(start))
+	return nil
 }
 
 // Flush ends a run. In an encrypted file it pads the last sector, which moves End.
@@ -98,8 +99,7 @@ func (f *File) Flush() error {
 	if f.seal == nil || len(f.seal.tail) == 0 {
 		return nil
 	}
-	var padding [runSector]byte
-	return f.appendSealed(padding[:cap(f.seal.tail)-len(f.seal.tail)])
+	return f.Append(make([]byte, int(f.seal.payload())-len(f.seal.tail)))
 }
 
 func (f *File) readSealed(p []byte, offset int64) (int, error) {
@@ -135,7 +135,7 @@ func (f *File) readSectors(scratch *sealScratch, p []byte, offset int64) (n int,
 	s := f.seal
 	start := s.rawOffset(offset)
 	sectors := scratch.sectors[:min(s.rawOffset(f.alignUp(offset+int64(len(p))))-start, sealBuffer)]
-	if read, err := f.raw.ReadAt(sectors, start); read < len(sectors) {
+	if read, err := f.readRaw(sectors, start); read < len(sectors) {
 		if err == io.EOF {
 			err = errs.Corruptf("an encrypted file is cut short")
 		}

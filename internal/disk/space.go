@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/sys"
 )
 
 // A Space is one sorter's part of a disk. One goroutine at a time writes to its files or closes it, while
@@ -15,6 +16,9 @@ type Space struct {
 	ctx   context.Context // its files belong to this, whichever call comes to create them
 	disk  *Disk
 	limit int64 // 0 means none
+	// Stripes is how many of the system's files each File is spread over, so that writes can overlap: Linux
+	// lets one buffered write into a file at a time. It is set before the first write.
+	Stripes int
 
 	key   writeKey
 	files []*File
@@ -24,7 +28,7 @@ type Space struct {
 
 // Open returns an empty space, which must be closed, of at most limit bytes unless that is 0.
 func (d *Disk) Open(ctx context.Context, limit int64) *Space {
-	return &Space{ctx: ctx, disk: d, limit: limit}
+	return &Space{ctx: ctx, disk: d, limit: limit, Stripes: 1}
 }
 
 // Usage returns the bytes that the space holds now, and has held at most. It is safe from any goroutine.
@@ -49,7 +53,7 @@ func (s *Space) unhold(bytes int64) {
 
 // newFile prepares a file, which is created for its first bytes.
 func (s *Space) newFile(folder, sector int) *File {
-	f := &File{space: s, folder: folder}
+	f := &File{space: s, folder: folder, stripes: make([]*sys.File, s.Stripes)}
 	if s.disk.encrypt {
 		f.seal = &seal{file: uint32(len(s.files)), sector: int64(sector)}
 	}
@@ -61,9 +65,7 @@ func (s *Space) newFile(folder, sector int) *File {
 // may be called twice.
 func (s *Space) Close() (err error) {
 	for _, f := range s.files {
-		if f.raw != nil {
-			err = errors.Join(err, f.raw.Close())
-		}
+		err = errors.Join(err, f.close())
 	}
 	s.files = nil
 	s.key.retire()
@@ -115,9 +117,9 @@ func (s *Space) write(files *Files, first, sector int, write func(*File) error) 
 	for {
 		f := s.fileIn(files, s.disk.choose(first, tried), sector)
 		files.last = f
-		f.failed = false
+		f.failed.Store(false)
 		err := write(f)
-		if err == nil || !f.failed {
+		if err == nil || !f.failed.Load() {
 			return err
 		}
 		s.disk.noteFailure(f.folder)

@@ -12,9 +12,6 @@ import (
 // CombineFunc appends to dst the value that stands for two values of one key.
 type CombineFunc = func(dst, key, older, newer []byte) ([]byte, error)
 
-// foldCopies is how many copies of a record folding may hold: the two values, the result and its frame.
-const foldCopies = 4
-
 // Combiner calls a CombineFunc with memory of its own.
 type Combiner struct {
 	Func    CombineFunc
@@ -22,9 +19,9 @@ type Combiner struct {
 	calling bool // Func has been called and has not returned
 }
 
-// Fold returns the combined value, which may be one of the arguments, and is valid until the next call.
+// Combine returns the combined value, which may be one of the arguments, and is valid until the next call.
 // Its caller defers Recover, which would cost too much for each record.
-func (c *Combiner) Fold(key, older, newer []byte) ([]byte, error) {
+func (c *Combiner) Combine(key, older, newer []byte) ([]byte, error) {
 	c.calling = true
 	value, err := c.Func(c.scratch[:0], slices.Clip(key), slices.Clip(older), slices.Clip(newer))
 	c.calling = false
@@ -49,67 +46,67 @@ func (c *Combiner) Recover(err *error) {
 	}
 }
 
-// WorthFolding reports whether two values of these sizes should be combined now. A Combine copies the
+// WorthCombining reports whether two values of these sizes should be combined now. A Combine copies the
 // older one, so short values are combined with each other before a long one is touched again.
-func WorthFolding(older, newer int) bool { return older <= 2*newer+256 }
+func WorthCombining(older, newer int) bool { return older <= 2*newer+256 }
 
-// folder builds the one frame of a key from its values, in their order.
-type folder struct {
+// An accumulator builds the one frame of a key from its values, in their order.
+type accumulator struct {
 	combiner Combiner
 	frame    []byte // the key's first frame up to its value, then the values that wait to be combined
 	keyAt    int
 	starts   []int // of those values; each is over twice as long as the next
 }
 
-func (f *folder) start(first []byte) {
+func (a *accumulator) start(first []byte) {
 	key, value, _ := serde.SplitKeyed(first)
 	valueAt := len(first) - len(value)
-	f.frame = append(f.frame[:0], first...)
-	f.keyAt = valueAt - len(key)
-	f.starts = append(f.starts[:0], valueAt)
+	a.frame = append(a.frame[:0], first...)
+	a.keyAt = valueAt - len(key)
+	a.starts = append(a.starts[:0], valueAt)
 }
 
-func (f *folder) add(newer []byte) error {
-	if !WorthFolding(len(f.frame)-f.starts[len(f.starts)-1], len(newer)) {
-		f.starts = append(f.starts, len(f.frame))
-		f.frame = append(f.frame, newer...)
+func (a *accumulator) add(newer []byte) error {
+	if !WorthCombining(len(a.frame)-a.starts[len(a.starts)-1], len(newer)) {
+		a.starts = append(a.starts, len(a.frame))
+		a.frame = append(a.frame, newer...)
 		return nil
 	}
-	err := f.foldIntoLast(len(f.frame), newer)
-	for n := len(f.starts); err == nil && n > 1; n-- {
-		if !WorthFolding(f.starts[n-1]-f.starts[n-2], len(f.frame)-f.starts[n-1]) {
+	err := a.combineWithLast(len(a.frame), newer)
+	for n := len(a.starts); err == nil && n > 1; n-- {
+		if !WorthCombining(a.starts[n-1]-a.starts[n-2], len(a.frame)-a.starts[n-1]) {
 			break
 		}
-		err = f.foldLastTwo()
+		err = a.combineLastTwo()
 	}
 	return err
 }
 
-// foldIntoLast combines the last waiting value, which ends at end, with a newer one.
-func (f *folder) foldIntoLast(end int, newer []byte) error {
-	start := f.starts[len(f.starts)-1]
-	value, err := f.combiner.Fold(f.frame[f.keyAt:f.starts[0]], f.frame[start:end], newer)
-	f.frame = append(f.frame[:start], value...)
+// combineWithLast combines the last waiting value, which ends at end, with a newer one.
+func (a *accumulator) combineWithLast(end int, newer []byte) error {
+	start := a.starts[len(a.starts)-1]
+	value, err := a.combiner.Combine(a.frame[a.keyAt:a.starts[0]], a.frame[start:end], newer)
+	a.frame = append(a.frame[:start], value...)
 	return err
 }
 
-func (f *folder) foldLastTwo() error {
-	newerAt := f.starts[len(f.starts)-1]
-	f.starts = f.starts[:len(f.starts)-1]
-	return f.foldIntoLast(newerAt, f.frame[newerAt:])
+func (a *accumulator) combineLastTwo() error {
+	newerAt := a.starts[len(a.starts)-1]
+	a.starts = a.starts[:len(a.starts)-1]
+	return a.combineWithLast(newerAt, a.frame[newerAt:])
 }
 
 // finish returns the frame, which is valid until the next start.
-func (f *folder) finish() ([]byte, error) {
-	for len(f.starts) > 1 {
-		if err := f.foldLastTwo(); err != nil {
+func (a *accumulator) finish() ([]byte, error) {
+	for len(a.starts) > 1 {
+		if err := a.combineLastTwo(); err != nil {
 			return nil, err
 		}
 	}
-	body := f.frame[serde.HeaderSize:]
+	body := a.frame[serde.HeaderSize:]
 	if _, err := (serde.Record{Value: body}).FrameSize(); err != nil {
 		return nil, err
 	}
-	binary.BigEndian.PutUint32(f.frame, uint32(len(body)))
-	return f.frame, nil
+	binary.BigEndian.PutUint32(a.frame, uint32(len(body)))
+	return a.frame, nil
 }

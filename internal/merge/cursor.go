@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 )
@@ -30,10 +31,10 @@ type Cursor struct {
 	kept      int64 // records of the partition so far, with a Limit
 	unchecked int   // bytes since the last look at ctx
 
-	tree    tree
-	stop    leaf // holds the key of To, and ends the merge when it wins
-	folder  folder
-	largest int // of the frames that it has folded
+	tree        tree
+	stop        leaf // holds the key of To, and ends the merge when it wins
+	accumulator accumulator
+	largest     int // of the frames that it has combined
 
 	reader serde.Reader // of a concatenation, whose inputs take turns
 
@@ -47,25 +48,31 @@ type step struct {
 	bytes int64
 }
 
-// NewCursor returns a cursor, which is ready once it has been sought. It reads through buffers, which
-// has at least the bytes that Need gives.
-func NewCursor(runs []run.Run, infos []run.Info, buffers []byte) *Cursor {
-	spare, onDisk := len(buffers), 0
-	for _, info := range infos {
-		if info.Buffer > 0 {
-			spare -= info.Buffer
-			onDisk++
-		}
-	}
+// NewCursor returns a cursor, which is ready once it has been sought. It reads through buffers, which has
+// at least the bytes that the planner gives for frames up to that size of record.
+func NewCursor(runs []run.Run, byKey bool, buffers []byte, record int) *Cursor {
 	c := &Cursor{inputs: make([]input, len(runs)), walker: make(walker, 0, len(runs)), undo: make([]step, 1)}
+	spare, onDisk, largest := 0, 0, 0
 	for i, r := range runs {
-		size := infos[i].Buffer
+		info := r.Info()
+		room := plan.Room(info, record)
+		if byKey {
+			c.inputs[i].reader.SetRoom(cut(&buffers, room))
+		}
+		largest = max(largest, room)
+		spare -= info.Buffer
+		onDisk += min(info.Buffer, 1)
+	}
+	c.tree.room = cut(&buffers, largest)
+	c.reader.SetRoom(c.tree.room)
+	spare += len(buffers)
+	for i, r := range runs {
+		size := r.Info().Buffer
 		if size > 0 {
 			size += spare / onDisk
 		}
-		c.inputs[i].source = r.NewSource(buffers[:size:size])
+		c.inputs[i].source = r.NewSource(cut(&buffers, size))
 		c.inputs[i].index = i
-		buffers = buffers[size:]
 	}
 	return c
 }
@@ -75,7 +82,7 @@ func (c *Cursor) Seek(ctx context.Context, job Job) error {
 	c.ctx = ctx
 	c.job = job
 	c.tree.compare = job.Compare
-	c.folder.combiner.Func = job.Combine
+	c.accumulator.combiner.Func = job.Combine
 	c.filler = filler{}
 	c.walker = c.walker[:0]
 	c.open = c.open[:0]
@@ -136,9 +143,6 @@ func (c *Cursor) recycle() {
 	c.tree.kept = nil
 }
 
-// Partition is that of the latest frame.
-func (c *Cursor) Partition() int { return c.partition }
-
 // Next returns a frame, which is valid until the next call, or io.EOF.
 func (c *Cursor) Next() (frame []byte, err error) {
 	if c.job.Limit > 0 && c.kept == c.job.Limit {
@@ -163,35 +167,81 @@ func (c *Cursor) Next() (frame []byte, err error) {
 	if err != nil || c.tree.winner.code != duplicate || c.job.Combine == nil {
 		return frame, err
 	}
-	return c.fold(frame)
+	return c.combine(frame)
+}
+
+// NextRecord is Next for a merge by key, and returns a panic as an error.
+func (c *Cursor) NextRecord() (_ Record, err error) {
+	defer errs.Contain(&err)
+	frame, err := c.Next()
+	if err != nil {
+		return Record{}, err
+	}
+	key, value, _ := serde.SplitKeyed(frame) // the tree has read its key
+	return Record{Partition: c.partition, Key: key, Value: value}, nil
+}
+
+// First returns the frame that a merge by key without a Combine starts with, or nil if it has none in its
+// first partition. It must follow Seek directly. Unlike Next, it does not read the record after that one.
+func (c *Cursor) First() []byte {
+	if c.tree.done() {
+		return nil
+	}
+	return c.tree.leaves[c.tree.winner.leaf].frame
 }
 
 // skipPartition passes over what the Limit leaves out.
 func (c *Cursor) skipPartition() error {
-	next := run.Bound{Partition: c.partition + 1}
-	if !c.wants(next.Partition) {
+	if !c.wants(c.partition + 1) {
 		return io.EOF
 	}
+	for _, i := range c.open {
+		in := &c.inputs[i]
+		r := &c.reader
+		if c.job.ByKey {
+			r = &in.reader
+			in.offset += int64(len(in.frame))
+		}
+		if err := c.skipRange(in, r); err != nil {
+			return err
+		}
+	}
+	c.open = c.open[:0]
 	for len(c.walker) > 0 {
 		partition, i := c.walker.top()
 		if partition > c.partition {
 			break
 		}
 		c.walker.pop()
-		c.open = append(c.open, i)
-	}
-	for _, i := range c.open {
-		span := c.job.span(i)
-		span.From = next
-		span.Offset = c.inputs[i].offset
-		if err := c.seekInput(i, span); err != nil {
+		if err := c.inputs[i].open(&c.reader); err != nil {
+			return err
+		}
+		if err := c.skipRange(&c.inputs[i], &c.reader); err != nil {
 			return err
 		}
 	}
-	c.open = c.open[:0]
 	c.kept = 0
 	c.leavePartition()
 	return nil
+}
+
+// skipRange moves an input past the range that r reads. It reads through a short one, since a seek would
+// cost more, and seeks the next partition otherwise.
+func (c *Cursor) skipRange(in *input, r *serde.Reader) error {
+	const short = 8 << 10
+	most := int64(len(r.Rest())) + short
+	left, err := r.Discard(most)
+	if err != nil {
+		return in.source.Locate(err)
+	}
+	if left > 0 {
+		in.offset += most - left
+		return c.advanceInput(in.index)
+	}
+	span := c.job.span(in.index)
+	span.From = run.Bound{Partition: c.partition + 1}
+	span.Offset = in.offset
+	return c.seekInput(in.index, span)
 }
 
 // wants reports whether any record of a partition is before To.
@@ -225,8 +275,9 @@ func (c *Cursor) nextRanges(limit int) error {
 	return nil
 }
 
-// openInput starts r on an input's current range.
-func (c *Cursor) openInput(in *input, r *serde.Reader) (err error) {
+// open starts r on the input's current range.
+func (in *input) open(r *serde.Reader) (err error) {
+	in.inMemory = in.source.Frames() != nil
 	in.source.Open(r)
 	in.lead, err = r.Discard(in.lead)
 	return in.source.Locate(err)
@@ -241,7 +292,7 @@ func (c *Cursor) nextInTurn() ([]byte, error) {
 		if err := c.nextRanges(1); err != nil {
 			return nil, err
 		}
-		if err := c.openInput(&c.inputs[c.open[0]], &c.reader); err != nil {
+		if err := c.inputs[c.open[0]].open(&c.reader); err != nil {
 			return nil, err
 		}
 	}
@@ -294,7 +345,7 @@ func (c *Cursor) startTree() error {
 
 // openLeaf reads an input's first record that is not before From, or returns io.EOF.
 func (c *Cursor) openLeaf(in *input) error {
-	if err := c.openInput(in, &in.reader); err != nil {
+	if err := in.open(&in.reader); err != nil {
 		return err
 	}
 	for {
@@ -305,10 +356,10 @@ func (c *Cursor) openLeaf(in *input) error {
 	}
 }
 
-// fold combines first with all the records that have its key.
-func (c *Cursor) fold(first []byte) (_ []byte, err error) {
-	defer c.folder.combiner.Recover(&err)
-	c.folder.start(first)
+// combine combines first with all the records that have its key.
+func (c *Cursor) combine(first []byte) (_ []byte, err error) {
+	defer c.accumulator.combiner.Recover(&err)
+	c.accumulator.start(first)
 	for c.tree.winner.code == duplicate {
 		winner := c.tree.leaves[c.tree.winner.leaf]
 		if c.undo[len(c.undo)-1].input != winner.index {
@@ -320,7 +371,7 @@ func (c *Cursor) fold(first []byte) (_ []byte, err error) {
 			return nil, err
 		}
 		_, newer, _ := serde.SplitKeyed(frame)
-		if err := c.folder.add(newer); err != nil {
+		if err := c.accumulator.add(newer); err != nil {
 			return nil, err
 		}
 		c.unchecked += len(frame)
@@ -331,7 +382,7 @@ func (c *Cursor) fold(first []byte) (_ []byte, err error) {
 			}
 		}
 	}
-	frame, err := c.folder.finish()
+	frame, err := c.accumulator.finish()
 	c.largest = max(c.largest, len(frame))
 	return frame, err
 }

@@ -33,8 +33,10 @@ func (c *Cursor) fill(b *Batch) (err error) {
 	if err := errs.Cause(c.ctx); err != nil {
 		return err
 	}
-	c.noteStart(b)
-	defer func() { b.Largest = c.largest }()
+	defer func() {
+		b.End = c.offsets(b.End[:0])
+		b.Largest = c.largest
+	}()
 	if c.filler.pending() {
 		if goOn, err := c.place(b); !goOn {
 			return err
@@ -46,16 +48,17 @@ func (c *Cursor) fill(b *Batch) (err error) {
 	return c.fillRanges(b)
 }
 
-func (c *Cursor) noteStart(b *Batch) {
-	b.Start = b.Start[:0]
+// offsets appends the place in each run of the first record that no batch has ended.
+func (c *Cursor) offsets(dst []int64) []int64 {
 	for i := range c.inputs {
-		b.Start = append(b.Start, c.inputs[i].offset)
+		dst = append(dst, c.inputs[i].offset)
 	}
 	if c.filler.pending() {
 		for _, step := range c.undo {
-			b.Start[step.input] -= step.bytes
+			dst[step.input] -= step.bytes
 		}
 	}
+	return dst
 }
 
 // place adds the pending item, or as much of it as it may, and reports whether more can follow.
@@ -174,7 +177,7 @@ func (c *Cursor) enterRange() error {
 		}
 	}
 	c.filler.direct = false
-	return c.openInput(in, &c.reader)
+	return in.open(&c.reader)
 }
 
 // wholeFrames is the size of as many first frames as fit limit, or of the very first.

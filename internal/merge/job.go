@@ -1,17 +1,20 @@
 // Package merge is the only merger: by concatenation or by key, over pages, extents and outputs alike.
 //
-// A [Cursor] merges on one goroutine. A [Stream] splits a merge at fences, hands the pieces to a crew,
+// A [Cursor] merges on one goroutine. A [Stream] splits a merge at fences, hands the ranges to workers,
 // and returns their batches in order. Neither owns a run or decides when to merge.
 package merge
 
 import (
+	"context"
 	"io"
-	"slices"
 
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 )
+
+// Record is the shape of the records that iterators yield.
+type Record = store.Record
 
 // Order says how the records of one partition are merged.
 type Order struct {
@@ -26,7 +29,7 @@ type Position struct {
 	// Offsets has one for each run. Nil means the start of all of them.
 	Offsets []int64
 	// Skip is the bytes of merged frames that lie between the offsets and the place. With a Combine, it
-	// is their count instead, since a value that is folded again need not get the same size.
+	// is their count instead, since a value that is combined again need not get the same size.
 	Skip int64
 }
 
@@ -43,6 +46,9 @@ type Job struct {
 	BlockSize int
 	// Tails lets a batch end in a block that is left for the kernel to copy.
 	Tails bool
+	// RangeSize, unless it is 0, has a stream cut a job that reaches to End into ranges of about that many
+	// bytes, and merge them side by side. It needs a workspace that is planned for that.
+	RangeSize int64
 }
 
 // End lies after every record.
@@ -76,56 +82,28 @@ func (j *Job) SkipOf(b *Batch, span *store.Span) (skip int64) {
 	return skip
 }
 
-// A Batch is merged records, with the place at which they start.
+// A Batch is merged records, with the place at which they end.
 type Batch struct {
 	store.Batch
-	// Start has the offsets of the runs before the first record. It means nothing if Continues.
-	Start []int64
+	// End has the offsets of the runs after the last record. It means nothing if Open.
+	End []int64
 	// Largest is the size of the largest frame that the cursor has made by combining.
 	Largest int
+
+	writeErr error
 }
 
-// Continues reports whether the batch starts inside a block of an earlier one.
-func (b *Batch) Continues() bool { return len(b.Spans) > 0 && !b.Spans[0].First }
+// Open reports whether the batch ends inside a block, which the next one goes on with.
+func (b *Batch) Open() bool { return len(b.Spans) > 0 && !b.Spans[len(b.Spans)-1].Last }
 
-// SourceMemory is the heap that a cursor needs for each run, of any kind.
-const SourceMemory = 640
+// generated has the methods of a run that is its own source, and makes its frames as they are read.
+type generated struct{}
 
-// Need is the least that one cursor takes to read runs, apart from SourceMemory. It leaves out the two
-// largest records, since two runs must be merged whatever the size of theirs.
-func Need(order Order, runs []run.Info) (buffers, heap int64) {
-	var records []int64
-	for _, info := range runs {
-		if info.Buffer == 0 {
-			continue
-		}
-		buffers += int64(info.Buffer)
-		if order.ByKey {
-			heap += int64(info.Decoder)
-			records = append(records, int64(info.Largest))
-		} else { // they take turns with one reader
-			heap = max(heap, int64(info.Decoder))
-		}
-	}
-	slices.Sort(records)
-	records = records[:max(0, len(records)-2)]
-	for _, size := range records {
-		heap += 3 * size // the collector lets the heap double, and may find the buffers of an earlier merge still in use
-	}
-	if order.Combine != nil && len(records) > 0 {
-		heap += foldCopies * records[len(records)-1]
-	}
-	return buffers, heap
-}
+func (generated) Info() run.Info         { return run.Info{} }
+func (generated) Frames() []byte         { return nil }
+func (generated) Locate(err error) error { return err }
 
-// Infos describes each of some runs.
-func Infos(runs []run.Run) []run.Info {
-	infos := make([]run.Info, len(runs))
-	for i, r := range runs {
-		infos[i] = r.Info()
-	}
-	return infos
-}
+func (generated) Seek(context.Context, run.Span) (offset, lead int64, err error) { return 0, 0, nil }
 
 func unlessEOF(err error) error {
 	if err == io.EOF {

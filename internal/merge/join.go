@@ -12,23 +12,29 @@ import (
 // the keys, then of the left records, then of the right ones, and ends at the first error of any. Their
 // arguments are valid until they return.
 type Join struct {
-	// Compare orders the key x of input i and the key y of input j, where the left input is 0. Nil
-	// means byte order.
-	Compare func(i int, x []byte, j int, y []byte) (int, error)
+	// Compare has the left input as 0.
+	Compare InputCompare
 	// Both is called for each pair. Nil passes over the keys that both sides have.
 	Both func(left *store.Record, rightValue []byte) error
 	// LeftOnly and RightOnly are called for a record whose key the other side lacks. Either may be nil.
 	LeftOnly, RightOnly func(*store.Record) error
 }
 
-// RunJoin closes both readings. One key's records may be larger than memory on either side: up to 64 KiB
-// of its right values are kept on the heap, and more are read again for each further left record.
+// RunJoin closes both readings. One key's records may be larger than memory on either side: its right
+// values are kept on the heap while that side's budget has room, and are otherwise read again for each
+// further left record.
 func RunJoin[R Reading[R]](ctx context.Context, join Join, left, right R) error {
 	defer left.Close()
 	defer right.Close()
-	j := &joiner[R]{Join: join, ctx: ctx, left: Side[R]{Reading: left, Input: 0}, right: Side[R]{Reading: right, Input: 1}}
+	j := &joiner[R]{Join: join, ctx: ctx, left: side[R]{Reading: left, Input: 0}, right: side[R]{Reading: right, Input: 1}}
 	right.Retain()
-	if err := StartTogether(&j.left, &j.right); err != nil {
+	if err := StartTogether(left, right); err != nil {
+		return err
+	}
+	if err := j.left.advance(); err != nil {
+		return err
+	}
+	if err := j.right.advance(); err != nil {
 		return err
 	}
 	for j.mayYieldMore() {
@@ -55,7 +61,7 @@ func RunJoin[R Reading[R]](ctx context.Context, join Join, left, right R) error 
 type joiner[R Reading[R]] struct {
 	Join
 	ctx         context.Context
-	left, right Side[R]
+	left, right side[R]
 	key         []byte // of the first right record that matches the current left one
 	kept        keptValues
 }
@@ -79,7 +85,7 @@ func (j *joiner[R]) compareSides() (int, error) {
 }
 
 // compare orders the key that a side is at and a right key.
-func (j *joiner[R]) compare(s *Side[R], rightKey []byte) (int, error) {
+func (j *joiner[R]) compare(s *side[R], rightKey []byte) (int, error) {
 	if j.Compare == nil {
 		return bytes.Compare(s.Key, rightKey), nil
 	}
@@ -87,13 +93,13 @@ func (j *joiner[R]) compare(s *Side[R], rightKey []byte) (int, error) {
 }
 
 // pass moves past a record that matches nothing.
-func (j *joiner[R]) pass(s *Side[R], unmatched func(*store.Record) error) error {
+func (j *joiner[R]) pass(s *side[R], unmatched func(*store.Record) error) error {
 	if unmatched != nil {
 		if err := unmatched(&s.Record); err != nil {
 			return err
 		}
 	}
-	return s.Advance()
+	return s.advance()
 }
 
 // skipMatch moves both sides past the key that they are at.
@@ -105,9 +111,9 @@ func (j *joiner[R]) skipMatch() error {
 	return j.skipKey(&j.right)
 }
 
-func (j *joiner[R]) skipKey(s *Side[R]) error {
+func (j *joiner[R]) skipKey(s *side[R]) error {
 	for {
-		if err := s.Advance(); err != nil {
+		if err := s.advance(); err != nil {
 			return err
 		}
 		if more, err := j.atKey(s); !more {
@@ -124,7 +130,7 @@ func (j *joiner[R]) joinKey() error {
 		return err
 	}
 	for {
-		if err := j.left.Advance(); err != nil {
+		if err := j.left.advance(); err != nil {
 			return err
 		}
 		if more, err := j.atKey(&j.left); !more {
@@ -136,7 +142,7 @@ func (j *joiner[R]) joinKey() error {
 	}
 }
 
-func (j *joiner[R]) atKey(s *Side[R]) (bool, error) {
+func (j *joiner[R]) atKey(s *side[R]) (bool, error) {
 	if s.Ended {
 		return false, nil
 	}
@@ -145,18 +151,18 @@ func (j *joiner[R]) atKey(s *Side[R]) (bool, error) {
 }
 
 // matchFrom pairs the current left record with right ones, until their side has left the key.
-func (j *joiner[R]) matchFrom(right *Side[R], keep bool) error {
+func (j *joiner[R]) matchFrom(right *side[R], keep bool) error {
 	for {
 		if more, err := j.atKey(right); !more {
 			return err
 		}
 		if keep {
-			j.kept.add(right.Value)
+			j.kept.add(right.Value, right.Reading.Hold)
 		}
 		if err := j.Both(&j.left.Record, right.Value); err != nil {
 			return err
 		}
-		if err := right.Advance(); err != nil {
+		if err := right.advance(); err != nil {
 			return err
 		}
 	}
@@ -164,10 +170,10 @@ func (j *joiner[R]) matchFrom(right *Side[R], keep bool) error {
 
 // matchAgain pairs a further left record with the key's right values.
 func (j *joiner[R]) matchAgain() error {
-	if j.kept.overflowed {
-		again := Side[R]{Reading: j.right.Reading.Again(j.ctx, j.key), Input: j.right.Input}
+	if !j.kept.afford(0, j.right.Reading.Hold) {
+		again := side[R]{Reading: j.right.Reading.Again(j.ctx, j.key), Input: j.right.Input}
 		defer again.Reading.Close()
-		if err := again.Advance(); err != nil {
+		if err := again.advance(); err != nil {
 			return err
 		}
 		return j.matchFrom(&again, false)
@@ -192,13 +198,27 @@ type keptValues struct {
 	overflowed bool
 }
 
+// keptFree is how much is kept without asking the budget.
+const keptFree = 64 << 10
+
 func (k *keptValues) reset() { *k = keptValues{bytes: k.bytes[:0], ends: k.ends[:0]} }
 
-func (k *keptValues) add(value []byte) {
-	const most, endSize = 64 << 10, 4
-	k.overflowed = k.overflowed || len(k.bytes)+len(value)+endSize*len(k.ends) > most
-	if !k.overflowed {
-		k.bytes = append(k.bytes, value...)
-		k.ends = append(k.ends, int32(len(k.bytes)))
+func (k *keptValues) add(value []byte, hold func(int64) bool) {
+	grows := len(value) > cap(k.bytes)-len(k.bytes) || len(k.ends) == cap(k.ends)
+	if k.overflowed || grows && !k.afford(len(value), hold) {
+		return
 	}
+	k.bytes = append(k.bytes, value...)
+	k.ends = append(k.ends, int32(len(k.bytes)))
+}
+
+// afford drops the values unless the budget holds them with that many more bytes. They count twice, for the
+// slices that they have outgrown.
+func (k *keptValues) afford(more int, hold func(int64) bool) bool {
+	const endSize, most = 4, 1 << 30
+	size := int64(cap(k.bytes)) + int64(more) + endSize*int64(cap(k.ends))
+	if size > keptFree && (size > most || !hold(2*size)) {
+		*k = keptValues{overflowed: true}
+	}
+	return !k.overflowed
 }

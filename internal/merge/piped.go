@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"iter"
@@ -8,34 +9,43 @@ import (
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
-	"github.com/tungsort/tungsort/internal/store"
 )
+
+// An InputCompare orders the key x of input i and the key y of input j. Nil means byte order.
+type InputCompare func(i int, x []byte, j int, y []byte) (int, error)
 
 // Piped merges inputs that can only be read from front to back, such as pipes, on the caller's goroutine.
 // Each is uncompressed frames with keys, in order, and the earlier ones hold the older records. A record is
-// valid until the next step. The sequence stops after an error, and an input's own is yielded as it is.
-func Piped(ctx context.Context, order Order, inputs []serde.Chunks) iter.Seq2[store.Record, error] {
-	return func(yield func(store.Record, error) bool) {
-		order.ByKey = true
-		job := Job{Order: order, To: run.Bound{Partition: 1}}
+// valid until the next step, and its Partition is the index of its input. The sequence stops after an error,
+// and that of an input or of compare is yielded as it is.
+func Piped(ctx context.Context, inputs []serde.Chunks, compare InputCompare, combine CombineFunc) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		job := Job{Order: Order{ByKey: true, Combine: combine}, To: run.Bound{Partition: 1}}
 		for _, input := range inputs {
 			job.Runs = append(job.Runs, &pipe{frames: input})
 		}
-		c := NewCursor(job.Runs, Infos(job.Runs), nil)
+		c := NewCursor(job.Runs, true, nil, 0)
+		var failed error
+		if compare != nil {
+			job.Compare = func(x, y []byte) int {
+				order, err := compare(c.tree.inputs[0], x, c.tree.inputs[1], y)
+				failed = cmp.Or(failed, err)
+				return order
+			}
+		}
 		err := c.seekContained(ctx, job)
-		for err == nil {
-			var frame []byte
-			frame, err = c.nextContained()
-			if err != nil {
+		for err == nil && failed == nil {
+			var record Record
+			if record, err = c.NextRecord(); err != nil {
 				break
 			}
-			key, value, _ := serde.SplitKeyed(frame) // the tree has read its key
-			if !yield(store.Record{Key: key, Value: value}, nil) {
+			record.Partition = c.undo[0].input
+			if !yield(record, nil) {
 				return
 			}
 		}
-		if err != io.EOF {
-			yield(store.Record{}, err)
+		if err = cmp.Or(failed, err); err != io.EOF {
+			yield(Record{}, err)
 		}
 	}
 }
@@ -45,23 +55,14 @@ func (c *Cursor) seekContained(ctx context.Context, job Job) (err error) {
 	return c.Seek(ctx, job)
 }
 
-func (c *Cursor) nextContained() (_ []byte, err error) {
-	defer errs.Contain(&err)
-	return c.Next()
-}
-
 // A pipe is a run of one range, and its own only source.
 type pipe struct {
+	generated
 	frames serde.Chunks
 	opened bool
 }
 
-func (*pipe) Info() run.Info                { return run.Info{} }
 func (p *pipe) NewSource([]byte) run.Source { return p }
-func (*pipe) Frames() []byte                { return nil }
-func (*pipe) Locate(err error) error        { return err }
-
-func (*pipe) Seek(context.Context, run.Span) (offset, lead int64, err error) { return 0, 0, nil }
 
 func (p *pipe) Next() (partition int, err error) {
 	if p.opened {

@@ -14,20 +14,21 @@ type Reading[R any] interface {
 	Next() (store.Record, error)
 	Retain()
 	Pass()
+	Hold(bytes int64) bool
 	Again(ctx context.Context, key []byte) R
 	Close()
 }
 
-// A Side is one of several readings that advance together, and the record that it has come to.
-type Side[R Reading[R]] struct {
+// A side is one of several readings that advance together, and the record that it has come to.
+type side[R Reading[R]] struct {
 	store.Record // valid until the side advances
 	Reading      R
 	Input        int // counted from 0
 	Ended        bool
 }
 
-// Advance moves to the next record, or sets Ended.
-func (s *Side[R]) Advance() (err error) {
+// advance moves to the next record, or sets Ended.
+func (s *side[R]) advance() (err error) {
 	s.Record, err = s.Reading.Next()
 	if err == io.EOF {
 		s.Ended = true
@@ -36,16 +37,11 @@ func (s *Side[R]) Advance() (err error) {
 	return err
 }
 
-// StartTogether moves sides to their first records. It reads none until all are known to be readable, so
-// that a mistake with one input does not use up another that can be read only once.
-func StartTogether[R Reading[R]](sides ...*Side[R]) error {
-	for _, s := range sides {
-		if err := s.Reading.Start(); err != nil {
-			return err
-		}
-	}
-	for _, s := range sides {
-		if err := s.Advance(); err != nil {
+// StartTogether makes sure that all readings can be read before any is, so that a mistake with one input does
+// not use up another that can be read only once.
+func StartTogether[R Reading[R]](readings ...R) error {
+	for _, r := range readings {
+		if err := r.Start(); err != nil {
 			return err
 		}
 	}

@@ -1,143 +1,137 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"math"
-	"slices"
 
-	"github.com/tungsort/tungsort/internal/crew"
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/pagepool"
+	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/run"
-	"github.com/tungsort/tungsort/internal/store"
+	"github.com/tungsort/tungsort/internal/workers"
 )
 
-// A Stream returns the batches of a job in order, and has the crew prepare the next ones meanwhile.
-//
-// Where the job can be split, each slot has a cursor, and merges one range of keys that is sized to
-// its batch. Otherwise the slots take turns with one cursor, and only the encoding is in parallel.
-type Stream struct {
-	ctx    context.Context
-	cancel context.CancelFunc
-	job    Job
-	crew   *crew.Crew
-	space  *Workspace
+// maxGatherTasks is the most ranges that read their runs at once, each a share of the runs behind the last.
+const maxGatherTasks = 8
 
-	buffers pagepool.Page
-	heap    int64
+// A Stream returns the batches of a job in order, and has the workers prepare the next ones meanwhile.
+//
+// Where the job is split, each slot has a cursor, and merges one range of keys that is sized to its batch.
+// Otherwise the slots take turns with one cursor, and only the encoding is in parallel.
+type Stream struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	job     Job
+	workers *workers.Pool
+	space   *Workspace
+	cursor  *Cursor // over the runs themselves
 
 	slots   []slot
 	head    int  // the slot whose batch comes next
-	started bool // Next has been called
-	settled []int64
+	running bool // Next has been called
 
-	splitter *splitter // nil unless the job is split
-	from     run.Bound // of the next piece
-	allCut   bool      // the last piece has been given out
+	feeds   []feed // nil unless the job is split
+	samples *Cursor
+	cutter  cutter
+	ranges  int64 // how many have been cut
+	allCut  bool
 }
 
 type slot struct {
-	batch        *Batch
-	merger       *merger
-	fill, encode crew.Task
-	err          error // follows the batch
-	idle         bool  // no piece was left for it
+	batch               *Batch
+	merger              *merger
+	gather              []workers.Task
+	fill, encode, write workers.Task
+	err                 error // follows the batch
+	idle                bool  // no range was left for it
 }
 
-// merger is a cursor on a piece of the job. Its fields belong to the task that fills from it.
+// A merger is a cursor on the job, or on one range of it. Its fields belong to the task that runs on it.
 type merger struct {
 	*Cursor
-	piece  Job
+	keyRange
 	sought bool
 	err    error // sticks
 }
 
-// Open starts a stream in a workspace, which is the stream's until Close. It takes what more the job
-// needs from the workspace's account, and fails with pagepool.ErrRefused if the least is not to be had.
-func Open(ctx context.Context, workers *crew.Crew, space *Workspace, job Job) (*Stream, error) {
+// Open returns a stream in a workspace, which is the stream's until Close. It reads nothing before Start.
+func Open(ctx context.Context, pool *workers.Pool, space *Workspace, job Job) *Stream {
 	job.BlockSize = min(job.BlockSize, space.Batch.Frames)
-	job.Runs = slices.Clone(job.Runs)
-	s := &Stream{job: job, crew: workers, space: space, from: job.From, slots: make([]slot, space.Batches)}
-	s.settled = make([]int64, len(job.Runs))
-	copy(s.settled, job.Position.Offsets)
-	infos := Infos(job.Runs)
-	cursors, err := s.takeMemory(ctx, infos)
-	if err != nil {
-		return nil, err
-	}
-	s.ctx, s.cancel = ctx, func() {}
+	s := &Stream{ctx: ctx, cancel: func() {}, job: job, workers: pool, space: space, slots: make([]slot, space.Batches)}
 	if len(s.slots) > 1 { // otherwise no task can be running when the stream is closed
 		s.ctx, s.cancel = context.WithCancel(ctx)
 	}
-	each := len(s.buffers.Bytes()) / cursors
+	memory := space.rest
+	gathering := cut(&memory, space.Batches*space.Gather)
+	s.cursor = NewCursor(job.Runs, job.ByKey, memory, space.Record)
+	shared := &merger{Cursor: s.cursor, sought: true}
 	for i := range s.slots {
 		sl := &s.slots[i]
 		sl.batch = &space.batches[i]
-		sl.merger = s.slots[0].merger
-		if i < cursors {
-			sl.merger = &merger{Cursor: NewCursor(job.Runs, infos, s.buffers.Bytes()[i*each:][:each]), piece: job}
-		}
+		sl.merger = shared
 		sl.fill.Run = func() { s.fill(sl) }
 		sl.encode.Run = func() { s.encode(sl) }
+		if job.RangeSize > 0 {
+			s.equip(sl, cut(&gathering, space.Gather))
+		}
 	}
-	if cursors > 1 {
-		s.splitter = newSplitter(&s.job, s.pieceSize())
-	}
-	return s, nil
+	return s
 }
 
-// pieceSize leaves a batch some room, since fences give a piece's size only roughly.
-func (s *Stream) pieceSize() int64 { return int64(s.space.Batch.Frames) / 4 * 3 }
-
-// splits reports whether the job can be cut into pieces, and whether that costs little. Each piece
-// reads up to a block of every run in vain.
-func (s *Stream) splits(infos []run.Info) bool {
-	job := &s.job
-	if !job.ByKey || len(s.slots) < 3 || job.Limit > 0 || job.Position.Skip > 0 || !fenced(job.Runs, infos) {
-		return false
+// equip gives a slot what it needs to merge ranges of its own.
+func (s *Stream) equip(sl *slot, memory []byte) {
+	count := len(s.job.Runs)
+	m := &merger{keyRange: keyRange{job: &s.job, parts: make([]part, count), memory: memory}}
+	m.most = count + s.space.Batch.Frames/plan.BytesPerPortion
+	runs := make([]run.Run, count)
+	for i := range runs {
+		runs[i] = &m.parts[i]
 	}
-	var size, wasted int64
-	for _, info := range infos {
-		size += info.Size
-		wasted += int64(max(info.Grain, info.Largest))
+	m.Cursor = NewCursor(runs, true, nil, 0)
+	m.tree.room = s.cursor.tree.room // only the one range that goes on in the feeds uses it
+	sl.merger = m
+	sl.gather = make([]workers.Task, min(count, (len(s.slots)-1)/2, maxGatherTasks))
+	for i := range sl.gather {
+		sl.gather[i].Run = func() {
+			defer errs.Contain(&m.err)
+			if m.err == nil {
+				m.err = m.gather(s.feeds[:count*(i+1)/len(sl.gather)])
+			}
+		}
 	}
-	return size > 2*s.pieceSize() && wasted <= s.pieceSize()/4
 }
 
-// takeMemory takes the most that is useful and to be had, and returns how many cursors that serves.
-func (s *Stream) takeMemory(ctx context.Context, infos []run.Info) (cursors int, err error) {
-	least, heap := Need(s.job.Order, infos)
-	onDisk := int64(0)
-	for _, info := range infos {
-		if info.Buffer > 0 {
-			onDisk++
+// Start moves to the job's position, and returns it with no Skip.
+func (s *Stream) Start() (offsets []int64, err error) {
+	defer errs.Contain(&err)
+	if s.job.RangeSize == 0 || s.job.Position.Skip > 0 {
+		if err := s.cursor.Seek(s.ctx, s.job); err != nil {
+			return nil, err
+		}
+		s.job.Position = Position{Offsets: s.cursor.offsets(nil)}
+	}
+	if s.job.RangeSize > 0 {
+		err = s.startFeeds()
+	}
+	return s.job.Position.Offsets, err
+}
+
+func (s *Stream) startFeeds() (err error) {
+	s.feeds = make([]feed, len(s.job.Runs))
+	for i := range s.feeds {
+		in := &s.cursor.inputs[i]
+		s.feeds[i].input = in
+		in.reader.ResetFrames(nil)
+		if in.offset, in.lead, err = in.source.Seek(s.ctx, s.job.span(i)); err != nil {
+			return err
 		}
 	}
-	heap += onDisk * SourceMemory
-	take := func(cursors int, buffers, heap int64) error {
-		if buffers*int64(cursors) > math.MaxInt32 {
-			return pagepool.ErrRefused
-		}
-		s.heap = heap
-		s.buffers, err = takeBoth(ctx, s.space.account, cursors*int(buffers), heap)
-		return err
-	}
-	usage := s.space.account.Usage()
-	spare := min(usage.Available, usage.Share) / 2
-	ample := onDisk * int64(run.NodeSize+min(s.space.Batch.Frames, store.ScanBuffer))
-	if n := int64(len(s.slots)); s.splits(infos) && n*(least+heap) <= spare {
-		err := take(len(s.slots), max(least, min(ample, spare/n-heap)), n*heap+onDisk*run.NodeSize)
-		if err != pagepool.ErrRefused {
-			return len(s.slots), err
-		}
-	}
-	if ample = min(ample, spare-heap); ample > least {
-		if err := take(1, ample, heap); err != pagepool.ErrRefused {
-			return 1, err
-		}
-	}
-	return 1, take(1, least, heap)
+	// The errors of the runs mostly cancel, so these leave a range within about a tenth of its size.
+	stride := float64(s.job.RangeSize) / 4 / math.Sqrt(float64(len(s.feeds)))
+	s.cutter.compare = s.job.Compare
+	s.samples, err = sampleFences(s.ctx, s.job, int64(stride))
+	return err
 }
 
 // Next returns a batch that is not empty, and is valid until the next call, or io.EOF. It must not be
@@ -149,35 +143,39 @@ func (s *Stream) Next() (_ *Batch, err error) {
 			return nil, err
 		}
 		sl := &s.slots[s.head]
-		if sl.idle {
-			return nil, io.EOF
-		}
-		s.wait(sl)
-		if err := unlessEOF(sl.err); err != nil {
+		if err := s.await(sl); err != nil {
 			return nil, err
 		}
-		if len(sl.batch.Spans) > 0 || sl.batch.Tail.Size > 0 {
-			if !sl.batch.Continues() {
-				copy(s.settled, sl.batch.Start)
-			}
+		switch {
+		case sl.idle:
+			return nil, s.end()
+		case len(sl.batch.Spans) > 0 || sl.batch.Tail.Size > 0:
 			return sl.batch, nil
 		}
 	}
 }
 
-// Settled returns offsets before which the stream will read nothing more. They are valid until Next.
-func (s *Stream) Settled() []int64 {
-	if s.splitter != nil { // the oldest piece was told the least about where to look
-		return s.slots[s.head].merger.piece.Position.Offsets
+// Write calls write, which may use the latest batch. If later is set it may leave that to a worker: Next then
+// returns the error, and no io.EOF before the write has ended.
+func (s *Stream) Write(write func() error, later bool) error {
+	if !later || len(s.slots) == 1 {
+		return write()
 	}
-	return s.settled
+	sl := &s.slots[s.head]
+	sl.write.Run = func() {
+		defer errs.Contain(&sl.batch.writeErr)
+		sl.batch.writeErr = write()
+	}
+	s.workers.Start(&sl.write)
+	return nil
 }
 
 // advance puts the head's slot back to work, and moves the head if the next batch is another slot's.
 func (s *Stream) advance() error {
-	if !s.started {
-		s.started = true
+	if !s.running {
+		s.running = true
 		for i := range s.slots {
+			s.slots[i].batch.writeErr = nil
 			if err := s.restart(i); err != nil {
 				return err
 			}
@@ -186,14 +184,16 @@ func (s *Stream) advance() error {
 	}
 	sl := &s.slots[s.head]
 	if len(sl.batch.Frames) > s.space.Batch.Frames { // it was borrowed, and the cursor has stood still
-		s.waitAll()
+		if err := s.awaitAll(); err != nil {
+			return err
+		}
 		sl.merger.filler.lent = false
 	}
 	switch {
-	case s.splitter == nil && sl.err == io.EOF:
-		return io.EOF
-	case s.splitter != nil && sl.err == nil: // its piece goes on
-		s.start(sl)
+	case s.feeds == nil && sl.err == io.EOF:
+		return s.end()
+	case s.feeds != nil && sl.err == nil: // its range goes on
+		s.start(sl, nil)
 		return nil
 	}
 	err := s.restart(s.head)
@@ -201,78 +201,107 @@ func (s *Stream) advance() error {
 	return err
 }
 
+func (s *Stream) end() error { return cmp.Or(s.awaitAll(), s.writeErr(), io.EOF) }
+
+func (s *Stream) writeErr() (err error) {
+	for i := range s.slots {
+		err = cmp.Or(err, s.slots[i].batch.writeErr)
+	}
+	return err
+}
+
 // restart has a slot make the batch that follows all the others.
 func (s *Stream) restart(i int) error {
 	sl := &s.slots[i]
-	if s.splitter == nil {
-		s.start(sl, &s.slots[(i+len(s.slots)-1)%len(s.slots)].fill)
+	if s.feeds == nil {
+		s.start(sl, &s.before(i).fill)
 		return nil
 	}
-	sl.idle = s.allCut
-	if sl.idle {
+	if sl.idle = s.allCut; sl.idle {
 		return nil
 	}
-	to, err := s.splitter.next(s.ctx, s.pieceSize())
+	to, err := s.cutter.next(s.samples, s.job.RangeSize)
 	if s.allCut = err == io.EOF; s.allCut {
-		to = s.job.To
+		to = End
 	} else if err != nil {
 		return err
 	}
-	m := sl.merger
-	m.piece.From = s.from
-	m.piece.To = to
-	m.piece.Position.Offsets = slices.Clone(s.settled)
-	m.sought = false
-	m.err = nil
-	s.from = to
-	s.start(sl)
+	sl.merger.reset(s.ranges, to)
+	sl.merger.sought = false
+	sl.merger.err = nil
+	s.ranges++
+	s.startRange(i)
 	return nil
 }
 
-func (s *Stream) start(sl *slot, after ...*crew.Task) {
-	if len(s.slots) == 1 { // nothing could overlap, so the crew is left alone
+func (s *Stream) before(i int) *slot { return &s.slots[(i+len(s.slots)-1)%len(s.slots)] }
+
+func (s *Stream) startRange(i int) {
+	sl := &s.slots[i]
+	var last *workers.Task
+	for share := range sl.gather {
+		s.workers.Start(&sl.gather[share], last, &s.before(i).gather[share])
+		last = &sl.gather[share]
+	}
+	s.start(sl, last)
+}
+
+func (s *Stream) start(sl *slot, after *workers.Task) {
+	if len(s.slots) == 1 { // nothing could overlap, so the workers are left alone
 		s.fill(sl)
 		s.encode(sl)
 		return
 	}
-	s.crew.Start(&sl.fill, after...)
+	s.workers.Start(&sl.fill, after, &sl.write)
 	if s.job.encodes() {
-		s.crew.Start(&sl.encode, &sl.fill)
+		s.workers.Start(&sl.encode, &sl.fill)
 	}
 }
 
-func (s *Stream) wait(sl *slot) {
-	if len(s.slots) > 1 {
-		s.crew.Wait(&sl.fill)
-		s.crew.Wait(&sl.encode)
+// await returns once the head's batch is ready. If its range was held up by an earlier one, which has ended
+// by now, then so were all later ones, and they go on.
+func (s *Stream) await(head *slot) error {
+	err := s.wait(head)
+	if m := head.merger; err == nil && !head.idle && !m.sought && m.err == nil {
+		err = s.awaitAll()
+		for n := 0; n < len(s.slots) && err == nil; n++ {
+			if i := (s.head + n) % len(s.slots); !s.slots[i].idle {
+				s.startRange(i)
+			}
+		}
+		err = cmp.Or(err, s.wait(head))
 	}
+	return cmp.Or(err, unlessEOF(head.err), head.batch.writeErr)
 }
 
-func (s *Stream) waitAll() {
+func (s *Stream) wait(sl *slot) error {
+	if len(s.slots) == 1 {
+		return nil
+	}
+	return cmp.Or(s.workers.Wait(&sl.write), s.workers.Wait(&sl.fill), s.workers.Wait(&sl.encode))
+}
+
+func (s *Stream) awaitAll() (err error) {
 	for i := range s.slots {
-		s.wait(&s.slots[i])
+		err = cmp.Or(err, s.wait(&s.slots[i]))
 	}
+	return err
 }
 
 func (s *Stream) fill(sl *slot) {
 	m := sl.merger
 	defer func() { sl.err = m.err }()
+	defer errs.Contain(&m.err)
 	sl.batch.Reset(s.job.BlockSize)
-	if m.err == nil {
-		m.err = errs.ErrGoexit // in case a callback keeps fill from returning
-		m.err = m.fill(s.ctx, sl.batch)
-	}
-}
-
-func (m *merger) fill(ctx context.Context, b *Batch) (err error) {
-	defer errs.Contain(&err)
-	if !m.sought {
+	if m.err == nil && !m.sought && m.gathered == len(m.parts) {
 		m.sought = true
-		if err := m.Seek(ctx, m.piece); err != nil {
-			return err
+		m.err = m.Seek(s.ctx, Job{Order: s.job.Order, To: End, Format: s.job.Format, BlockSize: s.job.BlockSize})
+	}
+	if m.err == nil && m.sought {
+		if m.err = m.Cursor.fill(sl.batch); m.err == io.EOF {
+			m.finish()
 		}
 	}
-	return m.Cursor.fill(b)
 }
 
 func (s *Stream) encode(sl *slot) {
@@ -282,25 +311,22 @@ func (s *Stream) encode(sl *slot) {
 	}
 }
 
-// Finish follows the last batch, once no record of the stream is in use. The next merge can then hold its
-// large records in this one's buffers, which would otherwise lie beside its own until they are collected.
-func (s *Stream) Finish() {
-	s.waitAll()
-	for i := range s.slots {
-		s.slots[i].merger.recycle()
-	}
-}
-
-// Close stops the stream, and gives back what Open took.
-func (s *Stream) Close() {
+// Close stops the stream. If no record of it is still in use, recycle lets the next merge hold its large
+// records in this one's heap, which would otherwise lie beside its own until it is collected.
+func (s *Stream) Close(recycle bool) {
 	s.cancel()
 	if len(s.slots) > 1 {
-		tasks := make([]*crew.Task, 0, 2*len(s.slots))
+		var tasks []*workers.Task
 		for i := range s.slots {
-			tasks = append(tasks, &s.slots[i].fill, &s.slots[i].encode)
+			sl := &s.slots[i]
+			tasks = append(tasks, &sl.fill, &sl.encode, &sl.write)
+			for share := range sl.gather {
+				tasks = append(tasks, &sl.gather[share])
+			}
 		}
-		s.crew.Abandon(tasks...)
+		s.workers.Abandon(tasks...)
 	}
-	s.space.account.Free(s.buffers)
-	s.space.account.Release(s.heap)
+	if recycle {
+		s.cursor.recycle()
+	}
 }

@@ -16,6 +16,7 @@ type leaf struct {
 	frame, key []byte // of its first record that has not been popped
 	offset     int64  // of that record in the run
 	index      int    // among the cursor's runs
+	inMemory   bool   // its range is, so its frames stay valid
 	source     run.Source
 	reader     serde.Reader
 }
@@ -29,11 +30,13 @@ type contender struct {
 // tree is a loser tree over the ranges of one partition. Of equal keys, the earliest leaf's wins.
 type tree struct {
 	compare run.Compare
+	inputs  [2]int // whose keys compare is being called with
 	leaves  []*leaf
 	stop    int         // the leaf that is never popped, or -1
 	losers  []contender // node n has children 2n and 2n+1, and leaf i is node len(leaves)+i
 	winner  contender   // its base is the key that was popped last
-	kept    []byte      // that key's frame, where its reader has moved on
+	room    []byte      // holds that key's frame, where its reader has moved on
+	kept    []byte      // the same on the heap, for a frame that is too large
 }
 
 func (t *tree) clear() {
@@ -79,6 +82,7 @@ func (t *tree) tournament(node int) contender {
 
 func (l *leaf) read() error {
 	frame, err := l.reader.Next()
+	l.frame = nil
 	if err == nil && !l.set(frame) {
 		err = serde.ErrKeyLength
 	}
@@ -114,15 +118,14 @@ func (t *tree) pop() ([]byte, error) {
 			return nil, l.source.Locate(serde.ErrKeyLength)
 		}
 	} else {
-		t.kept = l.reader.Keep(popped, t.kept)
-		popped = t.kept
+		popped = t.keep(l, popped)
 		base, _ = serde.Key(popped)
 		if err := l.read(); err != nil {
 			t.replay(exhausted)
 			return popped, unlessEOF(err)
 		}
 	}
-	switch order, c := t.order(base, l.key, 0); {
+	switch order, c := t.order(base, l, l, 0); {
 	case order > 0:
 		return nil, l.disorder()
 	case order == 0:
@@ -131,6 +134,18 @@ func (t *tree) pop() ([]byte, error) {
 		t.replay(c)
 	}
 	return popped, nil
+}
+
+// keep returns a leaf's frame in memory that outlasts its next read.
+func (t *tree) keep(l *leaf, frame []byte) []byte {
+	switch {
+	case l.inMemory:
+		return frame
+	case len(frame) <= cap(t.room):
+		return append(t.room[:0], frame...)
+	}
+	t.kept = l.reader.Keep(frame, t.kept)
+	return t.kept
 }
 
 // popInto appends winners to space, in byte order, for as long as they fit and nothing needs care: no
@@ -192,7 +207,7 @@ func (t *tree) breakTie(node *contender, challenger contender) contender {
 	first, second := min(node.leaf, challenger.leaf), max(node.leaf, challenger.leaf)
 	if c := challenger.code; c != duplicate && c != exhausted {
 		var order int
-		if order, node.code = t.order(t.leaves[first].key, t.leaves[second].key, c.shared()); order > 0 {
+		if order, node.code = t.order(t.leaves[first].key, t.leaves[first], t.leaves[second], c.shared()); order > 0 {
 			first, second = second, first
 		}
 	}
@@ -200,15 +215,17 @@ func (t *tree) breakTie(node *contender, challenger contender) contender {
 	return contender{challenger.code, first}
 }
 
-// order compares two keys that share from bytes, and returns the later one's code relative to the other.
-func (t *tree) order(a, b []byte, from int) (int, code) {
+// order compares a key of one leaf with the current key of another, with which it shares from bytes. It
+// returns the later one's code relative to the other.
+func (t *tree) order(key []byte, of, other *leaf, from int) (int, code) {
 	if t.compare != nil {
-		if order := t.compare.Keys(a, b); order != 0 {
+		t.inputs = [2]int{of.index, other.index}
+		if order := t.compare.Keys(key, other.key); order != 0 {
 			return order, later
 		}
 		return 0, duplicate
 	}
-	return orderBytes(a, b, from)
+	return orderBytes(key, other.key, from)
 }
 
 func orderBytes(a, b []byte, from int) (int, code) {

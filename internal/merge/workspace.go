@@ -2,112 +2,63 @@ package merge
 
 import (
 	"context"
-	"math/bits"
-	"os"
+	"math"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/pagepool"
+	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 )
 
-const (
-	// MinBatch is the smallest size of a batch.
-	MinBatch = 16 << 10
-	// cachedBatch stays in a core's own cache between being filled and being written.
-	cachedBatch = 256 << 10
-	// pieceBatch is large enough that entering every run once for each batch costs little.
-	pieceBatch = 2 << 20
-	// minSharedBatch is the smallest that is worth handing to another goroutine.
-	minSharedBatch = 32 << 10
-)
-
-// A Plan is the size of a Workspace.
-type Plan struct {
-	Batch    store.BatchSize
-	Batches  int
-	Encoders int
-	Heap     int // what its user takes besides, such as SourceMemory for pages
-}
-
-// SmallPlan has one batch of that size, so its stream runs on the reader's goroutine.
-func SmallPlan(codec serde.Codec, batch int) Plan {
-	return Plan{Batch: store.BatchSize{Frames: batch, Codec: codec}, Batches: 1, Encoders: 1}
-}
-
-// PlanFor sizes a workspace to about that many bytes.
-func PlanFor(codec serde.Codec, byKey bool, memory int64, workers int) Plan {
-	plan := SmallPlan(codec, MinBatch)
-	perByte := int64(plan.Batch.Memory() / MinBatch)
-	largest := int64(cachedBatch)
-	if workers > 1 {
-		// One batch is with the reader and one is ready for it, while each worker fills another.
-		plan.Batches = int(max(1, min(memory/perByte/minSharedBatch, int64(workers)+2)))
-		plan.Encoders = int(max(1, min(memory/int64(codec.EncoderMemory()+1), int64(min(workers, plan.Batches)))))
-		if byKey {
-			largest = pieceBatch
-		}
-	}
-	size := min(max(memory/perByte/int64(plan.Batches), MinBatch), largest)
-	plan.Batch.Frames = 1 << (bits.Len64(uint64(size)) - 1)
-	return plan
-}
-
-// Memory is the most that the workspace takes from an account.
-func (p Plan) Memory() int64 { return int64(p.mapped()+os.Getpagesize()) + p.heap() }
-
-func (p Plan) mapped() int { return p.Batches * p.Batch.Memory() }
-
-func (p Plan) heap() int64 {
-	return int64(p.Encoders)*int64(p.Batch.Codec.EncoderMemory()) + int64(p.Heap)
-}
-
-// A Workspace is the batches and encoders of one stream at a time. With one, a merge of pages takes no
-// more memory.
+// A Workspace is all the memory of one stream at a time.
 type Workspace struct {
-	Plan
+	plan.Merge
 	account  *pagepool.Account
 	memory   pagepool.Page
 	batches  []Batch
+	rest     []byte              // for gathering, and then the buffers
 	encoders chan *serde.Encoder // those that are not in use
 }
 
 // NewWorkspace takes a workspace from account, until Close.
-func NewWorkspace(ctx context.Context, account *pagepool.Account, plan Plan) (*Workspace, error) {
-	memory, err := takeBoth(ctx, account, plan.mapped(), plan.heap())
-	if err != nil {
+func NewWorkspace(ctx context.Context, account *pagepool.Account, m plan.Merge) (*Workspace, error) {
+	if m.Mapped() > math.MaxInt {
+		return nil, pagepool.ErrRefused
+	}
+	if err := account.Reserve(ctx, m.Heap); err != nil {
 		return nil, err
 	}
-	w := &Workspace{
-		Plan: plan, account: account, memory: memory,
-		batches: make([]Batch, plan.Batches), encoders: make(chan *serde.Encoder, plan.Encoders),
+	memory, err := account.Take(ctx, int(m.Mapped()))
+	if err != nil {
+		account.Release(m.Heap)
+		return nil, err
 	}
+	w := &Workspace{Merge: m, account: account, memory: memory, batches: make([]Batch, m.Batches), rest: memory.Bytes()[:m.Mapped()]}
 	for i := range w.batches {
-		w.batches[i].Batch = store.NewBatch(memory.Bytes()[i*plan.Batch.Memory():], plan.Batch)
+		w.batches[i].Batch = store.NewBatch(cut(&w.rest, m.Batch.Memory()), m.Batch)
 	}
-	for range plan.Encoders {
-		w.encoders <- new(serde.Encoder)
+	if m.Batch.Codec != serde.None {
+		w.encoders = make(chan *serde.Encoder, m.Encoders)
+		for range m.Encoders {
+			w.encoders <- new(serde.Encoder)
+		}
 	}
 	return w, nil
 }
 
-// takeBoth takes a page, unless its size is 0, and reserves heap. It does both or neither.
-func takeBoth(ctx context.Context, account *pagepool.Account, mapped int, heap int64) (page pagepool.Page, err error) {
-	if err := account.Reserve(ctx, heap); err != nil || mapped == 0 {
-		return page, err
-	}
-	page, err = account.Take(ctx, mapped)
-	if err != nil {
-		account.Release(heap)
-	}
-	return page, err
+// cut removes the first size bytes of memory, and returns them.
+func cut(memory *[]byte, size int) []byte {
+	first := (*memory)[:size:size]
+	*memory = (*memory)[size:]
+	return first
 }
 
-// Close gives the memory back. A nil workspace has none.
+// Close releases the memory. A nil workspace has none.
 func (w *Workspace) Close() {
 	if w != nil {
 		w.account.Free(w.memory)
-		w.account.Release(w.heap())
+		w.account.Release(w.Heap)
 	}
 }
 

@@ -18,11 +18,10 @@ type AccountOptions struct {
 	Min int64
 	// Max caps the account. 0 means the pool's limit.
 	Max int64
-	// Spill asks the owner to give back all that it holds above Min. It is called on the goroutine
-	// and with the context of whoever needs the memory. It must not wait for a lock that the owner
-	// holds while taking memory: if the owner is busy it returns at once, and is asked again.
-	// With a nil Spill, others wait until the owner frees its memory by itself.
-	Spill func(context.Context)
+	// Spill asks the owner to release that many bytes, or all that it holds above Min. It is called on
+	// the goroutine of whoever needs them, so it only starts the work. It is called again for as long as
+	// memory is short. With a nil Spill, others wait until the owner frees its memory by itself.
+	Spill func(bytes int64)
 	// Waited, unless it is nil, is told when a request for that many bytes has had to wait for other
 	// accounts. It is called by that request, with no lock held, just before it returns.
 	Waited func(ctx context.Context, bytes int64, since time.Time)
@@ -36,7 +35,8 @@ type Account struct {
 	// Guarded by the pool's lock.
 	used, peak     int64
 	pinned, closed bool
-	stuck          error // why the owner cannot spill, or nil
+	failure        error // of the owner's latest spill for the pool that failed
+	failedAt       int64 // the pool's count of failures after that one
 	waited         wait  // of the request that holds the lock
 }
 
@@ -90,16 +90,19 @@ func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) 
 	return a, nil
 }
 
-// AddMin changes the account's minimum. Raising it is like opening an account with that much, and
-// may call this account's own Spill. Lowering it never waits or fails.
+// AddMin raises the account's minimum. That is like opening an account with that much, and may call this
+// account's own Spill.
 func (a *Account) AddMin(ctx context.Context, bytes int64) error {
 	a.pool.mu.Lock()
 	defer a.endRequest(ctx)
-	if bytes > 0 {
-		return a.raiseMin(ctx, bytes)
-	}
-	a.addMin(max(bytes, -a.opts.Min))
-	return nil
+	return a.raiseMin(ctx, bytes)
+}
+
+// LowerMin undoes AddMin.
+func (a *Account) LowerMin(bytes int64) {
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	a.addMin(-min(bytes, a.opts.Min))
 }
 
 // MinCeiling is the most that AddMin could raise the minimum to now.
@@ -181,12 +184,14 @@ func (a *Account) Pin(pinned bool) {
 	a.pinned = pinned
 }
 
-// CannotSpill tells the pool to look elsewhere for memory, since the owner has tried to spill and
-// failed for that reason. A nil reason takes that back.
-func (a *Account) CannotSpill(reason error) {
+// SpillFailed makes the requests that are waiting now look elsewhere for memory. Later ones ask again.
+func (a *Account) SpillFailed(reason error) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
-	a.stuck = reason
+	a.pool.failures++
+	a.failure = reason
+	a.failedAt = a.pool.failures
+	a.pool.wakeWaiters()
 }
 
 // Usage is documented in package pagealloc, whose type has the same fields.

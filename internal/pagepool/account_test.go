@@ -30,9 +30,9 @@ func TestAddMinSetsMemoryAside(t *testing.T) {
 		t.Errorf("the other account spilled %d times", other.spills)
 	}
 	other.wantToFill(t, 6, 6)
-	testkit.Must(t, raised.AddMin(t.Context(), -4*unit))
+	raised.LowerMin(4 * unit)
 	other.wantToFill(t, 10, 10)
-	testkit.Must(t, raised.AddMin(t.Context(), -100*unit)) // a minimum stops at 0
+	raised.LowerMin(100 * unit) // a minimum stops at 0
 	wantUsed(t, pool, 10*unit)
 }
 
@@ -63,7 +63,7 @@ func TestMinCeilingIsWhatAddMinCanReach(t *testing.T) {
 		}
 		a.Close()
 		wantError(t, a.AddMin(t.Context(), 1), errs.ErrClosed)
-		testkit.Must(t, a.AddMin(t.Context(), -unit))
+		a.LowerMin(unit)
 		wantUsed(t, pool, 6*unit)
 	}
 }
@@ -133,7 +133,7 @@ func TestAccountThatCannotSpillIsPassedOver(t *testing.T) {
 	pool, reason := newPool(t, 16*unit), errors.New("the disk is full")
 	stuck, willing := openHolder(t, pool, 0), openHolder(t, pool, 0)
 	stuck.pages = append(stuck.pages, take(t, stuck.Account, 10*unit))
-	stuck.CannotSpill(reason)
+	stuck.failure = reason
 	willing.wantToFill(t, 6, 6)
 
 	_, err := pool.Open(t.Context(), AccountOptions{Min: 7 * unit})
@@ -147,7 +147,7 @@ func TestAccountThatCannotSpillIsPassedOver(t *testing.T) {
 	}
 	willing.wantToFill(t, 0, 0) // it is refused, and does not wait
 
-	stuck.CannotSpill(nil)
+	stuck.failure = nil
 	testkit.Must(t, newcomer.AddMin(t.Context(), 10*unit))
 	if stuck.spills != 1 {
 		t.Errorf("it spilled %d times once it could", stuck.spills)
@@ -158,14 +158,13 @@ func TestSpillThatFailsEndsTheWait(t *testing.T) {
 	pool := newPool(t, 16*unit)
 	var failing *Account
 	asked := 0
-	failing = open(t, pool, AccountOptions{Spill: func(context.Context) {
+	failing = open(t, pool, AccountOptions{Spill: func(int64) {
 		asked++
-		failing.CannotSpill(errors.New("the disk is full"))
+		failing.SpillFailed(errors.New("the disk is full"))
 	}})
 	testkit.Must(t, failing.Reserve(t.Context(), 16*unit))
 	_, err := pool.Open(t.Context(), AccountOptions{Min: unit})
 	wantError(t, err, errs.ErrBudget)
-	failing.CannotSpill(nil)
 	wantError(t, open(t, pool, AccountOptions{}).Reserve(t.Context(), unit), ErrRefused)
 	if asked != 2 {
 		t.Errorf("it was asked %d times for two requests", asked)

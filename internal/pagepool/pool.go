@@ -20,6 +20,7 @@ const idleAfter = 3 * time.Second
 type Pool struct {
 	mu          sync.Mutex
 	limit       int64
+	slack       int64 // what large sorters leave free, so that small ones need not wait for a spill
 	accounts    []*Account
 	minimums    int64 // the sum of the accounts' minimums
 	promised    int64 // the sum of what each account uses or, if that is more, its minimum
@@ -31,9 +32,10 @@ type Pool struct {
 	fronts     map[extent]front // of the pages that have one
 	warmFronts int64            // how much of them is still resident
 
-	waiters int           // goroutines that are getting memory from other accounts
-	freed   chan struct{} // closed when memory is returned; nil unless someone waits on it
-	waited  time.Duration
+	waiters  int           // goroutines that are getting memory from other accounts
+	freed    chan struct{} // closed when memory is returned; nil unless someone waits on it
+	waited   time.Duration
+	failures int64 // of spills that it has asked for
 
 	scavenger *time.Timer // nil unless it is running
 	untouched int64       // free resident bytes that nobody has needed since it last ran
@@ -48,6 +50,16 @@ type Stats struct {
 
 // New returns a pool of at most limit bytes. It maps nothing until a page is needed.
 func New(limit int64) (*Pool, error) {
+	const slackPart, leastSlack = 32, 1 << 20 // a smaller pool is spilled within milliseconds
+	p, err := NewPrivate(limit)
+	if err == nil && limit/slackPart >= leastSlack {
+		p.slack = limit / slackPart
+	}
+	return p, err
+}
+
+// NewPrivate is like New, for a pool that will have only one account.
+func NewPrivate(limit int64) (*Pool, error) {
 	if limit <= 0 {
 		return nil, fmt.Errorf("%w: a pool's limit must be positive, not %d", errs.ErrBudget, limit)
 	}

@@ -12,10 +12,10 @@ import (
 // This file decides who gets memory when there is too little. All of it runs under the pool's lock.
 //
 // Nothing deadlocks, because an account waits only while it is within 1/2N of the pool and only for
-// one that is above 1/N, and because the waiter does the spill itself if that one's owner is idle.
+// one that is above 1/N, whose spill needs no memory and runs on a goroutine of its own.
 
-// askAgainAfter is how long to wait for an owner that was too busy to be spilled.
-const askAgainAfter = 200 * time.Microsecond
+// askAgainAfter is how long to wait for an owner that may have been too busy to spill.
+const askAgainAfter = time.Millisecond
 
 func (p *Pool) fairShare() int64 { return p.limit / int64(max(1, len(p.accounts))) }
 
@@ -24,6 +24,9 @@ func (a *Account) share() int64 { return min(max(a.pool.fairShare(), a.opts.Min)
 func (a *Account) available() int64 {
 	p := a.pool
 	ceiling := min(a.opts.Max, a.promised()+p.limit-p.promised)
+	if a.opts.Spill != nil {
+		ceiling = min(ceiling, max(p.slack, a.promised()+max(0, p.limit-p.promised-p.slack)))
+	}
 	if p.waiters > 0 { // or a busy account would take back at once what it spilled for them
 		ceiling = min(ceiling, a.share())
 	}
@@ -32,13 +35,16 @@ func (a *Account) available() int64 {
 
 // grant counts bytes as used by a, or refuses.
 func (a *Account) grant(ctx context.Context, bytes int64) error {
-	p := a.pool
-	err := a.reclaim(ctx, bytes, func() (*Account, bool) {
+	p, failures := a.pool, a.pool.failures
+	err := a.reclaim(ctx, bytes, func() (*Account, int64) {
 		if bytes <= a.available() || bytes > min(a.opts.Max, p.fairShare()/2)-a.used {
-			return nil, false
+			return nil, 0
 		}
-		victim := p.largest(func(other *Account) bool { return !other.pinned && other.used > p.fairShare() })
-		return victim, victim != nil
+		victim := p.largest(failures, func(other *Account) bool { return !other.pinned && other.used > p.fairShare() })
+		if victim == nil {
+			return nil, 0
+		}
+		return victim, bytes - a.available()
 	})
 	switch {
 	case err != nil:
@@ -56,16 +62,16 @@ func (a *Account) minRoom() int64 { return min(a.opts.Max-a.opts.Min, a.pool.lim
 
 // raiseMin sets more aside for a. Accounts that are being read are the last to be asked for it.
 func (a *Account) raiseMin(ctx context.Context, bytes int64) error {
-	p := a.pool
+	p, failures := a.pool, a.pool.failures
 	missing := func() int64 { return p.promised + max(a.used, a.opts.Min+bytes) - a.promised() - p.limit }
-	err := a.reclaim(ctx, bytes, func() (*Account, bool) {
-		if a.closed || bytes > a.minRoom() || missing() <= 0 || missing() > p.reclaimable() {
-			return nil, false
+	err := a.reclaim(ctx, bytes, func() (*Account, int64) {
+		if a.closed || bytes > a.minRoom() || missing() <= 0 || missing() > p.reclaimable(failures) {
+			return nil, 0
 		}
-		if victim := p.largest(func(other *Account) bool { return !other.pinned }); victim != nil {
-			return victim, true
+		if victim := p.largest(failures, func(other *Account) bool { return !other.pinned }); victim != nil {
+			return victim, missing()
 		}
-		return p.largest(func(*Account) bool { return true }), true
+		return p.largest(failures, func(*Account) bool { return true }), missing()
 	})
 	switch {
 	case err != nil:
@@ -76,41 +82,42 @@ func (a *Account) raiseMin(ctx context.Context, bytes int64) error {
 		return fmt.Errorf("%w: %d bytes are needed, and %d users of the pool have set aside %d of its %d",
 			errs.ErrBudget, bytes, len(p.accounts), p.minimums, p.limit)
 	case missing() > 0:
-		stuck := p.accounts[slices.IndexFunc(p.accounts, func(other *Account) bool { return other.stuck != nil })]
+		stuck := p.accounts[slices.IndexFunc(p.accounts, func(other *Account) bool { return other.failedAt > failures })]
 		// The reason is another user's, so errors.Is must not find it here.
-		return fmt.Errorf("%w: %d bytes are needed, and the user that holds them cannot spill: %s", errs.ErrBudget, bytes, stuck.stuck.Error())
+		return fmt.Errorf("%w: %d bytes are needed, and the user that holds them cannot spill: %s", errs.ErrBudget, bytes, stuck.failure.Error())
 	}
 	a.addMin(bytes)
 	return nil
 }
 
-// reclaimable is what accounts hold above their minimums, and can be expected to give back.
-func (p *Pool) reclaimable() (bytes int64) {
+// reclaimable is what accounts hold above their minimums. It leaves out those that have failed to spill
+// since the pool counted that many failures.
+func (p *Pool) reclaimable(failures int64) (bytes int64) {
 	for _, a := range p.accounts {
-		if a.stuck == nil {
+		if a.failedAt <= failures {
 			bytes += a.promised() - a.opts.Min
 		}
 	}
 	return bytes
 }
 
-// largest returns the eligible account that could give back the most, or nil.
-func (p *Pool) largest(eligible func(*Account) bool) (found *Account) {
+// largest returns the eligible account that could release the most, or nil. It leaves out what reclaimable does.
+func (p *Pool) largest(failures int64, eligible func(*Account) bool) (found *Account) {
 	var most int64
 	for _, a := range p.accounts {
-		if spare := a.used - a.opts.Min; spare > most && a.opts.Spill != nil && a.stuck == nil && eligible(a) {
+		if spare := a.used - a.opts.Min; spare > most && a.opts.Spill != nil && a.failedAt <= failures && eligible(a) {
 			found, most = a, spare
 		}
 	}
 	return found
 }
 
-// reclaim has the victims that next names spill, for as long as it says that memory is short. With
+// reclaim has the victims that next names spill, for as long as it says that bytes are missing. With
 // no victim it waits for memory to be freed. The lock is released meanwhile.
-func (a *Account) reclaim(ctx context.Context, bytes int64, next func() (victim *Account, short bool)) error {
+func (a *Account) reclaim(ctx context.Context, bytes int64, next func() (victim *Account, missing int64)) error {
 	p := a.pool
-	victim, short := next()
-	if !short {
+	victim, missing := next()
+	if missing == 0 {
 		return nil
 	}
 	start := time.Now()
@@ -120,16 +127,16 @@ func (a *Account) reclaim(ctx context.Context, bytes int64, next func() (victim 
 		p.waited += time.Since(start)
 		a.waited = wait{bytes, start}
 	}()
-	for ; short; victim, short = next() {
+	for ; missing > 0; victim, missing = next() {
 		if ctx.Err() != nil {
 			return errs.Cause(ctx)
 		}
-		p.awaitSpill(ctx, victim)
+		p.awaitSpill(ctx, victim, missing)
 	}
 	return nil
 }
 
-func (p *Pool) awaitSpill(ctx context.Context, victim *Account) {
+func (p *Pool) awaitSpill(ctx context.Context, victim *Account, missing int64) {
 	if p.freed == nil {
 		p.freed = make(chan struct{})
 	}
@@ -138,7 +145,7 @@ func (p *Pool) awaitSpill(ctx context.Context, victim *Account) {
 	defer p.mu.Lock()
 	var again <-chan time.Time
 	if victim != nil {
-		victim.opts.Spill(ctx)
+		victim.opts.Spill(missing)
 		again = time.After(askAgainAfter)
 	}
 	select {
@@ -151,7 +158,13 @@ func (p *Pool) awaitSpill(ctx context.Context, victim *Account) {
 func (p *Pool) promise(bytes int64) {
 	p.promised += bytes
 	p.peak = max(p.peak, p.promised)
-	if bytes < 0 && p.freed != nil {
+	if bytes < 0 {
+		p.wakeWaiters()
+	}
+}
+
+func (p *Pool) wakeWaiters() {
+	if p.freed != nil {
 		close(p.freed)
 		p.freed = nil
 	}

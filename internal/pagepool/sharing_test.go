@@ -16,15 +16,18 @@ import (
 // A holder takes pages as a sorter does, and spills by dropping them.
 type holder struct {
 	*Account
-	busy   sync.Mutex
-	pages  []Page
-	spills int
+	busy    sync.Mutex
+	pages   []Page
+	spills  int
+	failure error // of every spill for the pool
 }
 
 func newHolder(ctx context.Context, pool *Pool, minimum int64) (h *holder, err error) {
 	h = new(holder)
-	h.Account, err = pool.Open(ctx, AccountOptions{Min: minimum, Spill: func(context.Context) {
-		if h.busy.TryLock() {
+	h.Account, err = pool.Open(ctx, AccountOptions{Min: minimum, Spill: func(int64) {
+		if h.failure != nil {
+			h.SpillFailed(h.failure)
+		} else if h.busy.TryLock() {
 			defer h.busy.Unlock()
 			h.spill()
 		}
@@ -141,6 +144,32 @@ func TestOnlyAnAccountAboveItsShareIsSpilled(t *testing.T) {
 	}
 }
 
+func TestLargeSortersLeaveSlackForSmallOnes(t *testing.T) {
+	const limit = 64 << 20
+	pool := newPool(t, limit)
+	large, small := openHolder(t, pool, 0), openHolder(t, pool, 0)
+	large.wantToFill(t, limit/32*31/unit, limit/32*31/unit)
+	testkit.Must(t, small.Reserve(t.Context(), limit/32))
+	if large.spills != 0 {
+		t.Error("the large account was spilled")
+	}
+}
+
+func TestAnAccountIsAskedOnlyForWhatIsMissing(t *testing.T) {
+	pool := newPool(t, 16*unit)
+	var asked []int64
+	var full *Account
+	full = open(t, pool, AccountOptions{Spill: func(bytes int64) {
+		asked = append(asked, bytes)
+		full.Release(bytes)
+	}})
+	testkit.Must(t, full.Reserve(t.Context(), 15*unit))
+	testkit.Must(t, open(t, pool, AccountOptions{Min: 2 * unit}).Reserve(t.Context(), 4*unit))
+	if !slices.Equal(asked, []int64{unit, 2 * unit}) {
+		t.Errorf("it was asked for %v", asked)
+	}
+}
+
 func TestWaitingForABusyAccount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const pause = 10 * time.Millisecond
@@ -203,7 +232,7 @@ func TestWaitedIsToldOfWaitsAloneAndMayUseThePool(t *testing.T) {
 	var waits []int64
 	waited := func(_ context.Context, bytes int64, _ time.Time) { waits = append(waits, bytes, pool.Stats().Used) }
 	var full *Account
-	full, err = pool.Open(t.Context(), AccountOptions{Spill: func(context.Context) { full.Release(limit) }, Waited: waited})
+	full, err = pool.Open(t.Context(), AccountOptions{Spill: func(int64) { full.Release(limit) }, Waited: waited})
 	testkit.Must(t, err)
 	defer full.Close()
 	testkit.Must(t, full.Reserve(t.Context(), limit))

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/store"
@@ -54,44 +55,73 @@ func (e *Extent) StoredSize() int64 { return e.end - e.start }
 
 // An ExtentWriter appends one run to a spill file, within a call of disk.Space.WriteRun.
 type ExtentWriter struct {
-	spill  *disk.File
-	format store.Format
-	start  int64
-	fencer Fencer
+	spill    *disk.File
+	format   store.Format
+	start    int64
+	fencer   Fencer
+	reserved []disk.Reservation
 }
 
-// NewExtentWriter starts a run whose blocks have at most grain bytes, or one record.
-func NewExtentWriter(spill *disk.File, format store.Format, byKey bool, grain int) *ExtentWriter {
-	return &ExtentWriter{spill: spill, format: format, start: spill.End(), fencer: Fencer{
-		Tree: TreeWriter{End: spill.End, Append: spill.Append}, Summary: Summary{Grain: grain}, Checksum: format.Checksum, ByKey: byKey,
-	}}
+// NewExtentWriter starts a run.
+func NewExtentWriter(spill *disk.File, format store.Format, byKey bool) *ExtentWriter {
+	w := &ExtentWriter{spill: spill, format: format, start: spill.End()}
+	reserveNode := func(node []byte) error { return w.reserve(slices.Clone(node)) }
+	w.fencer = Fencer{Tree: TreeWriter{End: spill.End, Append: reserveNode}, Checksum: format.Checksum, ByKey: byKey}
+	return w
 }
 
-// Write appends an encoded batch that has no tail.
-func (w *ExtentWriter) Write(b *store.Batch) error {
-	var written int32
-	for i := range b.Spans {
-		span := &b.Spans[i]
-		fence := w.fencer.Note(b, span, w.spill.End()+int64(span.StoredStart-written))
-		if fence == nil {
-			continue
-		}
-		if w.fencer.Tree.Full(fence) { // a node can go only between two blocks
-			if err := w.spill.Append(b.Stored[written:span.StoredEnd]); err != nil {
+func (w *ExtentWriter) reserve(p []byte) error {
+	reserved, err := w.spill.Reserve(p)
+	w.reserved = append(w.reserved, reserved)
+	return err
+}
+
+// writes returns a function that writes all that has been reserved since the last call.
+func (w *ExtentWriter) writes() func() error {
+	all := w.reserved
+	w.reserved = nil
+	return func() error {
+		for _, reserved := range all {
+			if err := reserved.Write(); err != nil {
 				return err
 			}
-			written = span.StoredEnd
 		}
-		if err := w.fencer.Tree.Add(fence); err != nil {
-			return err
+		return nil
+	}
+}
+
+// Reserve gives an encoded batch, which has no tail, its place in the run. Any goroutine may then call write,
+// before Finish. A node follows the batch that fills it, which never ends inside a block.
+func (w *ExtentWriter) Reserve(b *store.Batch) (write func() error, err error) {
+	offset := w.spill.End()
+	err = w.reserve(b.Stored)
+	for i := 0; i < len(b.Spans) && err == nil; i++ {
+		span := &b.Spans[i]
+		if fence := w.fencer.Note(b, span, offset+int64(span.StoredStart)); fence != nil {
+			err = w.fencer.Tree.Add(fence)
 		}
 	}
-	return w.spill.Append(b.Stored[written:])
+	return w.writes(), err
 }
+
+// Write is Reserve with the write.
+func (w *ExtentWriter) Write(b *store.Batch) error {
+	write, err := w.Reserve(b)
+	if err != nil {
+		return err
+	}
+	return write()
+}
+
+// Widen notes that blocks of several records have up to that many bytes.
+func (w *ExtentWriter) Widen(grain int) { w.fencer.Summary.Grain = max(w.fencer.Summary.Grain, grain) }
 
 // Finish returns the run, whose largest frame the caller knows.
 func (w *ExtentWriter) Finish(largest int) (*Extent, error) {
 	root, err := w.fencer.Tree.Finish()
+	if err == nil {
+		err = w.writes()()
+	}
 	if err == nil {
 		err = w.spill.Flush()
 	}

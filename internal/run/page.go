@@ -8,7 +8,6 @@ import (
 	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/prefetch"
 	"github.com/tungsort/tungsort/internal/serde"
-	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
@@ -71,8 +70,10 @@ func (p *Page) LayOut(frames int) {
 
 // EndRange notes that a partition, which is later than any so far, has the frames up to end.
 func (p *Page) EndRange(partition, end int) {
-	p.ranges = append(p.ranges, uint64(partition)<<32|uint64(end))
+	p.ranges = append(p.ranges, rangeEnd(partition, end))
 }
+
+func rangeEnd(partition, end int) uint64 { return uint64(partition)<<32 | uint64(end) }
 
 // Seal completes the page, whose largest frame has that size.
 func (p *Page) Seal(largest int) {
@@ -82,20 +83,8 @@ func (p *Page) Seal(largest int) {
 	}
 }
 
-// CopyToPage returns a page with the frames of a batch, which are sorted and not encoded.
-func CopyToPage(ctx context.Context, account *pagepool.Account, b *store.Batch) (*Page, error) {
-	memory, err := account.Take(ctx, PageSize(len(b.Frames)+RangeSize*len(b.Spans)))
-	if err != nil {
-		return nil, err
-	}
-	p := NewPage(account, memory)
-	p.LayOut(len(b.Frames))
-	copy(p.Frames, b.Frames)
-	for i, span := range b.Spans {
-		if i+1 == len(b.Spans) || b.Spans[i+1].Partition != span.Partition {
-			p.EndRange(int(span.Partition), int(span.End))
-		}
-	}
+// SealFrames is Seal for a writer that has not set Starts.
+func (p *Page) SealFrames() {
 	largest := 0
 	for start := 0; start < len(p.Frames); {
 		p.Starts[start>>PageGrainBits] = uint32(start)
@@ -104,7 +93,6 @@ func CopyToPage(ctx context.Context, account *pagepool.Account, b *store.Batch) 
 		start += size
 	}
 	p.Seal(largest)
-	return p, nil
 }
 
 func (p *Page) partitionOf(i int) int { return int(p.ranges[i] >> 32) }

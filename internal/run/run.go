@@ -8,6 +8,7 @@ package run
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/serde"
@@ -62,18 +63,13 @@ func (c Compare) Keys(a, b []byte) int {
 	if c == nil {
 		return bytes.Compare(a, b)
 	}
-	return c(a[:len(a):len(a)], b[:len(b):len(b)])
+	return c.blamed(a, b)
 }
 
-// Blaming returns the same order, in which a panic is marked as the caller's for errs.Contain.
-func (c Compare) Blaming() Compare {
-	if c == nil {
-		return nil
-	}
-	return func(a, b []byte) int {
-		defer errs.Blame()
-		return c(a, b)
-	}
+// blamed marks a panic as the caller's, for errs.Contain. A loop that calls c itself defers errs.Blame.
+func (c Compare) blamed(a, b []byte) int {
+	defer errs.Blame()
+	return c(slices.Clip(a), slices.Clip(b))
 }
 
 // A Bound lies just before the first record of a key. With a nil key, it is the partition's start.

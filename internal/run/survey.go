@@ -19,7 +19,7 @@ func Survey(ctx context.Context, output *store.Output, compare Compare, file io.
 		return err
 	}
 	index := output.Index()
-	s := surveyor{output: output, compare: compare.Blaming(), buffer: make([]byte, store.ScanBuffer)}
+	s := surveyor{output: output, compare: compare, buffer: make([]byte, store.ScanBuffer)}
 	s.writer, err = NewFenceWriter(file, store.Format{Codec: output.Codec(), Checksum: checksum})
 	if err != nil {
 		return err

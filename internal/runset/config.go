@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 
 	"github.com/tungsort/tungsort/internal/disk"
@@ -13,6 +12,7 @@ import (
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/pagepool"
+	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
@@ -45,7 +45,7 @@ type Config struct {
 	TempDir string
 	Disk    *spilldisk.Disk // in place of TempDir
 	MaxDisk int64
-	// WritesOutput means that the lane's files in TempDir are no spills, but will be committed.
+	// WritesOutput means that the builder's files in TempDir are no spills, but will be committed.
 	WritesOutput bool
 	Observer     Observer
 }
@@ -133,42 +133,34 @@ func (c Config) workers() int {
 	return min(c.Workers, maxWorkers)
 }
 
-// plan sizes the workspace of a set that expects to hold that much memory.
-func (c Config) plan(scale int64) merge.Plan {
-	const pagesInScale, leastPage = 256, 32 << 10
-	part := int64(16)
-	if c.workers() > 2 {
-		part = 8
+func (c Config) planner() plan.Sort {
+	return plan.Sort{
+		ByKey: c.ByKey, Combines: c.Combine != nil, Limited: c.Limit > 0, CustomOrder: c.Compare != nil,
+		Partitions: c.Partitions, Workers: c.workers(), DiskBuffer: c.DiskBuffer(),
 	}
-	plan := merge.PlanFor(c.Layout().Codec, c.ByKey, scale/part, c.workers())
-	cursors, pages := 1, int(min(max(scale, SmallestBudget)/leastPage, pagesInScale))
-	if c.ByKey {
-		cursors = plan.Batches
-	}
-	plan.Heap = run.TreeHeap + 2*min(plan.Batch.Frames, serde.BlockSize) + cursors*pages*merge.SourceMemory
-	plan.Heap += plan.Batches * c.DiskBuffer() // each batch is being read into, or written out
-	return plan
 }
 
 // MinMemory is what it takes to spill, and to merge two runs into a third or for a reader. It needs
 // the runs that will be added from outside, of which any two must fit.
-func (c Config) MinMemory(outside ...run.Info) int64 {
+func (c Config) MinMemory(outside ...run.Run) int64 {
 	grain := c.runBlock(serde.BlockSize)
 	extent := run.Blocks{Summary: run.Summary{Grain: grain, Largest: serde.BlockSize}, Format: c.runFormat(), ByKey: c.ByKey, Trusted: true}
 	worst := extent.Info()
-	for _, info := range outside {
-		worst.Buffer = max(worst.Buffer, info.Buffer)
-		worst.Decoder = max(worst.Decoder, info.Decoder)
+	for _, r := range outside {
+		worst.Buffer = max(worst.Buffer, r.Info().Buffer)
+		worst.Decoder = max(worst.Decoder, r.Info().Decoder)
 	}
-	return c.plan(0).Memory() + 2*need(c.Order, []run.Info{worst})
+	return c.MinMemoryFor(worst, worst)
 }
 
 // MinMemoryFor is like MinMemory for a set that will have no more than these runs on disk.
-func (c Config) MinMemoryFor(runs ...run.Info) int64 { return c.plan(0).Memory() + need(c.Order, runs) }
-
-func need(order merge.Order, runs []run.Info) int64 {
-	buffers, heap := merge.Need(order, runs)
-	return buffers + heap + int64(len(runs))*merge.SourceMemory + int64(os.Getpagesize())
+func (c Config) MinMemoryFor(infos ...run.Info) int64 {
+	runs := make([]plan.Run, len(infos))
+	for i, info := range infos {
+		runs[i].Info = info
+	}
+	planner := c.planner()
+	return planner.Spill(c.Layout().Codec, 0).Memory() + planner.Least(runs, serde.Default, 0)
 }
 
 // openAccount opens the account that Memory and Pool describe. It returns the pool too if it made one.
@@ -185,7 +177,7 @@ func (c Config) openAccount(ctx context.Context, terms pagepool.AccountOptions) 
 		return account, nil, err
 	}
 	terms.Max = cmp.Or(terms.Max, DefaultBudget)
-	if own, err = pagepool.New(terms.Max); err != nil {
+	if own, err = pagepool.NewPrivate(terms.Max); err != nil {
 		return nil, nil, err
 	}
 	account, err := own.Open(ctx, terms)

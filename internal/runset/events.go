@@ -10,7 +10,7 @@ import (
 	"github.com/tungsort/tungsort/internal/errs"
 )
 
-// Work is done under locks, and at times on another sorter's goroutine, where an observer must not run.
+// An observer may use the pool, so it must not run in a turn, a job or a step, for which the pool may wait.
 // So events wait in a queue, and every call that may have done such work ends with Report.
 
 // A Kind has the values of unsafesort.EventKind.
@@ -83,12 +83,6 @@ func (s *Set) note(ctx context.Context, e Event) {
 		return
 	}
 	e.Duration = time.Since(e.Start)
-	if e.Cause == forPool && e.Kind == spillEvent { // ctx is another sorter's
-		if endedBy(ctx, e.Err) {
-			e.Err = ctx.Err()
-		}
-		ctx = s.Life
-	}
 	q := &s.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -96,9 +90,20 @@ func (s *Set) note(ctx context.Context, e Event) {
 	q.waiting.Store(true)
 }
 
-// noteWrite is note for the latest write to files. Each folder that refused it gets a failed event first.
-func (s *Set) noteWrite(ctx context.Context, e Event, files *disk.Files) {
-	if s.observer() == nil {
+// noteWrite counts and notes the latest write to files, of records that took that much memory. Each
+// directory that refused it gets a failed event first.
+func (s *Set) noteWrite(ctx context.Context, e Event, memory int64, files *disk.Files) {
+	if e.Kind == spillEvent {
+		Since(&s.spillTime, e.Start)
+	}
+	if e.Err == nil {
+		s.spilledBytes.Add(e.Bytes)
+		s.spilledMemory.Add(memory)
+	}
+	if e.Err == nil && e.Kind == spillEvent {
+		s.spills.Add(1)
+	}
+	if s.observer() == nil || s.Config.WritesOutput {
 		return
 	}
 	for _, refusal := range files.Refusals {
@@ -108,7 +113,7 @@ func (s *Set) noteWrite(ctx context.Context, e Event, files *disk.Files) {
 	s.note(ctx, e)
 }
 
-// Report passes the queued events to the observer. No lock may be held. A panic in the observer ends the
+// Report passes the queued events to the observer. It is called outside any turn or step. A panic in the observer ends the
 // set, and becomes *err unless that is set already.
 func (s *Set) Report(err *error) {
 	if !s.queue.waiting.Load() {
@@ -121,9 +126,7 @@ func (s *Set) Report(err *error) {
 	if *err == nil {
 		*err = failure
 	}
-	s.Lock()
-	defer s.Unlock()
-	_ = s.Fail(context.Background(), failure) // the caller has an error either way
+	_ = s.Fail(failure) // the caller has an error either way
 }
 
 func (q *eventQueue) take() []queuedEvent {
@@ -181,7 +184,7 @@ func (observe Observer) HearWait(ctx context.Context, bytes int64, since time.Ti
 
 // waited is how the pool tells that the set has had to wait for others.
 func (s *Set) waited(ctx context.Context, bytes int64, since time.Time) {
-	Since(&s.WaitTime, since)
+	Since(&s.waitTime, since)
 	s.note(ctx, poolWait(ctx, bytes, since))
 }
 

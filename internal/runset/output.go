@@ -2,6 +2,7 @@ package runset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -23,7 +24,7 @@ func (s *Set) Commit(ctx context.Context, to store.Target) (store.Index, error) 
 	return s.AsCommit(ctx, to.Prefix, func() (store.Index, error) { return s.commit(ctx, to) })
 }
 
-// AsCommit calls write, which makes an output, and reports that as a commit. No lock may be held.
+// AsCommit calls write, which makes an output, and reports that as a commit.
 //
 // Its error tells the truth about the output. It matches fs.ErrExist only for a name in use, and an observer
 // that panics after a success is left for later calls and Close to report.
@@ -37,14 +38,12 @@ func (s *Set) AsCommit(ctx context.Context, prefix string, write func() (store.I
 	var panicked error
 	s.Report(&panicked)
 	if event.Err == nil && panicked != nil {
-		s.Lock()
-		defer s.Unlock()
-		s.unreported = panicked
+		s.update(func() { s.unreported = errors.Join(s.unreported, panicked) })
 	}
 	return index, errs.OnlyOwn(event.Err, fs.ErrExist)
 }
 
-func (s *Set) commit(ctx context.Context, to store.Target) (index store.Index, err error) {
+func (s *Set) commit(ctx context.Context, to store.Target) (store.Index, error) {
 	job := s.outputJob()
 	job.Tails = true
 	if to.Seekable {
@@ -55,26 +54,16 @@ func (s *Set) commit(ctx context.Context, to store.Target) (index store.Index, e
 	}
 	r := s.newReader(ctx, job)
 	defer r.close()
-	if err := r.checkTarget(to); err != nil { // before any pass is made for nothing
+	if err := r.finishSet(); err != nil {
 		return store.Index{}, err
 	}
-	// The whole commit is one step, since it waits for no caller. If it is done again, it starts afresh.
-	err = r.step(func() (err error) {
-		defer Since(&s.MergeTime, time.Now())
-		defer func() { r.position = merge.Position{} }()
-		index, err = r.commit(to)
-		return err
-	})
-	return index, err
-}
-
-func (r *reader) checkTarget(to store.Target) error {
-	r.set.Lock()
-	defer r.set.Unlock()
-	if err := r.finishSet(); err != nil {
-		return err
+	if err := to.Check(r.ctx); err != nil { // before any pass is made for nothing
+		return store.Index{}, err
 	}
-	return to.Check(r.ctx)
+	if err := r.step(func() error { return nil }); err != nil { // before any file is made
+		return store.Index{}, err
+	}
+	return r.commit(to)
 }
 
 func (r *reader) commit(to store.Target) (store.Index, error) {
@@ -93,25 +82,36 @@ func (r *reader) commit(to store.Target) (store.Index, error) {
 		}
 	}
 	data, indexer := store.DataWriter{File: file}, store.NewIndexer(s.Config.Layout())
-	s.BytesOut.Store(0)
-	for {
-		if err := r.nextBatch(); err == io.EOF {
-			break
-		} else if err != nil {
-			return store.Index{}, err
-		}
-		indexer.Add(&r.batch.Batch)
-		if to.Seekable {
-			if err := fences.Add(&r.batch.Batch, data.Size); err != nil {
-				return store.Index{}, err
+	s.bytesOut.Store(0)
+	// writeBlocks stops at the end of a block, since a reader can go on only from there.
+	writeBlocks := func() error {
+		defer Since(&s.mergeTime, time.Now())
+		for open := true; open; open = r.merge.batch.Open() {
+			if err := r.nextBatch(); err != nil {
+				return err
 			}
+			batch := &r.merge.batch.Batch
+			indexer.Add(batch)
+			if to.Seekable {
+				if err := fences.Add(batch, data.Size); err != nil {
+					return err
+				}
+			}
+			if err := data.Write(r.ctx, batch); err != nil {
+				return err
+			}
+			r.passBatch()
+			s.bytesOut.Store(data.Size)
 		}
-		if err := data.Write(r.ctx, &r.batch.Batch); err != nil {
-			return store.Index{}, err
-		}
-		r.consumed = true
-		s.BytesOut.Store(data.Size)
+		return nil
 	}
+	for err == nil {
+		err = r.step(writeBlocks)
+	}
+	if err != io.EOF {
+		return store.Index{}, err
+	}
+	r.suspend() // publishing may wait for another process
 	index := indexer.Finish()
 	if to.Seekable {
 		if err := fences.Finish(&index, r.job.Compare); err != nil {
@@ -154,7 +154,7 @@ func (s *Set) writeData(ctx context.Context, dst io.Writer) (store.Index, error)
 				return err
 			}
 			indexer.AddSpan(span)
-			chunk = append(chunk, r.batch.Stored[span.StoredStart:span.StoredEnd]...)
+			chunk = append(chunk, r.merge.batch.Stored[span.StoredStart:span.StoredEnd]...)
 			if span.Last && len(chunk) >= r.job.BlockSize/4 {
 				return nil
 			}
@@ -169,7 +169,7 @@ func (s *Set) writeData(ctx context.Context, dst io.Writer) (store.Index, error)
 			return store.Index{}, err
 		}
 		written += int64(len(chunk))
-		s.BytesOut.Store(written)
+		s.bytesOut.Store(written)
 		if end == io.EOF {
 			return indexer.Finish(), nil
 		}

@@ -10,7 +10,7 @@ import (
 //
 // The pool and the context refer to a set for as long as it is open. So the caller's functions, which may
 // refer to the sorter that holds the Owner, are kept here and not in the set's Config. Neither the set nor
-// its lane may keep one for longer than a piece of work.
+// its builder may keep one for longer than a piece of work.
 type Owner struct {
 	Set *Set
 

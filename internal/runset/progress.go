@@ -1,20 +1,14 @@
 package runset
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/tungsort/tungsort/internal/plan"
+)
 
 // progress is how far a reading of all records has come, in bytes of frames. The merge passes that make
 // room for it add to both counts.
 type progress struct{ done, total atomic.Int64 }
-
-// Progress is that of the latest reading of all records. It is safe from any goroutine.
-func (s *Set) Progress() (done, total int64) {
-	p := s.progress.Load()
-	if p == nil {
-		return 0, 0
-	}
-	done, total = p.done.Load(), p.total.Load()
-	return min(done, total), total // the sizes of some runs are estimates
-}
 
 // A meter follows one merge. The zero value counts for nobody.
 type meter struct {
@@ -23,19 +17,17 @@ type meter struct {
 	reached  int64 // the sum of its offsets in its runs
 }
 
-// startMeter adds a merge of the runs from to to-1 to a progress, which may be nil. The lock must be held.
-func (s *Set) startMeter(p *progress, from, to int) meter {
+// startMeter adds a merge of runs, from some floors on, to a progress that may be nil.
+func startMeter(p *progress, runs []plan.Run, floors []int64) meter {
 	if p == nil {
 		return meter{}
 	}
-	m := meter{progress: p, reached: sum(s.floors[from:to])}
-	for _, r := range s.runs[from:to] {
-		m.left += r.Info().Size
-	}
-	m.left = max(0, m.left-m.reached)
+	m := meter{progress: p, reached: sum(floors), left: max(0, sizeOf(runs)-sum(floors))}
 	p.total.Add(m.left)
 	return m
 }
+
+func sizeOf(runs []plan.Run) int64 { return (&plan.State{Runs: runs}).Size() }
 
 // reach notes that the merge has come to these offsets.
 func (m *meter) reach(offsets []int64) {

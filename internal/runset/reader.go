@@ -2,48 +2,43 @@ package runset
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
-	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 )
 
-// rangeBatch is the batch of a reader that has a workspace of its own, and works on its own goroutine.
-const rangeBatch = 32 << 10
-
-// A reader is one merge of a set's runs for a caller. Between two steps it holds no lock, and may be
-// suspended: it then gives its memory back, and its next step goes on from its position.
+// A reader is one reading of a set's runs for a caller. Between two steps, a job or another reader may close
+// its merge. It then has only its position, from which its next step goes on in whatever runs there are.
 type reader struct {
-	set  *Set
-	ctx  context.Context
-	done func()
-	job  merge.Job // without its runs and position
-	part bool      // it reads a range of keys
+	set   *Set
+	ctx   context.Context
+	done  func()
+	job   merge.Job // without its runs and position
+	part  bool      // it reads a range of keys, on its own goroutine
+	meter meter
+	onceReader
 
-	// These matter only with ReadOnce, and belong to the reader's own goroutine.
-	retains bool // it frees only what its caller has passed
-	passed  bool // its caller needs nothing from before the current batch
-	again   bool // it reads what another reader retains, and frees nothing
+	// The set's lock guards these, but in a step the reader uses its merge and position without it.
+	merge    *openMerge
+	position merge.Position
+	joined   bool // it is among the set's readers
+	stepping bool
+	evicted  bool // it is to close its merge at the end of this step
+}
 
-	// mu is held for each step, and guards the rest. While the stream is open, the set's runs stay as they
-	// are. The stream is opened and closed, and a suspended position changed, with the set's lock too.
-	mu       sync.Mutex
+// An openMerge is what a reader holds of its set.
+type openMerge struct {
+	snapshot *snapshot
+	space    *merge.Workspace
+	extra    int64 // of the account, for the caller
 	stream   *merge.Stream
-	space    *merge.Workspace // the set's own, or one for this reader alone
 	batch    *merge.Batch
 	span     int // the first one of the batch that has not been handed on
-	position merge.Position
-	consumed bool // a record has been handed on
-	joined   bool // it is among the set's readers
-	meter    meter
 }
 
 func (s *Set) newReader(ctx context.Context, job merge.Job) *reader {
@@ -55,306 +50,167 @@ func (s *Set) newReader(ctx context.Context, job merge.Job) *reader {
 // started reports whether the reader has a place in the runs, which must be kept when they are merged.
 func (r *reader) started() bool { return r.position.Offsets != nil }
 
-// step calls do with the stream open.
-func (r *reader) step(do func() error) error {
-	for {
-		open, err := r.ifOpen(do)
-		switch {
-		case !open:
-			err = r.resume(false)
-		case err != nil && errs.IsOwn(err, serde.ErrMaxFrame):
-			err = r.resume(true)
-		default:
-			return err
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (r *reader) ifOpen(do func() error) (open bool, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.stream == nil || r.set.Life.Err() != nil:
-		return false, nil
-	case r.ctx.Err() != nil:
-		return true, errs.Cause(r.ctx)
-	}
-	return true, do()
-}
-
-// resume opens the stream at the reader's position, after making as much room as that takes.
-func (r *reader) resume(measure bool) (err error) {
+// step calls do with the merge open.
+func (r *reader) step(do func() error) (err error) {
 	s := r.set
 	defer s.Report(&err)
-	s.Lock()
-	defer s.Unlock()
-	if err := r.finishSet(); err != nil {
-		return err
-	}
-	defer Since(&s.MergeTime, time.Now())
-	if err := r.join(); err != nil {
-		return err
-	}
-	if measure {
-		s.suspendReaders()
-		if err := s.measureOutputs(r.ctx); err != nil {
-			return err
-		}
-	}
 	for {
-		if err := r.open(); err != pagepool.ErrRefused {
+		if err = r.stepOnce(do); err == nil || !errs.IsOwn(err, serde.ErrMaxFrame) {
 			return err
 		}
-		if err := s.makeRoomFor(r); err != nil {
-			return err
-		}
-	}
-}
-
-// finishSet ends adding. A reading of all records is the one whose progress is shown from then on, with the
-// passes that this takes. The set's lock must be held.
-func (r *reader) finishSet() error {
-	s := r.set
-	if !r.part && r.meter.progress == nil && s.state <= sorted {
-		r.meter.progress = new(progress)
-		s.progress.Store(r.meter.progress)
-	}
-	return s.Finish(r.ctx)
-}
-
-func (r *reader) join() error {
-	s := r.set
-	switch {
-	case r.joined:
-		return nil
-	case r.again:
-	case s.state == draining || s.state == spent:
-		return fmt.Errorf("%w, and has been read already", errs.ErrReadOnce)
-	case s.Config.ReadOnce && r.part:
-		return fmt.Errorf("%w, so it can only be read whole", errs.ErrReadOnce)
-	case s.Config.ReadOnce:
-		s.state = draining
-	}
-	r.joined = true
-	if !r.part {
-		r.meter = s.startMeter(r.meter.progress, 0, len(s.runs))
-	}
-	s.readers = append(s.readers, r)
-	s.Account.Pin(true)
-	return nil
-}
-
-// open tries to get the reader its memory. One that reads everything prefers the set's workspace, which
-// is sized for the crew, and one that reads a range leaves that as its last resort.
-func (r *reader) open() error {
-	s := r.set
-	sharedIsFree := !slices.ContainsFunc(s.readers, func(other *reader) bool { return other.stream != nil && other.space == s.space })
-	if r.part || !sharedIsFree {
-		if err := r.openAlone(); err != pagepool.ErrRefused || !sharedIsFree {
+		if err := s.runJob(r.ctx, nil, s.measureOutputs); err != nil {
 			return err
 		}
 	}
-	if err := s.prepareFor(r.ctx, s.readScale()); err != nil {
-		return err
-	}
-	return r.openIn(s.space)
 }
 
-// openAlone opens the stream in a workspace of the reader's own.
-func (r *reader) openAlone() error {
-	plan := r.set.rangePlan()
-	if r.job.Format != (store.Format{}) {
-		plan.Batch.Codec = r.job.Format.Codec
-	}
-	space, err := merge.NewWorkspace(r.ctx, r.set.Account, plan)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if r.stream == nil { // after an error, or another sorter's callback that has ended this goroutine
-			space.Close()
-		}
-	}()
-	return r.openIn(space)
-}
-
-func (s *Set) rangePlan() merge.Plan {
-	plan := merge.SmallPlan(serde.None, rangeBatch)
-	plan.Heap = rangeBatch + (len(s.runs)-s.firstResident())*merge.SourceMemory + s.Config.DiskBuffer()
-	return plan
-}
-
-// readScale is the scale of a workspace that only merges the present runs, so that few take little.
-func (s *Set) readScale() int64 {
-	var size int64
-	for _, r := range s.runs {
-		size += r.Info().Size
-	}
-	return min(16*size, s.Account.Usage().Share)
-}
-
-func (r *reader) openIn(space *merge.Workspace) error {
+func (r *reader) stepOnce(do func() error) error {
 	s := r.set
-	job := r.job
-	job.Runs = s.runs
-	job.Position = merge.Position{Offsets: slices.Clone(r.position.Offsets), Skip: r.position.Skip}
-	if !r.started() {
-		job.Position.Offsets = slices.Clone(s.floors)
+	s.mu.Lock()
+	r.stepping = true
+	open := r.merge != nil
+	s.mu.Unlock()
+	defer r.endStep()
+	if !open {
+		if err := r.resume(); err != nil {
+			return err
+		}
 	}
-	stream, err := merge.Open(r.ctx, s.Crew, space, job)
-	if err != nil {
+	if err := s.check(r.ctx); err != nil {
 		return err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.meter.reached = sum(job.Position.Offsets) // merge passes may have moved them
-	r.stream = stream
-	r.space = space
-	return nil
+	return do()
 }
 
-// makeRoomFor takes one step towards opening a reader. It merges until all readers fit side by side,
-// since that costs less than their taking turns.
-func (s *Set) makeRoomFor(r *reader) error {
-	other := slices.IndexFunc(s.readers, func(other *reader) bool { return other.stream != nil })
-	if other < 0 {
-		return s.makeRoom(r.ctx, 1)
+func (r *reader) endStep() {
+	var evicted *openMerge
+	r.set.mu.Lock()
+	r.stepping = false
+	if r.evicted {
+		evicted, r.merge = r.merge, nil
+		r.evicted = false
 	}
-	nothingToMerge := len(s.runs) <= 1 && s.firstResident() == len(s.runs)
-	if s.cramped || nothingToMerge {
-		s.readers[other].suspend()
-		return nil
-	}
-	s.suspendReaders()
-	err := s.makeRoom(r.ctx, len(s.readers))
-	if err != nil && !endedBy(r.ctx, err) {
-		s.cramped = true
-		return nil
-	}
-	return err
+	r.set.mu.Unlock()
+	r.set.closeMerge(evicted)
 }
 
-// suspend waits for the reader's step to end, and takes its memory. The set's lock must be held.
-func (r *reader) suspend() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.closeStream()
-}
-
-func (r *reader) closeStream() {
-	if r.stream == nil {
+func (s *Set) closeMerge(m *openMerge) {
+	if m == nil {
 		return
 	}
-	stream, space := r.stream, r.space
-	r.stream = nil
-	r.space = nil
-	r.batch = nil
-	stream.Close()
-	if space != r.set.space {
-		space.Close()
-	}
+	m.stream.Close(false)
+	m.space.Close()
+	s.Account.Release(m.extra)
+	s.update(func() {
+		s.merges--
+		s.held -= m.space.Memory()
+	})
 }
 
-func (s *Set) suspendReaders() {
-	for _, r := range s.readers {
-		r.suspend()
+// closeMerges closes the merges of all readers or of one, for which it prefers a reader that is between steps.
+func (s *Set) closeMerges(ctx context.Context, all bool) error {
+	var idle []*openMerge
+	s.mu.Lock()
+	left := max(0, s.merges-1)
+	if all {
+		left = 0
 	}
-}
-
-// trySuspendReaders suspends the readers that are between steps, and reports whether all were.
-func (s *Set) trySuspendReaders() bool {
 	for _, r := range s.readers {
-		if r.stream != nil && !r.trySuspend() {
-			return false
+		if r.merge != nil && !r.stepping && (all || len(idle) == 0) {
+			idle = append(idle, r.merge)
+			r.merge = nil
 		}
 	}
-	return true
-}
-
-func (r *reader) trySuspend() bool {
-	if !r.mu.TryLock() {
-		return false
+	for _, r := range s.readers {
+		if r.merge != nil && (all || len(idle) == 0) {
+			r.evicted = true
+			if !all {
+				break
+			}
+		}
 	}
-	defer r.mu.Unlock()
-	r.closeStream()
-	return true
+	s.mu.Unlock()
+	for _, m := range idle {
+		s.closeMerge(m)
+	}
+	return s.await(ctx, func() bool { return s.merges <= left })
 }
 
 // nextBatch moves to the next batch, or returns io.EOF. It is called in a step.
-func (r *reader) nextBatch() error {
-	s := r.set
-	if s.Config.ReadOnce && r.passed {
-		r.passed = false
-		if err := s.consume(r.ctx, r.stream.Settled()); err != nil {
-			return err
-		}
+func (r *reader) nextBatch() (err error) {
+	m := r.merge
+	if err := r.freeBehind(); err != nil {
+		return err
 	}
-	batch, err := r.stream.Next()
+	m.span = 0
+	m.batch, err = m.stream.Next()
 	if err == io.EOF {
 		r.consumed = true
 		r.meter.finish()
 	}
-	if err != nil {
-		return err
-	}
-	r.batch = batch
-	r.span = 0
-	if batch.Continues() {
-		return nil
-	}
-	r.meter.reach(batch.Start)
-	r.position.Offsets = append(r.position.Offsets[:0], batch.Start...)
-	r.position.Skip = 0
-	if s.Config.ReadOnce && r.consumed && !r.retains {
-		return s.consume(r.ctx, r.stream.Settled())
-	}
-	return nil
+	return err
 }
 
-// nextSpan hands on the next span of the stream, or returns io.EOF. It is called in a step.
+// passBatch moves the position past the current batch, which has all been handed on.
+func (r *reader) passBatch() {
+	r.consumed = true
+	if b := r.merge.batch; !b.Open() {
+		r.batchStart, r.position = r.position.Offsets, merge.Position{Offsets: append(r.batchStart[:0], b.End...)}
+		r.meter.reach(b.End)
+	}
+}
+
+// nextSpan hands on the next span of the merge, or returns io.EOF. It is called in a step.
 func (r *reader) nextSpan() (*store.Span, error) {
-	if r.batch == nil || r.span == len(r.batch.Spans) {
-		defer Since(&r.set.MergeTime, time.Now())
+	m := r.merge
+	if m.batch == nil || m.span == len(m.batch.Spans) {
+		defer Since(&r.set.mergeTime, time.Now())
 		if err := r.nextBatch(); err != nil {
 			return nil, err
 		}
 	}
-	span := &r.batch.Spans[r.span]
-	r.span++
+	return r.takeSpan(), nil
+}
+
+// takeSpan hands on the next span of the batch, which has one.
+func (r *reader) takeSpan() *store.Span {
+	m := r.merge
+	span := &m.batch.Spans[m.span]
+	m.span++
 	r.consumed = true
-	r.position.Skip += r.job.SkipOf(r.batch, span)
-	return span, nil
+	r.position.Skip += r.job.SkipOf(m.batch, span)
+	if m.span == len(m.batch.Spans) {
+		r.passBatch()
+	}
+	return span
 }
 
-// close ends the reader. With ReadOnce it ends the set too, unless nothing was consumed.
+// suspend closes the reader's merge, between two steps.
+func (r *reader) suspend() {
+	r.set.mu.Lock()
+	r.evicted = true
+	r.set.mu.Unlock()
+	r.endStep()
+}
+
+// close ends the reader. With ReadOnce it ends the set too, if it was the last and has consumed a record.
 func (r *reader) close() {
+	s := r.set
 	defer r.done()
-	s := r.set
-	s.Lock()
-	defer s.Unlock()
-	if !r.joined {
-		return
-	}
 	r.suspend()
-	r.leave()
-}
-
-func (r *reader) leave() {
-	s := r.set
+	s.mu.Lock()
+	joined := r.joined
 	r.joined = false
-	s.readers = slices.DeleteFunc(s.readers, func(other *reader) bool { return other == r })
-	s.Account.Pin(len(s.readers) > 0)
-	switch {
-	case s.state != draining || r.again:
-	case r.consumed:
-		s.state = spent
-		_ = s.release() // the file was only read since it was last written
-	default:
-		s.state = sorted
+	if joined {
+		s.readers = slices.DeleteFunc(s.readers, func(other *reader) bool { return other == r })
+		r.unclaim()
+	}
+	pinned := len(s.readers) > 0
+	s.mu.Unlock()
+	if joined {
+		s.Account.Pin(pinned)
+	}
+	if joined && s.state.Load() == spent || s.Life.Err() != nil {
+		s.release()
 	}
 }
-
-var errNoKeyOrder = errors.New("the records are not sorted by key")

@@ -2,21 +2,27 @@ package runset
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"slices"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 )
 
-// recordsAtOnce is the most bytes of frames that a step hands on, unless they are one record.
-const recordsAtOnce = 16 << 10
+const (
+	// recordsAtOnce is the most bytes of frames that a step hands on, unless they are one record.
+	recordsAtOnce = 16 << 10
+	// shortSpans is how much of several partitions it hands on. More would only make a small sort's buffer larger.
+	shortSpans = 2 << 10
+)
 
 // Records is a reading of a set. What it returns lies on the Go heap, so that nothing that a caller
 // keeps points into a page. It must be closed.
@@ -24,9 +30,15 @@ type Records struct {
 	reader    *reader
 	err       error // follows the frames
 	partition int
-	frames    []byte // of the latest step, and not returned yet
+	frames    []byte    // of that partition, and not returned yet
+	later     []stretch // what the latest step has copied after those
+	stretches [16]stretch
 	buffer    []byte
+	large     *[]byte // from the set's copies, while frames is one large record
 }
+
+// A stretch is the frames of a partition in the buffer.
+type stretch struct{ partition, start, end int32 }
 
 // Read starts on all records. Errors come from the methods of the result.
 func (s *Set) Read(ctx context.Context) *Records {
@@ -35,11 +47,22 @@ func (s *Set) Read(ctx context.Context) *Records {
 
 // ReadRange starts on the records of a partition from one key up to another. Nil leaves an end open.
 func (s *Set) ReadRange(ctx context.Context, partition int, from, to []byte) *Records {
-	r := s.read(ctx, s.rangeJob(partition, from, to))
-	r.reader.part = true
-	r.err = s.checkSeeking(partition)
+	start, end := run.Bounds(partition, from, to)
+	r := s.readBetween(ctx, start, end)
+	r.err = cmp.Or(r.err, s.Config.CheckPartition(partition))
 	return r
 }
+
+func (s *Set) readBetween(ctx context.Context, from, to run.Bound) *Records {
+	r := s.read(ctx, merge.Job{Order: s.readOrder(), From: from, To: to})
+	r.reader.part = true
+	if !s.Config.ByKey {
+		r.err = fmt.Errorf("%w: %w", errs.ErrNotSeekable, errNoKeyOrder)
+	}
+	return r
+}
+
+var errNoKeyOrder = errors.New("the records are not sorted by key")
 
 func (s *Set) read(ctx context.Context, job merge.Job) *Records {
 	job.BlockSize = recordsAtOnce
@@ -51,19 +74,6 @@ func (s *Set) readOrder() merge.Order {
 	order := s.Order()
 	order.Limit = 0
 	return order
-}
-
-func (s *Set) rangeJob(partition int, from, to []byte) merge.Job {
-	job := merge.Job{Order: s.readOrder()}
-	job.From, job.To = run.Bounds(partition, from, to)
-	return job
-}
-
-func (s *Set) checkSeeking(partition int) error {
-	if !s.Config.ByKey {
-		return fmt.Errorf("%w: %w", errs.ErrNotSeekable, errNoKeyOrder)
-	}
-	return s.Config.CheckPartition(partition)
 }
 
 // CheckPartition refuses a partition that the set does not have.
@@ -97,45 +107,74 @@ func (r *Records) Again(ctx context.Context, key []byte) *Records {
 		key = []byte{}
 	}
 	again := s.ReadRange(ctx, r.partition, key, s.Order().Compare.After(key))
-	again.reader.retains = true
-	again.reader.again = true
+	again.reader.peeks = true
 	return again
 }
 
 // more makes frames non-empty, or returns io.EOF.
 func (r *Records) more() error {
-	if len(r.frames) == 0 && r.err == nil {
-		r.err = r.reader.step(r.copySpan)
+	if len(r.frames) > 0 {
+		return nil
+	}
+	if len(r.later) == 0 && r.err == nil {
+		r.dropLarge()
+		r.err = r.reader.step(r.copySpans)
+	}
+	if len(r.later) > 0 && r.err == nil {
+		r.partition = int(r.later[0].partition)
+		r.frames = r.buffer[r.later[0].start:r.later[0].end]
+		r.later = r.later[1:]
 	}
 	return r.err
 }
 
-func (r *Records) copySpan() error {
+// copySpans takes one large record, one span, or several short ones.
+func (r *Records) copySpans() error {
 	span, err := r.reader.nextSpan()
 	if err != nil {
 		return err
 	}
-	r.partition = int(span.Partition)
-	r.frames = r.reader.batch.Frames[span.Start:span.End]
-	if r.reader.mayBeMapped(r.frames) {
-		r.buffer = append(slices.Grow(r.buffer[:0], 1<<10), r.frames...)
-		r.frames = r.buffer
+	m, start := r.reader.merge, span.Start
+	if span.End-start > recordsAtOnce {
+		r.partition = int(span.Partition)
+		r.takeLarge(m.batch.Frames[start:span.End])
+		return nil
 	}
+	r.later = append(r.stretches[:0], stretch{span.Partition, 0, span.End - start})
+	for m.span < len(m.batch.Spans) && m.batch.Spans[m.span].End-start <= shortSpans && len(r.later) < len(r.stretches) {
+		span = r.reader.takeSpan()
+		r.later = append(r.later, stretch{span.Partition, span.Start - start, span.End - start})
+	}
+	r.buffer = append(slices.Grow(r.buffer[:0], shortSpans), m.batch.Frames[start:span.End]...)
 	return nil
 }
 
-// mayBeMapped is false only for a record that is too large for a batch, a buffer and every page. That
-// has been put together on the heap, and is not copied again.
-func (r *reader) mayBeMapped(frames []byte) bool {
-	if len(frames) <= max(r.space.Batch.Frames, 2*store.ScanBuffer) {
-		return true
+func (r *Records) takeLarge(frame []byte) {
+	r.frames = frame
+	if !r.reader.merge.mayBeMapped(len(frame)) {
+		return
 	}
-	for _, resident := range r.set.runs {
-		if page, ok := resident.(*run.Page); ok && len(frames) <= page.Info().Largest {
-			return true
-		}
+	var pooled bool
+	if r.large, pooled = r.reader.set.copies.Get().(*[]byte); !pooled {
+		r.large = new([]byte)
 	}
-	return false
+	*r.large = append((*r.large)[:0], frame...)
+	r.frames = *r.large
+}
+
+// dropLarge comes before any wait, so that only readers whose callers are at work hold a large record.
+func (r *Records) dropLarge() {
+	if r.large != nil {
+		r.reader.set.copies.Put(r.large)
+		r.large = nil
+	}
+}
+
+// mayBeMapped is false only for a record that is too large for the workspace and every page. That has been
+// put together on the heap, and is not copied again.
+func (m *openMerge) mayBeMapped(size int) bool {
+	return int64(size) <= m.space.Mapped() ||
+		slices.ContainsFunc(m.snapshot.sizes, func(r plan.Run) bool { return r.Resident() && size <= r.Largest })
 }
 
 // Next returns a record, which is valid until the next call, or io.EOF.
@@ -152,8 +191,44 @@ func (r *Records) Next() (store.Record, error) {
 	return store.Record{Partition: r.partition, Key: key, Value: value}, nil
 }
 
-// Close gives the reading's memory back.
-func (r *Records) Close() { r.reader.close() }
+// NextChunk implements serde.Chunks, for a set of one partition.
+func (r *Records) NextChunk() (frames []byte, err error) {
+	err = r.more()
+	frames, r.frames = r.frames, nil
+	return frames, err
+}
+
+// Hold counts that many bytes of the caller's heap in all, for as long as the reading keeps its own memory.
+// It reports false if the budget has no room to spare, and the caller then drops them.
+func (r *Records) Hold(bytes int64) bool {
+	s := r.reader.set
+	s.mu.Lock()
+	m := r.reader.merge
+	s.mu.Unlock()
+	if m == nil || bytes <= m.extra {
+		return m != nil
+	}
+	more, usage := bytes-m.extra, s.Account.Usage()
+	if 2*more > usage.Available || bytes > usage.Share/4 || s.Account.Reserve(r.reader.ctx, more) != nil {
+		return false
+	}
+	s.mu.Lock()
+	open := r.reader.merge == m
+	if open {
+		m.extra = bytes
+	}
+	s.mu.Unlock()
+	if !open {
+		s.Account.Release(more)
+	}
+	return open
+}
+
+// Close releases the reading's memory.
+func (r *Records) Close() {
+	r.dropLarge()
+	r.reader.close()
+}
 
 // Each yields the records of a reading, stops after an error, and closes the reading.
 func Each[R ~store.Record](r *Records, yield func(R, error) bool) {
@@ -199,50 +274,4 @@ func (s *Set) Get(ctx context.Context, partition int, key []byte) (value []byte,
 		return nil, false, nil
 	}
 	return bytes.Clone(first.Value), true, nil
-}
-
-// Split returns at most n-1 keys that cut a partition into ranges of about equal bytes.
-func (s *Set) Split(ctx context.Context, partition, n int) (bounds [][]byte, err error) {
-	if err := merge.CheckSplit(n); err != nil {
-		return nil, err
-	}
-	bounds, byFences, err := s.splitAtFences(ctx, partition, n)
-	if err != nil || byFences {
-		return bounds, err
-	}
-	return merge.SplitAtRecords(s.Order().Compare, s.frames(ctx, partition), n)
-}
-
-// splitAtFences works in a reader's step, since that keeps the runs as they are while their fences are read.
-func (s *Set) splitAtFences(ctx context.Context, partition, n int) (bounds [][]byte, ok bool, err error) {
-	r := s.ReadRange(ctx, partition, nil, nil)
-	defer r.Close()
-	if r.err != nil {
-		return nil, false, r.err
-	}
-	err = r.reader.step(func() (err error) {
-		job := r.reader.job
-		job.Runs = s.runs
-		job.Position.Offsets = s.floors
-		bounds, ok, err = merge.SplitAtFences(r.reader.ctx, job, n)
-		return err
-	})
-	return bounds, ok, err
-}
-
-// frames yields the records of a partition as stretches of whole frames.
-func (s *Set) frames(ctx context.Context, partition int) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		r := s.ReadRange(ctx, partition, nil, nil)
-		defer r.Close()
-		for r.more() == nil {
-			if !yield(r.frames, nil) {
-				return
-			}
-			r.frames = nil
-		}
-		if r.err != io.EOF {
-			yield(nil, r.err)
-		}
-	}
 }

@@ -1,11 +1,17 @@
-// Package runset owns what every kind of sorter has in common: its account, its runs, the decision to
-// spill, its readers and its state. It is the only code that answers the pool's call for memory.
+// Package runset owns what every kind of sorter has in common: its account, its runs, its readers and its
+// state. It carries out the steps that package plan chooses.
 //
-// A [Lane] turns arriving records into runs, and knows nothing of disks. It works under the set's
-// lock, through the methods that say so.
+// Its lock is held only to read or swap a few fields. Longer work is one of three things, and whoever waits
+// for one does so under its own context:
+//
+//   - A turn. Its holder alone uses the [Builder], or opens a reader.
+//   - A job, which puts a run in the place of others. There is one at a time, and it belongs to the set, so
+//     it goes on when its caller gives up. It never waits for the turn.
+//   - A reader's step, which fills one batch from a snapshot of the runs.
 package runset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -14,213 +20,212 @@ import (
 	"time"
 	"weak"
 
-	"github.com/tungsort/tungsort/internal/crew"
 	"github.com/tungsort/tungsort/internal/disk"
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/pagepool"
-	"github.com/tungsort/tungsort/internal/run"
+	"github.com/tungsort/tungsort/internal/plan"
+	"github.com/tungsort/tungsort/internal/workers"
 )
 
-// A Lane holds the records that are not in a run yet. The set calls it with the lock held.
-type Lane interface {
-	// EndAdding is called once before Finish. An error, such as for an open adder, leaves the set as it is.
-	EndAdding() error
-	// Finish puts every record into a run. If ctx stops it, a later call goes on from there.
-	Finish(ctx context.Context) error
-	// Flush puts what it can into runs, and takes no new memory for that.
-	Flush(ctx context.Context) error
-	// Drop gives back all memory but what counts towards the minimum, and with it any record that was not
-	// flushed. It follows a Finish, a Flush and a spill, or the end of the set's life.
-	Drop()
-}
-
-type state int
-
+// The states of a set, in their order.
 const (
-	adding    state = iota
-	finishing       // adding has ended, and the lane may still hold records
-	sorted          // every record is in a run, and any number of readers may come
-	draining        // the one reader of a set with ReadOnce is open
-	spent           // that reader has consumed records, so the runs are gone
-	closed
+	adding    int32 = iota
+	finishing       // adding has ended, and the builder may still hold records
+	limiting        // every record is in a run, and some may be past the limit
+	sorted          // readers may come
+	spent           // a set with ReadOnce has been read, so the runs are gone
 )
 
-// Counters can be read from any goroutine. Times are in nanoseconds.
-type Counters struct {
-	Spills, SpilledBytes, SpilledMemory, Passes atomic.Int64
-	BytesOut                                    atomic.Int64 // of the latest output, so far
-	SpillTime, MergeTime, WaitTime              atomic.Int64
+// counters can be read from any goroutine. Times are in nanoseconds.
+type counters struct {
+	spills, spilledBytes, spilledMemory, passes atomic.Int64
+	bytesOut                                    atomic.Int64 // of the latest output, so far
+	spillTime, mergeTime, waitTime              atomic.Int64
 }
 
 // Since adds the time since start to counter.
 func Since(counter *atomic.Int64, start time.Time) { counter.Add(int64(time.Since(start))) }
 
-// A Set is one sorter's runs, oldest first. Those that hold memory are always the newest.
+// A Set is one sorter's runs.
 type Set struct {
-	Counters
 	Config  Config // without the functions, which Order has
+	Planner plan.Sort
 	Account *pagepool.Account
-	Disk    *disk.Space
-	Crew    *crew.Crew
+	Workers *workers.Pool
 	// Life ends with the caller's context, with Close or with a failure. Its cause is the error that sticks.
 	Life context.Context
 
+	counters
 	owner     weak.Pointer[Owner]
 	cleanup   runtime.Cleanup
+	creator   <-chan struct{} // of the context that New was given
 	end       context.CancelCauseFunc
 	stopWatch func() bool
+	released  sync.Once
 	ownPool   *pagepool.Pool
+	disk      *disk.Space
 	queue     eventQueue
 	progress  atomic.Pointer[progress] // of the latest reading of all records
+	state     atomic.Int32
+	closed    atomic.Bool
+	copies    sync.Pool // of *[]byte, for the large records that readers hand to their callers
 
-	// Mutex guards the rest, and the lane. In a step, a reader may read runs and floors without it, and
-	// the one reader of ReadOnce may raise the floors. Locks are taken in this order: this one, a reader's,
-	// then the crew's or the pool's. Another sorter's goroutine only ever tries the first two.
-	sync.Mutex
-	state      state
-	lane       Lane
-	runs       []run.Run
-	floors     []int64          // for each run, the offset of its first record that has not been consumed
-	files      disk.Files       // of the runs on disk
-	space      *merge.Workspace // held whenever the set is above its minimum, so that a spill needs no memory
-	frugal     bool             // only the smallest workspace is taken, since a merge has needed all the rest
-	spilling   *backgroundSpill // nil unless one has started and has not been awaited
-	sweep      int              // the run at which the current merge pass goes on
-	trimmed    int64            // the memory of the runs after the latest trim to the Limit
-	readers    []*reader
-	unreported error // a panic in the observer that came after a commit had succeeded
-	cramped    bool  // making room for more readers has failed, so they take turns
+	turn    chan struct{} // has a token unless someone has the turn, which guards these two
+	builder Builder
+	sharing plan.Readers // only Wasted and Merged
+
+	files  disk.Files // these two belong to the running job
+	forced int64      // what the pool last had spilled
+
+	mu          sync.Mutex    // guards the rest
+	changed     chan struct{} // closed when a job ends or a merge is closed; nil unless someone waits for that
+	snapshot    *snapshot
+	closedRanks Ranks
+	busy        bool             // a job is running
+	space       *merge.Workspace // held whenever records take the set above its minimum, so that a spill needs no memory
+	readers     []*reader
+	merges      int   // that readers have open
+	held        int64 // by those
+	once        *readOnce
+	unreported  error // a failure that no call could return, for Close
 }
 
 // New opens a set's account, with that much set aside. When ctx ends, the set frees all that it holds.
-// The lane may be nil. Another goroutine may call its Flush or Drop as soon as New has returned. The caller
-// keeps the Owner alive for as long as it uses the set.
-func New(ctx context.Context, config Config, minMemory int64, lane Lane) (*Owner, error) {
+// The builder may be nil. Its Drop may be called as soon as New has returned. The caller keeps the Owner
+// alive for as long as it uses the set.
+func New(ctx context.Context, config Config, minMemory int64, builder Builder) (_ *Owner, err error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	config.Compare = config.Compare.Blaming()
-	owner := &Owner{order: config.Order, observer: config.Observer}
+	s := &Set{Planner: config.planner(), disk: config.openSpace(ctx), builder: builder, snapshot: new(snapshot), turn: make(chan struct{}, 1)}
+	owner := &Owner{Set: s, order: config.Order, observer: config.Observer}
 	defer runtime.KeepAlive(owner)
 	config.Compare, config.Combine, config.Observer = nil, nil, nil
-	s := &Set{Config: config, Disk: config.openSpace(ctx), Crew: crew.New(config.workers()), owner: weak.Make(owner), lane: lane}
-	if lane == nil {
-		s.lane = noLane{}
-	}
-	if err := s.open(ctx, minMemory); err != nil {
+	s.Config = config
+	s.owner = weak.Make(owner)
+	s.Account, s.ownPool, err = config.openAccount(ctx, pagepool.AccountOptions{Min: minMemory, Spill: s.spillForPool, Waited: s.waited})
+	if err != nil {
 		_ = s.tell() // reports the failed wait; if the observer panics, err is still the error to return
 		return nil, err
 	}
-	owner.Set = s
+	if builder == nil {
+		s.state.Store(sorted)
+	}
+	s.disk.Stripes = s.Planner.Stripes(s.Account.Usage().Share)
+	s.creator = ctx.Done()
+	s.Life, s.end = context.WithCancelCause(ctx)
+	s.Workers = workers.New(s.Planner.Workers, func() { s.end(errs.ErrGoexit) })
+	s.turn <- struct{}{}
+	s.stopWatch = context.AfterFunc(s.Life, s.release)
 	s.cleanup = runtime.AddCleanup(owner, func(s *Set) { _ = s.Close() }, s)
 	return owner, nil
 }
 
-func (s *Set) open(ctx context.Context, minMemory int64) (err error) {
-	s.Lock() // the pool knows the set before it is whole
-	defer s.Unlock()
-	s.Account, s.ownPool, err = s.Config.openAccount(ctx, pagepool.AccountOptions{Min: minMemory, Spill: s.giveBack, Waited: s.waited})
-	if err != nil {
-		return err
-	}
-	s.Life, s.end = context.WithCancelCause(ctx)
-	s.Crew.CutShort = func() { s.end(errs.ErrGoexit) } // before the lock is free for anyone else
-	s.stopWatch = context.AfterFunc(s.Life, func() {
-		s.Lock()
-		defer s.Unlock()
-		_ = s.release() // nobody is left to tell that an unnamed file did not close well
-	})
-	return nil
+// A callContext ends with the context of a call, or with the set.
+type callContext struct {
+	context.Context
+	caller context.Context
 }
 
-type noLane struct{}
-
-func (noLane) EndAdding() error             { return nil }
-func (noLane) Finish(context.Context) error { return nil }
-func (noLane) Flush(context.Context) error  { return nil }
-func (noLane) Drop()                        {}
-
-// within returns a context that ends with ctx or with the set.
-func (s *Set) within(ctx context.Context) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (s *Set) within(caller context.Context) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancelCause(caller)
 	stop := context.AfterFunc(s.Life, func() { cancel(errs.Cause(s.Life)) })
-	return ctx, func() {
+	return &callContext{ctx, caller}, func() {
 		stop()
 		cancel(nil)
 	}
 }
 
-func (s *Set) usable() error {
-	if s.state == closed {
+// check says why a call cannot go on, if the set or its context has ended.
+func (s *Set) check(ctx context.Context) error {
+	switch {
+	case s.Life.Err() == nil && ctx.Err() == nil:
+		return nil
+	case s.closed.Load():
 		return errs.ErrClosed
 	}
-	if s.Life.Err() != nil {
-		return errs.Cause(s.Life)
-	}
-	return nil
+	return cmp.Or(errs.Cause(s.Life), errs.Cause(ctx))
 }
 
-// CheckAdding says why no record can be added, if none can. The lock must be held.
+// CheckAdding says why no record can be added, if none can.
 func (s *Set) CheckAdding() error {
-	if err := s.usable(); err != nil || s.state == adding {
+	if err := s.check(s.Life); err != nil || s.Adding() {
 		return err
 	}
 	return errs.ErrFinished
 }
 
-// Adding reports whether adding has not ended. The lock must be held.
-func (s *Set) Adding() bool { return s.state == adding }
+// Adding reports whether adding has not ended.
+func (s *Set) Adding() bool { return s.state.Load() == adding }
 
-// Fail makes err stick and frees all that the set holds, unless err is nil or only says that the
-// context of one call has ended. The lock must be held.
-func (s *Set) Fail(call context.Context, err error) error {
-	if err == nil || s.Life.Err() == nil && endedBy(call, err) {
-		return err
+// Abort ends the set with an error, unless that is nil, and returns the one that sticks. It does not wait
+// until the set has been freed, so it may be called in a turn.
+func (s *Set) Abort(err error) error {
+	if err == nil {
+		return nil
 	}
-	s.stopWatch()
 	s.end(err)
-	_ = s.release() // err matters more
 	return errs.Cause(s.Life)
 }
 
-func endedBy(ctx context.Context, err error) bool {
-	return ctx.Err() != nil && errors.Is(err, errs.Cause(ctx))
-}
-
-// Add takes a run that is newer than all others. One on disk can only follow others on disk. The
-// lock must be held.
-func (s *Set) Add(r run.Run) {
-	s.runs = append(s.runs, r)
-	s.floors = append(s.floors, 0)
-}
-
-// Finish ends adding, and leaves every record in a run. The lock must be held.
-func (s *Set) Finish(ctx context.Context) error {
-	if err := s.usable(); err != nil {
-		return err
+// Fail is like Abort, but returns once the set has been freed.
+func (s *Set) Fail(err error) error {
+	if err = s.Abort(err); err != nil {
+		s.release()
 	}
-	if s.state == adding {
-		if err := s.lane.EndAdding(); err != nil {
-			return err
+	return err
+}
+
+// contain turns a panic in work into an error. If work ends its goroutine, it may have left anything half
+// done, so that ends the set.
+func (s *Set) contain(work func() error) (err error) {
+	returned := false
+	defer func() {
+		if !returned {
+			s.end(cmp.Or(err, errs.ErrGoexit))
 		}
-		s.state = finishing
+	}()
+	defer errs.Contain(&err)
+	err = work()
+	returned = true
+	return err
+}
+
+// await returns once ready, which is called under the lock, reports true.
+func (s *Set) await(ctx context.Context, ready func() bool) error {
+	for {
+		s.mu.Lock()
+		if ready() {
+			s.mu.Unlock()
+			return nil
+		}
+		if s.changed == nil {
+			s.changed = make(chan struct{})
+		}
+		changed := s.changed
+		s.mu.Unlock()
+		s.Workers.Lend(func() {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+		})
+		if ctx.Err() != nil {
+			return s.check(ctx)
+		}
 	}
-	if err := errs.Cause(ctx); err != nil || s.state != finishing {
-		return err
+}
+
+// update makes a change under the lock, and wakes those who wait for one.
+func (s *Set) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
 	}
-	err := s.lane.Finish(ctx)
-	if err == nil {
-		err = s.awaitSpill(ctx)
-	}
-	if err == nil {
-		s.lane.Drop()
-		err = s.applyLimit(ctx)
-	}
-	if err == nil {
-		s.state = sorted
-	}
-	return s.Fail(ctx, err)
 }
 
 // Close frees the set's memory and deletes its spill files. It may be called twice.
@@ -228,32 +233,36 @@ func (s *Set) Close() (err error) {
 	defer s.Report(&err)
 	s.cleanup.Stop()
 	s.stopWatch()
-	s.end(errs.ErrClosed)
-	s.Lock()
-	defer s.Unlock()
-	s.state = closed
-	err = errors.Join(s.unreported, s.release())
-	s.unreported = nil
+	s.closed.Store(true)
+	_ = s.Fail(errs.ErrClosed)
+	s.update(func() { err, s.unreported = s.unreported, nil })
 	return err
 }
 
-// release frees all that the set holds, once it has no more use for it. It may be called again.
-func (s *Set) release() error {
-	s.suspendReaders()
-	s.abandonSpill()
-	s.lane.Drop()
-	for _, r := range s.runs {
-		if owned, ok := r.(run.Owned); ok && r.Info().Memory > 0 { // closing the files frees the others
-			owned.Free()
+// release frees all that the set holds, once it has ended or is spent. No turn, job or step starts after
+// that, and those that are under way end soon.
+func (s *Set) release() {
+	s.released.Do(func() {
+		<-s.turn
+		defer s.endTurn()
+		_ = s.await(context.Background(), func() bool { return !s.busy })
+		_ = s.closeMerges(context.Background(), true)
+		if s.builder != nil {
+			s.builder.Drop()
 		}
-	}
-	s.runs = nil
-	s.floors = nil
-	s.freeWorkspace()
-	err := s.Disk.Close()
-	s.Account.Close()
-	if s.ownPool != nil {
-		s.ownPool.Close()
-	}
-	return err
+		var last *snapshot
+		s.update(func() { last, s.snapshot = s.snapshot, new(snapshot) })
+		for i := range last.runs {
+			if last.sizes[i].Resident() { // closing the files frees the others
+				free(last.runs[i : i+1])
+			}
+		}
+		s.freeWorkspace()
+		err := s.disk.Close()
+		s.update(func() { s.unreported = errors.Join(s.unreported, err) })
+		s.Account.Close()
+		if s.ownPool != nil {
+			s.ownPool.Close()
+		}
+	})
 }

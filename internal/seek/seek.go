@@ -35,7 +35,7 @@ type File struct {
 
 // New takes an output whose keys, if anything seeks in it, are in the order of compare. It reads nothing.
 func New(output *store.Output, compare run.Compare) *File {
-	return &File{output: output, compare: compare.Blaming()}
+	return &File{output: output, compare: compare}
 }
 
 // Output returns what New was given.
@@ -84,47 +84,25 @@ func (f *File) start(ctx context.Context, idle *sync.Pool, buffer, partition int
 	}
 	cursor, ok := idle.Get().(*merge.Cursor)
 	if !ok {
-		infos := merge.Infos(job.Runs)
-		cursor = merge.NewCursor(job.Runs, infos, make([]byte, max(infos[0].Buffer, buffer)))
+		cursor = merge.NewCursor(job.Runs, true, make([]byte, max(job.Runs[0].Info().Buffer, buffer)), 0)
 	}
 	return cursor, cursor.Seek(ctx, job)
-}
-
-func next(cursor *merge.Cursor) (frame []byte, err error) {
-	defer errs.Contain(&err)
-	return cursor.Next()
-}
-
-// frames yields the frames of a range one by one, each of which has a whole key.
-func (f *File) frames(ctx context.Context, partition int, from, to []byte) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		cursor, err := f.start(ctx, &f.scans, run.NodeSize+store.ScanBuffer, partition, from, to)
-		for err == nil {
-			var frame []byte
-			frame, err = next(cursor)
-			if err == io.EOF || err == nil && !yield(frame, nil) {
-				f.scans.Put(cursor)
-				return
-			}
-		}
-		yield(nil, err)
-	}
 }
 
 // Range yields the records of a partition from one key up to another, and stops after an error. Nil
 // leaves an end open. A record's bytes are valid until the next step.
 func Range[R ~store.Record](ctx context.Context, f *File, partition int, from, to []byte) iter.Seq2[R, error] {
 	return func(yield func(R, error) bool) {
-		for frame, err := range f.frames(ctx, partition, from, to) {
-			if err != nil {
-				yield(R{}, err)
-				return
-			}
-			key, value, _ := serde.SplitKeyed(frame)
-			if !yield(R{partition, key, value}, nil) {
+		cursor, err := f.start(ctx, &f.scans, run.NodeSize+store.ScanBuffer, partition, from, to)
+		for err == nil {
+			var record store.Record
+			record, err = cursor.NextRecord()
+			if err == io.EOF || err == nil && !yield(R(record), nil) {
+				f.scans.Put(cursor)
 				return
 			}
 		}
+		yield(R{}, err)
 	}
 }
 
@@ -159,12 +137,12 @@ func (f *File) Split(ctx context.Context, partition, n int) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	bounds, byFences, err := merge.SplitAtFences(ctx, job, n)
+	bounds, byFences, err := merge.SplitAtFences(ctx, job, -1, n)
+	if err == nil && !byFences {
+		bounds, err = merge.SplitAtRecords(f.compare, Range[store.Record](ctx, f, partition, nil, nil), n)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if byFences {
-		return bounds, nil
-	}
-	return merge.SplitAtRecords(f.compare, f.frames(ctx, partition, nil, nil), n)
+	return merge.Keys(bounds), nil
 }

@@ -59,6 +59,18 @@ func (r Record) AppendFrame(dst []byte) []byte {
 // FrameSize is the size of the frame that b starts with, if its header can be trusted.
 func FrameSize(b []byte) int { return HeaderSize + int(binary.BigEndian.Uint32(b)) }
 
+// FirstFrame returns the frame that b starts with, or nil if b does not hold all of it.
+func FirstFrame(b []byte) []byte {
+	if len(b) < HeaderSize {
+		return nil
+	}
+	size := HeaderSize + uint64(binary.BigEndian.Uint32(b))
+	if size > uint64(len(b)) {
+		return nil
+	}
+	return b[:size]
+}
+
 // ErrKeyLength reports a frame that SplitKeyed refuses.
 var ErrKeyLength = errs.Corruptf("a key's length does not fit its record")
 

@@ -18,7 +18,9 @@ type joiner struct {
 	source  Chunks
 	rest    []byte // unread in the current chunk
 	joined  []byte
-	trusted int // a size that may be allocated before its bytes have arrived
+	room    []byte // its owner's memory, which joined uses for whatever fits
+	spare   []byte // the heap that it uses for the rest
+	trusted int    // a size that may be allocated before its bytes have arrived
 }
 
 // more makes rest non-empty, or returns io.EOF.
@@ -29,6 +31,15 @@ func (j *joiner) more() (err error) {
 	return err
 }
 
+// start empties joined, for that many bytes.
+func (j *joiner) start(size int) {
+	if size <= cap(j.room) {
+		j.joined = j.room[:0]
+	} else {
+		j.joined = j.spare[:0]
+	}
+}
+
 // take returns the next size bytes, which are valid until the next call.
 func (j *joiner) take(size int) ([]byte, error) {
 	if size <= len(j.rest) {
@@ -36,7 +47,7 @@ func (j *joiner) take(size int) ([]byte, error) {
 		j.rest = j.rest[size:]
 		return taken, nil
 	}
-	j.joined = j.joined[:0]
+	j.start(size)
 	err := j.join(size)
 	return j.joined, err
 }
@@ -54,6 +65,7 @@ func (j *joiner) join(size int) error {
 				room = j.trusted
 			}
 			j.joined = append(newBuffer(room), j.joined...)
+			j.spare = j.joined
 		}
 		j.joined, j.rest = append(j.joined, j.rest[:n]...), j.rest[n:]
 	}

@@ -27,9 +27,13 @@ func (r *Reader) Reset(stored Chunks, largest int) {
 	r.MaxFrame = 0
 	d := &r.decoder
 	d.codec, d.inStream = Default, false
-	d.stored = joiner{source: stored, joined: d.stored.joined, trusted: BlockSize}
-	r.raw = joiner{source: d, joined: r.raw.joined, trusted: largest}
+	d.stored = joiner{source: stored, spare: d.stored.spare, trusted: BlockSize}
+	r.raw = joiner{source: d, room: r.raw.room, spare: r.raw.spare, trusted: largest}
 }
+
+// SetRoom gives the reader memory in which to put together the frames that lie in several chunks. It
+// takes heap only for those that do not fit.
+func (r *Reader) SetRoom(room []byte) { r.raw.room = room }
 
 // ResetAs is like Reset, but may start at any block of a stream, where the codec cannot be detected.
 func (r *Reader) ResetAs(codec Codec, stored Chunks, largest int) {
@@ -54,21 +58,14 @@ func (r *Reader) Buffered() []byte {
 	return frame
 }
 
-// Skip moves past the frame that Peek has returned.
+// Rest returns the bytes that can be had without reading. They start on a frame, and may end inside one.
+func (r *Reader) Rest() []byte { return r.raw.rest }
+
+// Skip moves past what Peek has returned, or past whole frames of Rest.
 func (r *Reader) Skip(frame []byte) { r.raw.rest = r.raw.rest[len(frame):] }
 
 // Peek is like Buffered, but stays before the frame.
-func (r *Reader) Peek() []byte {
-	rest := r.raw.rest
-	if len(rest) < HeaderSize {
-		return nil
-	}
-	size := HeaderSize + uint64(binary.BigEndian.Uint32(rest))
-	if size > uint64(len(rest)) {
-		return nil
-	}
-	return rest[:size]
-}
+func (r *Reader) Peek() []byte { return FirstFrame(r.raw.rest) }
 
 // Next returns the next frame, which is valid until the next call, or io.EOF after the last.
 func (r *Reader) Next() ([]byte, error) {
@@ -85,19 +82,21 @@ func (r *Reader) Next() ([]byte, error) {
 	if r.MaxFrame > 0 && size > r.MaxFrame {
 		return nil, ErrMaxFrame
 	}
+	r.raw.start(size)
+	r.raw.joined = binary.BigEndian.AppendUint32(r.raw.joined, uint32(size-HeaderSize))
 	if err := r.raw.join(size); err != nil {
 		return nil, err
 	}
 	return r.raw.joined, nil
 }
 
-// header reads the start of a frame into r.raw.joined, and returns the frame's size.
+// header reads the start of a frame, and returns the frame's size.
 func (r *Reader) header() (int, error) {
-	r.raw.joined = r.raw.joined[:0]
-	if err := r.raw.join(HeaderSize); err != nil {
+	header, err := r.raw.take(HeaderSize)
+	if err != nil {
 		return 0, err
 	}
-	size := binary.BigEndian.Uint32(r.raw.joined)
+	size := binary.BigEndian.Uint32(header)
 	if size > MaxRecord {
 		return 0, errLength(size)
 	}
@@ -145,19 +144,19 @@ func (r *Reader) Largest() (largest int, err error) {
 	}
 }
 
-// Keep returns the latest frame in memory that Next does not reuse. It takes spare in exchange,
-// which saves copying a frame that was too large for a chunk.
+// Keep returns the latest frame in a buffer of the heap that Next does not reuse. It takes spare in
+// exchange, which saves copying a frame that was too large for a chunk.
 func (r *Reader) Keep(frame, spare []byte) []byte {
-	if joined := r.raw.joined; len(joined) > 0 && &joined[0] == &frame[0] {
-		r.raw.joined = spare[:0]
+	if own := r.raw.spare; cap(own) > 0 && &own[:1][0] == &frame[0] {
+		r.raw.spare = spare
 		return frame
 	}
 	return append(spare[:0], frame...)
 }
 
-// Recycle ends the reader, and lets another one use its memory. No frame of it may still be in use.
+// Recycle ends the reader, and lets another one use its heap. No frame of it may still be in use.
 func (r *Reader) Recycle() {
-	Recycle(r.raw.joined)
+	Recycle(r.raw.spare)
 	r.raw = joiner{}
 }
 
@@ -199,7 +198,7 @@ func (d *decoder) detect() error {
 			return err
 		}
 		s.rest = append(head[:HeaderSize:HeaderSize], s.rest...)
-		s.joined = nil
+		s.spare = nil
 	}
 	if d.codec = Detect(s.rest); d.codec == Zstd {
 		return d.startZstd()

@@ -45,7 +45,7 @@ const (
 
 // BatchSize is the memory plan of a Batch.
 type BatchSize struct {
-	Frames int         // bytes: a power of two, from 16 KiB
+	Frames int         // bytes: a multiple of 16 KiB
 	Codec  serde.Codec // it can be encoded in this codec, and in None
 }
 

@@ -20,7 +20,7 @@ var ErrOtherOrder = errors.New("the inputs do not serialize and order their keys
 // separately call such functions, each comparison asks both, and fails if they disagree.
 type Agreement[K any] struct {
 	keys     []Serializer[K]
-	doubtful bool // some serializers are not known to agree
+	unproven bool // some serializers are not known to agree
 	byBytes  bool
 	buffers  [2][]byte
 }
@@ -41,7 +41,7 @@ func Agree[K any](keys ...Serializer[K]) (*Agreement[K], error) {
 		if err != nil {
 			return nil, err
 		}
-		a.doubtful = a.doubtful || slices.ContainsFunc(described.Nodes, node.hidesCode)
+		a.unproven = a.unproven || slices.ContainsFunc(described.Nodes, node.hidesCode)
 	}
 	return a, nil
 }
@@ -52,9 +52,17 @@ func (n node) hidesCode() bool {
 	return n.Type != "" || n.Kind == "OrderedBy" || n.Kind == "Composite" && slices.ContainsFunc(n.Parts, unnamed)
 }
 
-// Compare orders the key x of input i and the key y of input j.
-func (a *Agreement[K]) Compare(i int, x []byte, j int, y []byte) (int, error) {
-	if a.byBytes && (!a.doubtful || a.keys[i] == a.keys[j]) {
+// Comparer returns a function that orders the key x of input i and the key y of input j, or nil if their
+// bytes do.
+func (a *Agreement[K]) Comparer() func(i int, x []byte, j int, y []byte) (int, error) {
+	if a.byBytes && !a.unproven {
+		return nil
+	}
+	return a.compare
+}
+
+func (a *Agreement[K]) compare(i int, x []byte, j int, y []byte) (int, error) {
+	if a.byBytes && a.keys[i] == a.keys[j] {
 		return bytes.Compare(x, y), nil
 	}
 	return a.compareDecoded(a.keys[i].forms, x, a.keys[j].forms, y)

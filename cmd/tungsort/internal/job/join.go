@@ -7,7 +7,7 @@ import (
 	"github.com/tungsort/tungsort/cmd/tungsort/internal/column"
 	"github.com/tungsort/tungsort/cmd/tungsort/internal/rows"
 	"github.com/tungsort/tungsort/cmd/tungsort/internal/stream"
-	"github.com/tungsort/tungsort/internal/lanes"
+	"github.com/tungsort/tungsort/internal/builder"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/store"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -175,7 +175,7 @@ func (p *joinPlan) doubtNoMatch(doubts *rows.Doubts) {
 // A joinSide takes the rows of one input into its sorter.
 type joinSide struct {
 	*table
-	sorter         *lanes.Sorter
+	sorter         *builder.Sorter
 	tag            byte // ends a key that has an absent column, so that it equals none of the other side's
 	keepsUnmatched bool
 	appendValue    func(dst, body []byte) ([]byte, error)

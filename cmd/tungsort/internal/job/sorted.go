@@ -163,7 +163,7 @@ func (j *Sort) merge(ctx context.Context, env Env, o *ordering) (stats unsafesor
 		env.Progress.End() // or the rows could land on top of it
 	}
 	out.Put(firstTable(cursors).top())
-	if err := putRows(out, o, merge.Piped(ctx, merge.Order{Combine: o.combine}, inputs), j.Limit); err != nil {
+	if err := putRows(out, o, merge.Piped(ctx, inputs, nil, o.combine), j.Limit); err != nil {
 		return stats, err
 	}
 	if err := r.settle(); err != nil {

@@ -3,7 +3,7 @@ package job
 import (
 	"context"
 
-	"github.com/tungsort/tungsort/internal/lanes"
+	"github.com/tungsort/tungsort/internal/builder"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
@@ -16,7 +16,7 @@ import (
 // unsafesort's, since a join pulls its records, and the public sorters only yield theirs.
 type sorterPair struct {
 	pool        *pagealloc.Pool
-	left, right *lanes.Sorter
+	left, right *builder.Sorter
 }
 
 func newSorterPair(ctx context.Context, opts unsafesort.Options) (*sorterPair, error) {
@@ -34,9 +34,9 @@ func newSorterPair(ctx context.Context, opts unsafesort.Options) (*sorterPair, e
 		Observer: runset.Observing(opts.Observer),
 	}
 	p := &sorterPair{pool: pool}
-	p.left, err = lanes.New(ctx, config)
+	p.left, err = builder.New(ctx, config)
 	if err == nil {
-		p.right, err = lanes.New(ctx, config)
+		p.right, err = builder.New(ctx, config)
 	}
 	if err != nil {
 		p.close()
@@ -76,7 +76,7 @@ func (p *sorterPair) stats() unsafesort.Stats {
 }
 
 func (p *sorterPair) close() {
-	for _, sorter := range []*lanes.Sorter{p.left, p.right} {
+	for _, sorter := range []*builder.Sorter{p.left, p.right} {
 		if sorter != nil {
 			sorter.Close()
 		}

@@ -1,34 +1,35 @@
-package lanes
+package builder
 
 import (
 	"encoding/binary"
 	"slices"
 
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/serde"
 )
 
-// dealt is what a stage has made of its page for the hash table.
-type dealt struct {
-	shards [][]byte // the entries of each
-	folded int      // records that were combined on the way
+// distributed is what a stage has made of its page for the hash table.
+type distributed struct {
+	shards   [][]byte // the entries of each
+	combined int      // records that were combined on the way
 }
 
 // hotSlots is the end of scratch, where a stage remembers the keys that it has seen last. More of them
 // would miss the cache, and catch few more records.
 func (s *stage) hotSlots() []uint64 { return s.scratch[len(s.scratch)-min(len(s.scratch)/8, 2048):] }
 
-// deal combines the records of hot keys, and writes the rest into the page as entries, shard by shard.
-func (s *stage) deal() error {
+// distribute combines the records of hot keys, and writes the rest into the page as entries, shard by shard.
+func (s *stage) distribute() error {
 	next := make([]int32, 1<<s.hashing.shardBits) // each shard's size, and then where its next entry goes
 	count := len(s.pointers)
-	if err := s.foldHotKeys(next); err != nil {
+	if err := s.combineHotKeys(next); err != nil {
 		return err
 	}
-	s.dealt = dealt{shards: make([][]byte, len(next)), folded: count - len(s.pointers)}
+	s.distributed = distributed{shards: make([][]byte, len(next)), combined: count - len(s.pointers)}
 	dst, end := s.page.Bytes(), int32(0)
 	for shard, size := range next {
-		s.dealt.shards[shard] = dst[end : end+size]
+		s.distributed.shards[shard] = dst[end : end+size]
 		next[shard] = end
 		end += size
 	}
@@ -47,15 +48,15 @@ func (s *stage) deal() error {
 
 // A hot slot is a pointer, with some bits of its key's hash between its partition and its offset.
 const (
-	hotOffsetMask = maxPage - 1
-	wasHit        = maxPage // the slot has been of use since another key last wanted it
+	hotOffsetMask = plan.MaxPage - 1
+	wasHit        = plan.MaxPage // the slot has been of use since another key last wanted it
 	inUse         = 2 * wasHit
 	hotTagMask    = 1<<partitionShift - 2*inUse
 )
 
-// foldHotKeys combines each record, in place, with the latest one of its key if a small table still
+// combineHotKeys combines each record, in place, with the latest one of its key if a small table still
 // knows that. It leaves the pointers of the others with their hashes in scratch, and adds up their sizes.
-func (s *stage) foldHotKeys(sizes []int32) (err error) {
+func (s *stage) combineHotKeys(sizes []int32) (err error) {
 	defer s.combiner.Recover(&err)
 	hot, all := s.hotSlots(), s.pointers
 	clear(hot)
@@ -73,7 +74,7 @@ func (s *stage) foldHotKeys(sizes []int32) (err error) {
 				if known&wasHit != 0 {
 					wanted = known &^ wasHit
 				}
-			} else if folded, err := s.foldInPlace(int(known&hotOffsetMask), offsetOf(p)); folded {
+			} else if combined, err := s.combineInPlace(int(known&hotOffsetMask), offsetOf(p)); combined {
 				*slot = known | wasHit
 				continue
 			} else if err != nil {
@@ -88,16 +89,16 @@ func (s *stage) foldHotKeys(sizes []int32) (err error) {
 	return nil
 }
 
-// foldInPlace combines two frames of the stage into the older, if they have one key and the result fits.
-func (s *stage) foldInPlace(olderAt, newerAt int) (folded bool, err error) {
+// combineInPlace combines two frames of the stage into the older, if they have one key and the result fits.
+func (s *stage) combineInPlace(olderAt, newerAt int) (combined bool, err error) {
 	older, newer := s.frames[olderAt:], s.frames[newerAt:]
 	older = older[:serde.FrameSize(older)]
 	newer = newer[:serde.FrameSize(newer)]
 	key, valueAt := splitFrame(newer)
-	if !sameKey(older, newer, valueAt) || !merge.WorthFolding(len(older)-valueAt, len(newer)-valueAt) {
+	if !sameKey(older, newer, valueAt) || !merge.WorthCombining(len(older)-valueAt, len(newer)-valueAt) {
 		return false, nil
 	}
-	value, err := s.combiner.Fold(key, older[valueAt:], newer[valueAt:])
+	value, err := s.combiner.Combine(key, older[valueAt:], newer[valueAt:])
 	if err != nil || len(value) != len(older)-valueAt {
 		return false, err
 	}

@@ -1,12 +1,11 @@
-package lanes
+package builder
 
 import (
 	"bytes"
-	"cmp"
 	"math"
 	"math/bits"
-	"slices"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/radix"
@@ -15,7 +14,7 @@ import (
 const (
 	// fewKeys is the most that are sorted by comparing them.
 	fewKeys = 4
-	// maxSkip bounds one look for a shared prefix, which the last key may prove to have been in vain.
+	// maxSkip bounds one look for a shared prefix, which the last key may prove to have been wasted.
 	maxSkip = 64
 	// countBits hold how many bytes of a word's prefix the key has.
 	countBits = 3
@@ -46,12 +45,52 @@ func (s *keySort) sort(pointers, scratch []uint64) {
 		s.sortFrom(0, pointers, scratch)
 		return
 	}
-	slices.SortFunc(pointers, func(a, b uint64) int {
-		if order := s.compare(slices.Clip(s.key(a)), slices.Clip(s.key(b))); order != 0 {
-			return order
+	for i, p := range pointers {
+		offset := p & s.offsetMask
+		key := s.key(offset)
+		pointers[i] = uint64(len(key))<<sizeShift | uint64(cap(s.frames[offset:])-cap(key))<<headerShift | offset
+	}
+	defer errs.Blame()
+	copy(scratch, pointers)
+	s.mergeSort(pointers, scratch[:len(pointers)])
+}
+
+// In a sort with a Compare, a word has its key's size, and how far into the frame that starts, above the offset.
+const (
+	headerShift = 28
+	sizeShift   = 32
+)
+
+func (s *keySort) keyOf(word uint64) []byte {
+	start := word&(1<<headerShift-1) + word>>headerShift&15
+	end := start + word>>sizeShift
+	return s.frames[start:end:end]
+}
+
+// mergeSort sorts dst, and uses src, which has the same words, as scratch. Being stable, it needs no second
+// look at keys that tie, and it calls Compare less often than a quicksort.
+func (s *keySort) mergeSort(dst, src []uint64) {
+	if len(dst) < 2 {
+		return
+	}
+	half := len(dst) / 2
+	s.mergeSort(src[:half], dst[:half])
+	s.mergeSort(src[half:], dst[half:])
+	left, right := 0, half
+	if len(dst) < 16 || s.compare(s.keyOf(src[half-1]), s.keyOf(src[half])) > 0 { // or they are in order already
+		for left < half && right < len(src) { // either side wins as often, so this compiles without a branch
+			word, other, step := src[left], src[right], 0
+			if s.compare(s.keyOf(word), s.keyOf(other)) > 0 {
+				word, step = other, 1
+			}
+			dst[left+right-half] = word
+			left += 1 - step
+			right += step
 		}
-		return cmp.Compare(a, b)
-	})
+	}
+	done := left + right - half
+	done += copy(dst[done:], src[left:half])
+	copy(dst[done:], src[right:])
 }
 
 // sortFrom sorts keys that share their first depth bytes.

@@ -1,16 +1,16 @@
-package lanes
+package builder
 
 import (
 	"slices"
-	"sort"
+	"sync"
 
-	"github.com/tungsort/tungsort/internal/crew"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/prefetch"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/sys"
+	"github.com/tungsort/tungsort/internal/workers"
 	"github.com/tungsort/tungsort/radix"
 )
 
@@ -30,13 +30,16 @@ type stage struct {
 	compare           run.Compare // like the combiner's function, it is set only during a task
 	combiner          merge.Combiner
 
-	page       *run.Page
-	room       int      // for frames and what goes with them, in both the page and the stage
-	maxRecords int      // that it takes
-	hashing    *hashing // unless it is nil, the records are dealt to shards and not sorted
-	dealt      dealt
+	track       *track
+	endsTrack   bool
+	writers     sync.WaitGroup // adders that are copying into it
+	page        *run.Page
+	room        int      // for frames and what goes with them, in both the page and the stage
+	maxRecords  int      // that it takes
+	hashing     *hashing // unless it is nil, the records are distributed to shards and not sorted
+	distributed distributed
 
-	task crew.Task
+	task workers.Task
 	err  error // of the latest task
 
 	_ [64]byte // so that two workers never write to one cache line
@@ -54,7 +57,8 @@ func (s *stage) init(config *runset.Config, memory []byte, pageSize int) {
 	s.scratch = s.words[count:]
 }
 
-func (s *stage) start(page *run.Page, hashing *hashing) {
+func (s *stage) start(t *track, page *run.Page, hashing *hashing) {
+	s.track = t
 	s.page = page
 	s.hashing = hashing
 	s.room = run.PageRoom(min(len(page.Bytes()), cap(s.frames)))
@@ -66,30 +70,18 @@ func (s *stage) start(page *run.Page, hashing *hashing) {
 	s.pointers = s.pointers[:0]
 }
 
-// fits reports whether the stage and its page have room for more records of that many bytes in all.
-func (s *stage) fits(records, bytes int) bool {
+// used is what the stage's records take of its page, with more records of that many bytes in all.
+func (s *stage) used(records, bytes int) int {
 	records += len(s.pointers)
-	extra := run.RangeSize * min(records, s.config.Partitions)
 	if s.hashing != nil {
-		extra = entryHeader * records
+		return len(s.frames) + bytes + entryHeader*records
 	}
-	return records <= s.maxRecords && len(s.frames)+bytes+extra <= s.room
+	return len(s.frames) + bytes + run.RangeSize*min(records, s.config.Partitions)
 }
 
-// add takes as many as fit of some records that lie back to back up to the end of frames.
-func (s *stage) add(frames []byte, pointers []uint64) (count int) {
-	start, end, count := offsetOf(pointers[0]), len(frames), len(pointers)
-	if !s.fits(count, end-start) {
-		count = sort.Search(count-1, func(n int) bool { return !s.fits(n+1, offsetOf(pointers[n+1])-start) })
-		end = offsetOf(pointers[count])
-	}
-	moved, added := uint64(len(s.frames)-start), s.pointers[len(s.pointers):][:count]
-	for i := range added {
-		added[i] = pointers[i] + moved
-	}
-	s.frames = append(s.frames, frames[start:end]...)
-	s.pointers = s.pointers[:len(s.pointers)+count]
-	return count
+// fits reports whether the stage and its page have room for them.
+func (s *stage) fits(records, bytes int) bool {
+	return len(s.pointers)+records <= s.maxRecords && s.used(records, bytes) <= s.room
 }
 
 // claim returns the room for one frame, which must fit.
@@ -104,7 +96,7 @@ func (s *stage) claim(partition, size int) []byte {
 func (s *stage) seal() error {
 	switch {
 	case s.hashing != nil:
-		return s.deal()
+		return s.distribute()
 	case !s.config.ByKey && s.config.Partitions <= len(s.pointers):
 		s.scatter()
 	default:

@@ -1,4 +1,4 @@
-package lanes
+package builder
 
 import (
 	"encoding/binary"

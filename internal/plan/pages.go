@@ -1,0 +1,46 @@
+package plan
+
+import (
+	"math/bits"
+
+	"github.com/tungsort/tungsort/internal/sys"
+)
+
+const (
+	// MinPage is the size of a sorter's first page.
+	MinPage = 32 << 10
+	// MaxPage leaves a pointer 4 bytes of key.
+	MaxPage = 16 << 20
+	// minSharedPage is the smallest that is worth sorting on another goroutine.
+	minSharedPage = 256 << 10
+	// shardMemory is about what a shard of a full hash table holds, so that it stays in a core's cache.
+	shardMemory = 512 << 10
+	maxShards   = 2048
+)
+
+func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }
+
+// Stages returns the size of a sorter's pages, and how many it fills or sorts at once, each in a stage of
+// twice that size. Pages follow the bytes that it has seen, so that a small input takes little. They grow to
+// one huge page, or to more only to keep the runs of a merge few.
+func (s Sort) Stages(scale, seen int64) (page, count int) {
+	workers := int64(s.Workers)
+	page = floorPowerOfTwo(max(min(max(min(scale/32, sys.HugePage), scale/256), seen/4, MaxPage), MinPage))
+	// Smaller pages make the merge longer, so they are chosen only to give many workers one each.
+	for page > 2*minSharedPage && workers > 4 && workers*2*int64(page) > scale/8 {
+		page /= 2
+	}
+	if workers == 1 || page < minSharedPage {
+		return page, 1
+	}
+	return page, int(max(1, min(min(scale/8, seen)/int64(2*page), workers+1)))
+}
+
+// TrimmedPage is the size of the next page for the records within a limit, which come in batches of about
+// that size. Pages grow with what has been written, so that they are few and the last wastes little.
+func TrimmedPage(batch, written int) int { return batch + written/4/batch*(batch+batch/32) }
+
+// Shards is the count of a hash table's shards.
+func Shards(scale int64, page int) int {
+	return floorPowerOfTwo(min(max(scale/int64(min(shardMemory, page)), 1), maxShards))
+}
