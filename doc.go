@@ -27,7 +27,7 @@
 //   - A full disk, a damaged run and a panic in a callback are errors. Check the error of every
 //     step of an iteration: the sequence ends after one.
 //   - Callbacks may run on other goroutines, several at once, and must not call the sorter.
-//   - A temporary folder on tmpfs is memory too, so spilling there saves nothing.
+//   - A temporary directory on tmpfs is memory too, so spilling there saves nothing.
 //
 // # The other packages
 //

@@ -30,7 +30,7 @@ type Options struct {
 	// TempDir holds the spill file. Empty means [os.TempDir], or /var/tmp in place of a /tmp whose files are
 	// memory.
 	TempDir string
-	// Disk, in place of TempDir, gives spills a shared limit, several folders or encryption.
+	// Disk, in place of TempDir, gives spills a shared limit, several directories or encryption.
 	Disk *spilldisk.Disk
 	// MaxDisk caps the spilled bytes. 0 means no cap.
 	MaxDisk int64

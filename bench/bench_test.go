@@ -65,7 +65,7 @@ func TestTheBaselineRunsBesideOurs(t *testing.T) {
 	for _, name := range []string{"W5", "rows"} {
 		r.jobs = []string{name}
 		if r.do(t.Context()) == nil {
-			t.Errorf("%s took an empty folder for a checkout", name)
+			t.Errorf("%s took an empty directory for a checkout", name)
 		}
 	}
 }

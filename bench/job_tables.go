@@ -136,7 +136,7 @@ func byParcelsID() rule {
 	}
 }
 
-// splitFilesJob has both sides write a folder for each key, which is all that DuckDB can do.
+// splitFilesJob has both sides write a directory for each key, which is all that DuckDB can do.
 func (l lab) splitFilesJob(orders input) job {
 	all := sync.OnceValues(func() (bag, error) { return bagOf(readLines(orders.path), asItIs) })
 	check := func(context.Context) error { return checkBag(all, rowsByDay(l.output()), asItIs) }
@@ -147,7 +147,7 @@ func (l lab) splitFilesJob(orders input) job {
 }
 
 // rowsByDay yields the header once, and the rows of all the files below root. Each file must start with the
-// header, and be in the folder of its rows' day.
+// header, and be in the directory of its rows' day.
 func rowsByDay(root string) lines {
 	return func(yield func([]byte, error) bool) {
 		if !yield([]byte(csvHeader), nil) {
@@ -157,14 +157,14 @@ func rowsByDay(root string) lines {
 			if err != nil || entry.IsDir() {
 				return err
 			}
-			folder, first := filepath.Base(filepath.Dir(path)), true
+			directory, first := filepath.Base(filepath.Dir(path)), true
 			for line, err := range readLines(path) {
 				switch {
 				case err != nil:
 					return err
 				case first && string(line) == csvHeader:
 					first = false
-				case first || folder != "day="+string(field(line, 3)):
+				case first || directory != "day="+string(field(line, 3)):
 					return fmt.Errorf("%s has the line %q", path, line)
 				case !yield(line, nil):
 					return fs.SkipAll

@@ -10,7 +10,7 @@ import (
 
 const mib = 1 << 20
 
-// A lab is the folders and settings that the jobs share. A child process gets a copy as JSON.
+// A lab is the directories and settings that the jobs share. A child process gets a copy as JSON.
 type lab struct {
 	Dir      string // holds the inputs and Scratch
 	Scratch  string // removed at the end
@@ -21,7 +21,7 @@ type lab struct {
 	Pause    time.Duration // before each timed run
 }
 
-// open makes Scratch. Its path is absolute, because builds write there from other folders.
+// open makes Scratch. Its path is absolute, because builds write there from other directories.
 func (l *lab) open() error {
 	dir, err := filepath.Abs(l.Dir)
 	if err != nil {

@@ -26,7 +26,7 @@ type request struct {
 	jobs   []string
 	sides  *regexp.Regexp
 	runs   int
-	report string // the report's folder
+	report string // the report's directory
 }
 
 func main() {
@@ -45,12 +45,12 @@ func parseFlags() request {
 	flag.IntVar(&r.runs, "runs", 3, "timed runs of each side")
 	flag.Float64Var(&r.Scale, "scale", 1, "share of each job's full record count")
 	flag.DurationVar(&r.Pause, "pause", 4*time.Second, "how long to wait before each timed run")
-	flag.StringVar(&r.Baseline, "baseline", "", "`folder` of another checkout of tungsort, to run beside this one")
+	flag.StringVar(&r.Baseline, "baseline", "", "`directory` of another checkout of tungsort, to run beside this one")
 	flag.StringVar(&r.Rows, "rows", "", "`file` that the job \"rows\" sorts in place of generated rows; its lines must not be empty, and must end in LF alone")
 	flag.TextVar(r.sides, "sides", r.sides, "run only the sides whose name matches this `regexp`")
-	flag.StringVar(&r.Dir, "dir", filepath.Join(cacheDir(), "tungsort-bench"), "`folder` for inputs, which are kept, and for outputs and spills")
-	flag.StringVar(&r.report, "out", "report", "`folder` of the report; jobs that are not run keep their results there")
-	flag.StringVar(&r.Profiles, "profiles", "", "write CPU profiles of the sides that run in this program into this `folder`")
+	flag.StringVar(&r.Dir, "dir", filepath.Join(cacheDir(), "tungsort-bench"), "`directory` for inputs, which are kept, and for outputs and spills")
+	flag.StringVar(&r.report, "out", "report", "`directory` of the report; jobs that are not run keep their results there")
+	flag.StringVar(&r.Profiles, "profiles", "", "write CPU profiles of the sides that run in this program into this `directory`")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: go run -C bench . [flags] [JOB...]\n\nJobs (all by default; the part before a slash names a group):")
 		for _, j := range r.catalog() {
@@ -64,7 +64,7 @@ func parseFlags() request {
 	return r
 }
 
-// cacheDir falls back on the temporary folder for a user without a home.
+// cacheDir falls back on the temporary directory for a user without a home.
 func cacheDir() string {
 	if dir, err := os.UserCacheDir(); err == nil {
 		return dir

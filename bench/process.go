@@ -60,7 +60,7 @@ func (l lab) programOf(ctx context.Context, j job, s side) (program, error) {
 type program struct {
 	args    []string
 	env     []string // added to ours
-	watched string   // unless it is empty, the folder whose files count towards the peak of disk
+	watched string   // unless it is empty, the directory whose files count towards the peak of disk
 }
 
 func (p program) command(ctx context.Context, stderr io.Writer) *exec.Cmd {

@@ -79,7 +79,7 @@ func contents(t *testing.T, prefix string) map[string]string {
 func wantOnlyTheOutput(t *testing.T, prefix string) {
 	t.Helper()
 	if names := testkit.Names(t, filepath.Dir(prefix)); !slices.Equal(names, []string{"out.checksum.CRC32", "out.data", "out.index", "out.meta"}) {
-		t.Fatalf("the folder holds %q", names)
+		t.Fatalf("the directory holds %q", names)
 	}
 }
 
@@ -109,7 +109,7 @@ func TestAFileThatIsNotOursIsInTheWay(t *testing.T) {
 			}
 		}
 		if after := contents(t, prefix); !maps.Equal(before, after) {
-			t.Errorf("%s: the folder now holds %q", suffix, after)
+			t.Errorf("%s: the directory now holds %q", suffix, after)
 		}
 		testkit.Must(t, commitWord(t.Context(), prefix, "new", true))
 		wantWord(t, prefix, "new")
@@ -127,18 +127,18 @@ func TestAFileThatAppearsDuringACommitIsInTheWay(t *testing.T) {
 	})
 	wantError(t, commitWord(ctx, prefix, "new", false), fs.ErrExist)
 	if got := contents(t, prefix); !maps.Equal(got, map[string]string{"out.data": "mine"}) {
-		t.Errorf("the folder holds %q", got)
+		t.Errorf("the directory holds %q", got)
 	}
 }
 
-func TestAFolderIsNeverReplaced(t *testing.T) {
+func TestADirectoryIsNeverReplaced(t *testing.T) {
 	prefix := filepath.Join(t.TempDir(), "out")
 	testkit.Must(t, os.MkdirAll(filepath.Join(prefix+".data", "mine"), 0o700))
 	if err := commitWord(t.Context(), prefix, "new", true); err == nil || !strings.Contains(err.Error(), prefix+".data") {
 		t.Errorf("error %v", err)
 	}
 	if names := testkit.Names(t, filepath.Dir(prefix)); !slices.Equal(names, []string{"out.data"}) {
-		t.Errorf("the folder holds %q", names)
+		t.Errorf("the directory holds %q", names)
 	}
 }
 

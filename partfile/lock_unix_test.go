@@ -22,10 +22,10 @@ import (
 
 // flock takes the lock that flock(1) takes.
 func flock(t *testing.T, prefix string) error {
-	folder, err := os.Open(filepath.Dir(prefix))
+	directory, err := os.Open(filepath.Dir(prefix))
 	testkit.Must(t, err)
-	t.Cleanup(func() { folder.Close() })
-	return unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	t.Cleanup(func() { directory.Close() })
+	return unix.Flock(int(directory.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 }
 
 func TestReadingUnderAStrangersLock(t *testing.T) {

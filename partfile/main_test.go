@@ -88,7 +88,7 @@ func (s sample) between(from, to int) []partfile.Record {
 	return slices.DeleteFunc(slices.Clone(s.records), func(r partfile.Record) bool { return r.Partition < from || r.Partition >= to })
 }
 
-// commit writes the sample into a new folder, and returns its prefix.
+// commit writes the sample into a new directory, and returns its prefix.
 func (s sample) commit(t testing.TB) string {
 	t.Helper()
 	prefix, terms := filepath.Join(t.TempDir(), "out"), partfile.CommitOptions{Meta: s.meta}

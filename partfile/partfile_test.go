@@ -215,7 +215,7 @@ func TestRemove(t *testing.T) {
 	}
 }
 
-func TestRemoveWaitsForTheFolder(t *testing.T) {
+func TestRemoveWaitsForTheDirectory(t *testing.T) {
 	prefix := newSample(partfile.LZ4, partfile.CRC32, false, 3).commit(t)
 	lock, err := sys.LockDir(t.Context(), filepath.Dir(prefix))
 	testkit.Must(t, err)

@@ -324,7 +324,7 @@ func TestSeekableNeedsAnOrderOfKeys(t *testing.T) {
 	_, second := unsorted.CommitWith(t.Context(), filepath.Join(dir, "out"), seekable)
 	wantSeekError(t, []error{first, second}, partfile.ErrNotSeekable, "Seekable")
 	if names := testkit.Names(t, dir); len(names) > 0 {
-		t.Errorf("the folder holds %q", names)
+		t.Errorf("the directory holds %q", names)
 	}
 	wantRecords(t, keyless.All(t.Context()), []partfile.Record{{Value: []byte("v")}})
 	wantRecords(t, unsorted.All(t.Context()), []partfile.Record{{Value: []byte("v")}})

@@ -18,13 +18,13 @@ import (
 
 // testdata/spark/make.sh says how Spark wrote these outputs.
 const (
-	sparkFolder     = "testdata/spark"
+	sparkDirectory  = "testdata/spark"
 	sparkPartitions = 37
 )
 
 // sparkInput returns the records that Spark was given, in their order of arrival.
 func sparkInput(t *testing.T) (records []partfile.Record) {
-	for line := range bytes.Lines(readFile(t, filepath.Join(sparkFolder, "input.txt"))) {
+	for line := range bytes.Lines(readFile(t, filepath.Join(sparkDirectory, "input.txt"))) {
 		line = line[:len(line)-1]
 		records = append(records, partfile.Record{Partition: murmur.Partition(murmur.Hash(line, murmur.Seed), sparkPartitions), Value: line})
 	}
@@ -45,7 +45,7 @@ func TestReadingSparksOutputs(t *testing.T) {
 			if codec, _, _ := strings.Cut(name, "-"); s.codec.UnmarshalText([]byte(codec)) != nil {
 				t.Fatal("unknown codec")
 			}
-			s.check(t, open(t, filepath.Join(sparkFolder, name)))
+			s.check(t, open(t, filepath.Join(sparkDirectory, name)))
 		})
 	}
 }
@@ -68,7 +68,7 @@ func shuffle(t *testing.T, copies int, opts unsafesort.Options) (prefix string, 
 func wantSparksBytes(t *testing.T, prefix, name string, suffixes ...string) {
 	t.Helper()
 	for _, suffix := range suffixes {
-		if !bytes.Equal(readFile(t, prefix+suffix), readFile(t, filepath.Join(sparkFolder, name+suffix))) {
+		if !bytes.Equal(readFile(t, prefix+suffix), readFile(t, filepath.Join(sparkDirectory, name+suffix))) {
 			t.Errorf("ours differs from %s%s", name, suffix)
 		}
 	}
@@ -82,7 +82,7 @@ func TestUncompressedOutputsEqualSparks(t *testing.T) {
 	prefix, _ = shuffle(t, 0, unsafesort.Options{})
 	wantSparksBytes(t, prefix, "empty", ".index")
 
-	digest, _, _ := bytes.Cut(readFile(t, filepath.Join(sparkFolder, "repeated.sha256")), []byte(" "))
+	digest, _, _ := bytes.Cut(readFile(t, filepath.Join(sparkDirectory, "repeated.sha256")), []byte(" "))
 	for _, memory := range []int64{1 << 20, 3 << 20, 64 << 20} {
 		for workers := 1; workers <= 2; workers++ {
 			prefix, spills := shuffle(t, 100, unsafesort.Options{Memory: memory, Workers: workers})
@@ -96,7 +96,7 @@ func TestUncompressedOutputsEqualSparks(t *testing.T) {
 
 func TestReadingSparksEmptyOutputs(t *testing.T) {
 	for _, name := range []string{"empty", "empty-bypass"} {
-		file := open(t, filepath.Join(sparkFolder, name))
+		file := open(t, filepath.Join(sparkDirectory, name))
 		if n := file.Index().Partitions(); n != sparkPartitions {
 			t.Fatalf("%s has %d partitions", name, n)
 		}

@@ -28,7 +28,7 @@ func recovering(call func() error) (err error) {
 // forEachMap calls lookUp for each map task, and for several at once unless the storage is built in. It
 // starts no more after an error, and returns that of the lowest map task.
 func (r *registration) forEachMap(lookUp func(mapID int) error) (failed int, err error) {
-	if r.manager.folder != nil {
+	if r.manager.directory != nil {
 		for mapID := range r.tracker.maps {
 			if err := lookUp(mapID); err != nil {
 				return mapID, err

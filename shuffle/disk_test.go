@@ -52,7 +52,7 @@ func TestWritersOnACrampedEncryptedDisk(t *testing.T) {
 	input := slices.Insert(generate(1, 2500, 4000, 1000), 700, generate(2, 1, 2, 200<<10)...)
 	forEachWriter(t, func(t *testing.T, kind WriterKind) {
 		t.Parallel()
-		disk := newDisk(t, spilldisk.Options{Dirs: testkit.CrampedFolders(t, 500<<10), Encrypt: true})
+		disk := newDisk(t, spilldisk.Options{Dirs: testkit.CrampedDirectories(t, 500<<10), Encrypt: true})
 		events := &eventCounts{counts: map[unsafesort.EventKind]int64{}}
 		opts := Options{Memory: smallBudget, Codec: partfile.None, Disk: disk, Observer: events}
 		d := spilling(kind, 5)

@@ -19,7 +19,7 @@ import (
 // Every key starts with one mark, so fences have it too, and every value with the other.
 const keyMark, valueMark = "a-known-key", "a-known-record"
 
-// A spillSearch looks through the open files in a folder whenever a spill or a merge pass has ended.
+// A spillSearch looks through the open files in a directory whenever a spill or a merge pass has ended.
 type spillSearch struct {
 	t                  *testing.T
 	dir                string

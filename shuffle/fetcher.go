@@ -58,7 +58,7 @@ func (f *fetcher) all(ctx context.Context, use func(key, value []byte) error) (e
 		return err
 	}
 	// The system reads ahead in the files of a built-in storage, and opening one takes no time.
-	if m.folder == nil {
+	if m.directory == nil {
 		ahead.plan(account, outputs)
 	}
 	for i, status := range outputs {

@@ -34,7 +34,7 @@ func (h *Handle[K, V, C]) newHash(ctx context.Context) (sink, addFunc[V], error)
 	m := h.shuffle.manager
 	config := m.config(h.Tracker().partitions)
 	config.WritesOutput = true
-	config.TempDir = m.folder.dir
+	config.TempDir = m.directory.dir
 	config.Disk = nil
 	files, err := newPartitionFiles(ctx, config)
 	if err != nil {
@@ -110,7 +110,7 @@ func (s *hashSink) handOver(ctx context.Context, to *store.Publication) (store.I
 			continue
 		}
 		whole := p.blocks[0]
-		join(&whole, p.blocks[1:]) // in one folder and without encryption, they all follow it
+		join(&whole, p.blocks[1:]) // in one directory and without encryption, they all follow it
 		file, err := whole.Data.Detach()
 		if err != nil {
 			return store.Index{}, err

@@ -63,7 +63,7 @@ func (m *Manager) fits(kind WriterKind, mapSideCombine bool) error {
 	switch {
 	case kind == Bypass && mapSideCombine:
 		return errors.New("the bypass writer cannot combine on the map side")
-	case kind == Hash && m.folder == nil:
+	case kind == Hash && m.directory == nil:
 		return errors.New("the hash writer needs a built-in storage")
 	}
 	return kind.check()
@@ -75,7 +75,7 @@ func (m *Manager) choose(forced WriterKind, mapSideCombine bool, partitions int)
 		return Choice{forced, "the dependency forces it"}, m.fits(forced, mapSideCombine)
 	case m.opts.Writer != Auto && m.fits(m.opts.Writer, mapSideCombine) == nil:
 		return Choice{m.opts.Writer, "the manager's options ask for it"}, nil
-	case m.folder != nil && m.folder.hash:
+	case m.directory != nil && m.directory.hash:
 		return Choice{Hash, `the storage is "hash"`}, nil
 	case mapSideCombine:
 		return Choice{Base, "map-side combining"}, nil

@@ -28,7 +28,7 @@ type Options struct {
 	// TempDir holds spills. Empty means the directory of a built-in storage, or else what it does in
 	// [unsafesort.Options].
 	TempDir string
-	// Disk, in place of TempDir, gives spills a shared limit, several folders or encryption. The files of
+	// Disk, in place of TempDir, gives spills a shared limit, several directories or encryption. The files of
 	// the hash writer are its output, so they are not on it.
 	Disk *spilldisk.Disk
 	// MaxDisk caps the bytes that one task spills. 0 means no cap.
@@ -57,10 +57,10 @@ type Options struct {
 // A Manager holds registered shuffles, and the pool that their tasks share. It is safe from any
 // goroutine.
 type Manager struct {
-	storage Storage
-	folder  *folder // storage, if that is built in
-	opts    Options
-	pool    *pagealloc.Pool
+	storage   Storage
+	directory *directory // storage, if that is built in
+	opts      Options
+	pool      *pagealloc.Pool
 
 	unreported atomic.Pointer[errs.PanicError] // for Close
 
@@ -71,9 +71,9 @@ type Manager struct {
 // NewManager returns a manager whose outputs are in storage. It must be closed.
 func NewManager(storage Storage, opts Options) (_ *Manager, err error) {
 	m := &Manager{storage: storage, opts: opts, pool: opts.Pool, shuffles: make(map[int]*registration)}
-	m.folder, _ = storage.(*folder)
-	if m.folder != nil && opts.Disk == nil {
-		m.opts.TempDir = cmp.Or(opts.TempDir, m.folder.dir)
+	m.directory, _ = storage.(*directory)
+	if m.directory != nil && opts.Disk == nil {
+		m.opts.TempDir = cmp.Or(opts.TempDir, m.directory.dir)
 	}
 	m.opts.BypassThreshold = cmp.Or(opts.BypassThreshold, 200)
 	m.opts.Tasks = cmp.Or(opts.Tasks, runtime.GOMAXPROCS(0))
@@ -117,7 +117,7 @@ func (m *Manager) sorterOptions(partitions int) unsafesort.Options {
 }
 
 // storesOnce reports whether a map task's output is read only once. A caller's storage may try again.
-func (m *Manager) storesOnce() bool { return m.folder != nil }
+func (m *Manager) storesOnce() bool { return m.directory != nil }
 
 // Pool returns the pool that the manager's tasks share.
 func (m *Manager) Pool() *pagealloc.Pool { return m.pool }

@@ -150,7 +150,7 @@ func eachPair[K, V any](pairs iter.Seq2[tungsort.Pair[K, V], error], use func(K,
 
 // shuffleAll registers the shuffle, and runs a map task for each partition of in.
 func (h *Handle[K, V, C]) shuffleAll(ctx context.Context, in *Dataset[K, V]) (_ *Dataset[K, C], err error) {
-	// A random number keeps clear of the caller's shuffles, and of other processes' in the same folder.
+	// A random number keeps clear of the caller's shuffles, and of other processes' in the same directory.
 	const firstID = 1 << 30
 	m, partitions := h.reducer.manager, h.plan.partitioner.Partitions()
 	for err = errRegistered; err == errRegistered; {

@@ -25,7 +25,7 @@ const (
 )
 
 // partitionFile is the records of one partition that have left its buffer. They lie in one file, unless
-// its folder has failed.
+// its directory has failed.
 type partitionFile struct {
 	files disk.Files
 	// blocks grow until they are just large enough for the kernel to copy. So the list is short, and yet

@@ -88,7 +88,7 @@ func skip(r io.Reader, bytes int64) error {
 	return err
 }
 
-func (s *stream) remote() bool { return s.fetcher.shuffle.manager.folder == nil }
+func (s *stream) remote() bool { return s.fetcher.shuffle.manager.directory == nil }
 
 // ReadAt fetches anew, unless the offset is where the last read ended.
 func (s *stream) ReadAt(p []byte, offset int64) (int, error) {

@@ -1,5 +1,5 @@
 // Package spilldisk lets sorters share the disk that they spill to, as a pagealloc.Pool lets them share
-// memory: one limit for all of them, any number of folders, and encryption.
+// memory: one limit for all of them, any number of directories, and encryption.
 //
 // Make one [Disk] for the process, and give it to each sorter, shuffle manager and merge in its options.
 package spilldisk
@@ -19,7 +19,7 @@ var errMaxDisk = errs.ErrMaxDisk
 
 // Options are a disk's settings. The zero value works.
 type Options struct {
-	// Dirs are the folders, which take runs in turn. When one is full or fails, the run that was being
+	// Dirs are the directories, which take runs in turn. When one is full or fails, the run that was being
 	// written starts again in another. None means [os.TempDir], or /var/tmp in place of a /tmp whose
 	// files are memory.
 	Dirs []string
@@ -32,13 +32,13 @@ type Options struct {
 	Encrypt bool
 }
 
-// A Disk is the folders and the limit that sorters share. It is safe for concurrent use. It holds no file
+// A Disk is the directories and the limit that sorters share. It is safe for concurrent use. It holds no file
 // itself, so it needs no closing.
 type Disk struct{ diskHandle }
 
 type diskHandle = opaque.Of[*disk.Disk]
 
-// New returns a disk. It checks that each folder takes a file, and the error names the first that does not.
+// New returns a disk. It checks that each directory takes a file, and the error names the first that does not.
 func New(opts Options) (*Disk, error) {
 	d, err := disk.New(context.Background(), opts.Dirs, opts.Limit, opts.Encrypt)
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
-func TestNewNamesTheFolderThatTakesNoFile(t *testing.T) {
+func TestNewNamesTheDirectoryThatTakesNoFile(t *testing.T) {
 	good := t.TempDir()
 	missing, file := filepath.Join(t.TempDir(), "missing"), filepath.Join(t.TempDir(), "file")
 	testkit.Must(t, os.WriteFile(file, nil, 0o600))

@@ -119,7 +119,7 @@ func TestFailedOutputLosesNothing(t *testing.T) {
 		_, err = s.Commit(ctx, taken)
 		wantError(t, "name in use", err, fs.ErrExist)
 		_, err = s.Commit(ctx, filepath.Join(t.TempDir(), "missing", "out"))
-		wantError(t, "missing folder", err, fs.ErrNotExist)
+		wantError(t, "missing directory", err, fs.ErrNotExist)
 		_, err = s.WriteOutput(ctx, brokenWriter{io.ErrClosedPipe})
 		wantError(t, "broken writer", err, io.ErrClosedPipe)
 

@@ -16,7 +16,7 @@ func TestRealFileSystems(t *testing.T) {
 	t.Parallel()
 	records := ordinary(3*mib, 2)
 	inParallel(t, steadyKinds, func(ctx context.Context, t *testing.T, k kind) {
-		small, readOnly, other := testkit.SmallFolder(t, mib), testkit.ReadOnlyFolder(t), testkit.SmallFolder(t, 8*mib)
+		small, readOnly, other := testkit.SmallDirectory(t, mib), testkit.ReadOnlyDirectory(t), testkit.SmallDirectory(t, 8*mib)
 		opts := unsafesort.Options{Partitions: 2, Memory: mib, Codec: partfile.None, TempDir: other}
 		s := k.fillUnder(ctx, t, opts, records)
 		for dir, want := range map[string]error{small: unix.ENOSPC, readOnly: unix.EROFS} {
@@ -45,7 +45,7 @@ func TestPassesGiveDiskBack(t *testing.T) {
 		records[i] = record{Key: noise[i:][:10], Value: noise[:200<<10]}
 	}
 	const limit = 20 * mib
-	s := sorting.fill(t, unsafesort.Options{Memory: mib, MaxDisk: limit, TempDir: testkit.SmallFolder(t, 21*mib)}, records)
+	s := sorting.fill(t, unsafesort.Options{Memory: mib, MaxDisk: limit, TempDir: testkit.SmallDirectory(t, 21*mib)}, records)
 	testkit.Must(t, check(s.All(t.Context()), sorting.model(records)))
 	if stats := s.Stats(); stats.SpilledBytes <= limit {
 		t.Errorf("the passes were too few to tell: %+v", stats)

@@ -26,7 +26,7 @@ type Event struct {
 	Start    time.Time
 	Duration time.Duration
 	Bytes    int64  // written to disk or to the output, or waited for
-	Path     string // the folder of a spill or merge pass, or the prefix of a commit
+	Path     string // the directory of a spill or merge pass, or the prefix of a commit
 	Err      error  // nil unless the step has failed
 }
 
@@ -35,8 +35,8 @@ type EventKind string
 
 // The kinds of event.
 const (
-	// EventSpill is records written from memory to disk. Each folder that refuses a spill or a merge pass
-	// has an event of its own, with its Err, also when another folder then takes it.
+	// EventSpill is records written from memory to disk. Each directory that refuses a spill or a merge pass
+	// has an event of its own, with its Err, also when another directory then takes it.
 	EventSpill EventKind = "spill"
 	// EventMergePass is runs on disk merged into one. A pass over all runs can take several of these.
 	EventMergePass EventKind = "merge pass"

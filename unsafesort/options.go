@@ -27,7 +27,7 @@ type Options struct {
 	// whose files are memory.
 	TempDir string
 	// Disk, in place of TempDir, gives spills a limit that is shared with other sorters, several
-	// folders or encryption.
+	// directories or encryption.
 	Disk *spilldisk.Disk
 	// MaxDisk caps the bytes that this sorter's spill files hold at one time. 0 means no cap.
 	MaxDisk int64

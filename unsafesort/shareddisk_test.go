@@ -32,7 +32,7 @@ func newDisk(t *testing.T, opts spilldisk.Options) *spilldisk.Disk {
 }
 
 func TestScenariosOnACrampedEncryptedDisk(t *testing.T) {
-	dirs := testkit.CrampedFolders(t, 900<<10)
+	dirs := testkit.CrampedDirectories(t, 900<<10)
 	for i := range uint64(testkit.Size(10, 2)) {
 		t.Run(strconv.FormatUint(i, 10), func(t *testing.T) {
 			random := testkit.Rand(2000 + i)
@@ -46,7 +46,7 @@ func TestScenariosOnACrampedEncryptedDisk(t *testing.T) {
 
 func TestSortersShareACrampedEncryptedDisk(t *testing.T) {
 	t.Parallel()
-	dirs := []string{testkit.SmallFolder(t, 900<<10), t.TempDir()}
+	dirs := []string{testkit.SmallDirectory(t, 900<<10), t.TempDir()}
 	disk, records := newDisk(t, spilldisk.Options{Dirs: dirs, Encrypt: true}), ordinary(3*mib, 2)
 	var group errgroup.Group
 	var events [3]recorder
@@ -63,13 +63,13 @@ func TestSortersShareACrampedEncryptedDisk(t *testing.T) {
 		}
 	}
 	if spilled[dirs[0]] > 2*mib || spilled[dirs[1]] < 3*mib || !refused[dirs[0]] || refused[dirs[1]] {
-		t.Errorf("the bytes that went to each folder are %v, and the refusals %v", spilled, refused)
+		t.Errorf("the bytes that went to each directory are %v, and the refusals %v", spilled, refused)
 	}
 }
 
-func TestEveryFolderIsFull(t *testing.T) {
+func TestEveryDirectoryIsFull(t *testing.T) {
 	t.Parallel()
-	disk := newDisk(t, spilldisk.Options{Dirs: []string{testkit.SmallFolder(t, mib), testkit.SmallFolder(t, mib)}, Encrypt: true})
+	disk := newDisk(t, spilldisk.Options{Dirs: []string{testkit.SmallDirectory(t, mib), testkit.SmallDirectory(t, mib)}, Encrypt: true})
 	s := sorting.fill(t, unsafesort.Options{Memory: mib, Disk: disk}, nil)
 	wantError(t, "Add", addAll(s, ordinary(4*mib, 1)), syscall.ENOSPC)
 	if stats := disk.Stats(); stats.Used != 0 || stats.Peak < mib {
@@ -98,7 +98,7 @@ func TestSpaceGoesBackToTheDiskBehindAReader(t *testing.T) {
 	if testkit.Portable {
 		t.Skip("the fallback punches no holes")
 	}
-	disk := newDisk(t, spilldisk.Options{Dirs: []string{testkit.SmallFolder(t, 8*mib)}, Encrypt: true})
+	disk := newDisk(t, spilldisk.Options{Dirs: []string{testkit.SmallDirectory(t, 8*mib)}, Encrypt: true})
 	s := sorting.fill(t, unsafesort.Options{Memory: 2 * mib, Disk: disk, ReadOnce: true}, ordinary(6*mib, 1))
 	var last int64
 	for _, err := range s.All(t.Context()) {
@@ -138,7 +138,7 @@ func TestASpillForThePoolThatFailsLeavesNothingWithoutHoles(t *testing.T) {
 		return nil
 	})
 	for _, encrypt := range []bool{false, true} {
-		dir, records := testkit.SmallFolder(t, mib), ordinary(2*mib, 1)
+		dir, records := testkit.SmallDirectory(t, mib), ordinary(2*mib, 1)
 		disk := newDisk(t, spilldisk.Options{Dirs: []string{dir}, Encrypt: encrypt})
 		opts := unsafesort.Options{Pool: shared(t, 4*mib).Pool, Disk: disk}
 		idle := sorting.fillUnder(ctx, t, opts, records)

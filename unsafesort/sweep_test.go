@@ -233,7 +233,7 @@ func TestOurOwnPanicInASpillIsAnError(t *testing.T) {
 // childWorkload has a workload's index, a site and the call at which the child kills itself.
 const childWorkload = "UNSAFESORT_TEST_WORKLOAD"
 
-const childSmallFolder = "UNSAFESORT_TEST_SMALL_FOLDER"
+const childSmallDirectory = "UNSAFESORT_TEST_SMALL_DIRECTORY"
 
 func commitWorkloadAsChild(prefix, plan string) error {
 	var index int
@@ -241,7 +241,7 @@ func commitWorkloadAsChild(prefix, plan string) error {
 	if _, err := fmt.Sscan(plan, &index, &tr.site, &tr.at); err != nil {
 		return err
 	}
-	w := preparedWorkload{workload: workloads[index], records: workloads[index].input.records(), smallFolder: os.Getenv(childSmallFolder)}
+	w := preparedWorkload{workload: workloads[index], records: workloads[index].input.records(), smallDirectory: os.Getenv(childSmallDirectory)}
 	a := attempt{preparedWorkload: w, trap: tr, dir: filepath.Dir(prefix)}
 	ctx := sys.WithHook(background, tr.hook)
 	if err := a.open(ctx, 4); err != nil {
@@ -279,7 +279,7 @@ func TestKillWhileWorkOverlaps(t *testing.T) {
 func (w preparedWorkload) killAt(t *testing.T, plan string) {
 	a := attempt{dir: t.TempDir()}
 	defer os.RemoveAll(a.dir) // a long run would otherwise keep every output until its end
-	child := startChildWith(t, a.prefix(), childWorkload+"="+plan, childSmallFolder+"="+w.smallFolder)
+	child := startChildWith(t, a.prefix(), childWorkload+"="+plan, childSmallDirectory+"="+w.smallDirectory)
 	killed := child.Wait() != nil
 	if child.ProcessState.ExitCode() > 1 {
 		t.Fatalf("%s: %v", plan, child.ProcessState)
@@ -297,6 +297,6 @@ func (w preparedWorkload) killAt(t *testing.T, plan string) {
 	}
 	wantNoStrayFile(t, a.dir, plan)
 	if w.onDisk {
-		wantNoStrayFile(t, w.smallFolder, plan)
+		wantNoStrayFile(t, w.smallDirectory, plan)
 	}
 }

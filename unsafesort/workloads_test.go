@@ -129,7 +129,7 @@ type workload struct {
 	spills bool // it is meant to
 	// shares makes opts.Memory the limit of a pool. A fault in a spill for another user goes unreported.
 	shares bool
-	// onDisk spills to an encrypted disk of two folders, of which one fills up, and has an observer.
+	// onDisk spills to an encrypted disk of two directories, of which one fills up, and has an observer.
 	onDisk bool
 }
 
@@ -202,8 +202,8 @@ func (source recordSource) records() []record {
 // A preparedWorkload has its input, and the result that it must give.
 type preparedWorkload struct {
 	workload
-	records, want []record
-	smallFolder   string // empty unless the workload is onDisk
+	records, want  []record
+	smallDirectory string // empty unless the workload is onDisk
 }
 
 func (w workload) prepare(t *testing.T) preparedWorkload {
@@ -214,7 +214,7 @@ func (w workload) prepare(t *testing.T) preparedWorkload {
 	})
 	prepared := preparedWorkload{workload: w, records: records, want: want}
 	if w.onDisk {
-		prepared.smallFolder = testkit.CrampedFolders(t, 900<<10)[0]
+		prepared.smallDirectory = testkit.CrampedDirectories(t, 900<<10)[0]
 	}
 	return prepared
 }
@@ -236,7 +236,7 @@ func (a *attempt) open(ctx context.Context, workers int) (err error) {
 	opts.Partitions = workloadPartitions
 	opts.Workers = workers
 	if a.onDisk {
-		a.disk, err = spilldisk.New(spilldisk.Options{Dirs: []string{a.smallFolder, a.dir}, Encrypt: true})
+		a.disk, err = spilldisk.New(spilldisk.Options{Dirs: []string{a.smallDirectory, a.dir}, Encrypt: true})
 		if err != nil {
 			return err
 		}

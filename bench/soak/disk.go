@@ -9,18 +9,18 @@ import (
 	"github.com/tungsort/tungsort/spilldisk"
 )
 
-// smallFolder is less than one large task spills.
-const smallFolder = 8 << 20
+// smallDirectory is less than one large task spills.
+const smallDirectory = 8 << 20
 
-// makeDisk makes an encrypted disk of the soak's own folder and a small file system.
+// makeDisk makes an encrypted disk of the soak's own directory and a small file system.
 func (s *soak) makeDisk(out io.Writer) (remove func(), err error) {
 	small, err := os.MkdirTemp("", "tungsort-soak-small-")
 	if err != nil {
 		return nil, err
 	}
-	unmount, err := testkit.MountTmpfs(small, smallFolder, false)
+	unmount, err := testkit.MountTmpfs(small, smallDirectory, false)
 	if err != nil {
-		fmt.Fprintf(out, "no folder will fill up: %v\n", err)
+		fmt.Fprintf(out, "no directory will fill up: %v\n", err)
 		unmount = func() error { return nil }
 	}
 	remove = func() {
@@ -34,7 +34,7 @@ func (s *soak) makeDisk(out io.Writer) (remove func(), err error) {
 	return remove, err
 }
 
-// spillPlace gives half of the tasks the shared disk, and the others a plain folder.
+// spillPlace gives half of the tasks the shared disk, and the others a plain directory.
 func (t task) spillPlace() (tempDir string, disk *spilldisk.Disk) {
 	if t.IntN(2) == 0 {
 		return "", t.disk

@@ -1,5 +1,5 @@
 // Command soak runs sorters and writers of every kind on one small pool, on Linux, and verifies each
-// result. Half of them spill to one encrypted disk, of which a folder keeps filling up. It fails
+// result. Half of them spill to one encrypted disk, of which a directory keeps filling up. It fails
 // unless RSS, descriptors, mappings and goroutines stay flat.
 //
 //	go run -C bench ./soak -time 15m

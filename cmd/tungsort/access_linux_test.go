@@ -46,7 +46,7 @@ func TestReplacedFileKeepsItsOwners(t *testing.T) {
 				t.Skip("this needs root:", err)
 			}
 			cmd := process(t, "sort", "-o", "f", "f")
-			cmd.Path = "/proc/self/exe" // The test binary's folder is closed to other users.
+			cmd.Path = "/proc/self/exe" // The test binary's directory is closed to other users.
 			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: c.by}
 			said, err := cmd.CombinedOutput()
 			if got := accessOf(t, "f"); err != nil || got != c.want || readFile(t, "f") != "a\nb\n" {

@@ -38,9 +38,9 @@ func procName(file *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Ge
 
 func TestDescriptorIsWrittenInPlace(t *testing.T) {
 	t.Chdir(t.TempDir())
-	testkit.Must(t, os.Symlink("/dev/fd", "folder"))
-	testkit.Must(t, os.Symlink("folder/3", "link"))
-	for _, name := range []string{"/dev/fd/3", "/dev/stderr", "/proc/self/fd/3", "/proc/thread-self/fd/3", "link", "folder/../fd/3"} {
+	testkit.Must(t, os.Symlink("/dev/fd", "directory"))
+	testkit.Must(t, os.Symlink("directory/3", "link"))
+	for _, name := range []string{"/dev/fd/3", "/dev/stderr", "/proc/self/fd/3", "/proc/thread-self/fd/3", "link", "directory/../fd/3"} {
 		for flag, want := range map[int]string{os.O_APPEND: "0123456789a\nb\n!", 0: "01a\nb\n!789"} {
 			log := openLog(t, os.O_WRONLY|flag)
 			testkit.Must(t, sortOnto(t, name, log))
@@ -78,7 +78,7 @@ func TestDescriptorOfADeletedFile(t *testing.T) {
 	testkit.Must(t, sortOnto(t, "/dev/fd/3", log))
 	testkit.Must(t, sortOnto(t, procName(log), nil))
 	if got, left := readFile(t, procName(log)), testkit.Names(t, "."); got != "0123456789a\nb\na\nb\n" || len(left) > 0 {
-		t.Errorf("the file holds %q, and the folder %q", got, left)
+		t.Errorf("the file holds %q, and the directory %q", got, left)
 	}
 }
 

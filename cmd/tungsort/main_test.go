@@ -74,7 +74,7 @@ func readFile(t *testing.T, name string) string {
 
 type files map[string]string
 
-// A scenario is one run in a folder that holds files. Its args are split at spaces.
+// A scenario is one run in a directory that holds files. Its args are split at spaces.
 type scenario struct {
 	name   string
 	args   string
@@ -94,7 +94,7 @@ func play(t *testing.T, scenarios []scenario) {
 			}
 			s.check(t, tungsort(t, s.stdin, strings.Fields(s.args)...))
 			if left := testkit.Names(t, "."); len(left) != len(s.files) {
-				t.Errorf("the folder holds %q", left)
+				t.Errorf("the directory holds %q", left)
 			}
 		})
 	}

@@ -26,17 +26,17 @@ func TestShuffleLeavesAUsersFilesAlone(t *testing.T) {
 	}
 	succeed(t, "1\n", strings.Fields("shuffle -p 2 -o iris --force")...)
 	if got := testkit.Names(t, "."); !slices.Equal(got, []string{"iris.checksum.CRC32", "iris.data", "iris.index"}) {
-		t.Errorf("the folder holds %q", got)
+		t.Errorf("the directory holds %q", got)
 	}
 }
 
 func TestCommandsUnderAStrangersLock(t *testing.T) {
 	t.Chdir(t.TempDir())
 	succeed(t, "1\n", strings.Fields("shuffle -p 1 -o old")...)
-	folder, err := os.Open(".")
+	directory, err := os.Open(".")
 	testkit.Must(t, err)
-	defer folder.Close()
-	testkit.Must(t, unix.Flock(int(folder.Fd()), unix.LOCK_EX))
+	defer directory.Close()
+	testkit.Must(t, unix.Flock(int(directory.Fd()), unix.LOCK_EX))
 
 	synctest.Test(t, func(t *testing.T) {
 		(&scenario{want: "1\n"}).check(t, tungsort(t, "", "cat", "old"))
@@ -46,7 +46,7 @@ func TestCommandsUnderAStrangersLock(t *testing.T) {
 		gaveUp := scenario{status: exitFailure, says: []string{"gave up waiting for the lock on .", "flock"}}
 		gaveUp.check(t, tungsort(t, "2\n", shuffle...))
 
-		time.AfterFunc(3*time.Second, func() { folder.Close() })
+		time.AfterFunc(3*time.Second, func() { directory.Close() })
 		waited := scenario{says: []string{"waiting for another program"}}
 		waited.check(t, tungsort(t, "2\n", shuffle...))
 	})

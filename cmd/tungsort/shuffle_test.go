@@ -18,7 +18,7 @@ func shuffle(t *testing.T, stdin, args string) {
 	succeed(t, stdin, strings.Fields("shuffle "+args)...)
 }
 
-// expect runs scenarios in the current folder, one after another.
+// expect runs scenarios in the current directory, one after another.
 func expect(t *testing.T, scenarios ...scenario) {
 	t.Helper()
 	for _, s := range scenarios {

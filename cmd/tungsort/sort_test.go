@@ -28,8 +28,8 @@ func TestSortLines(t *testing.T) {
 		{name: "points that cannot", args: "sort --format csv -k n:num", stdin: "n;x\n0.125;a\n4.175;b\n", want: "n;x\n0.125;a\n4.175;b\n"},
 		{name: "quiet", args: `sort -q -d \t -k 2`, stdin: "b\n", want: "b\n"},
 		{name: "no such input", args: "sort a b\x1b -o out", files: files{"a": "x\n"}, status: exitFailure, says: []string{`b\x1b`}},
-		{name: "folder as input", args: "sort .", status: exitFailure, says: []string{"is a folder"}},
-		{name: "no such output folder", args: "sort -o no/out", status: exitFailure, says: []string{"no/out"}},
+		{name: "directory as input", args: "sort .", status: exitFailure, says: []string{"is a directory"}},
+		{name: "no such output directory", args: "sort -o no/out", status: exitFailure, says: []string{"no/out"}},
 		{name: "not gzip", args: "sort a.gz", files: files{"a.gz": "plain text, really\n"}, status: exitFailure, says: []string{"a.gz", "gzip"}},
 	})
 }
@@ -193,6 +193,6 @@ func TestFailuresDeepInTheInput(t *testing.T) {
 		{name: "earliest bad cell", args: "sort --format csv -k shop:num --workers 4", stdin: table + "first\n" + table + "\"open",
 			status: exitFailure, says: []string{fmt.Sprintf("line %d:", 2*len(all)+2), `"first"`}},
 		{name: "disk cap", args: "sort -m 1M --max-disk 100K -o out", stdin: table, status: exitFailure, says: []string{"--max-disk"}},
-		{name: "no such spill folder", args: "sort -m 1M -T nowhere", stdin: table, status: exitFailure, says: []string{"nowhere"}},
+		{name: "no such spill directory", args: "sort -m 1M -T nowhere", stdin: table, status: exitFailure, says: []string{"nowhere"}},
 	})
 }

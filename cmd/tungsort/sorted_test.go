@@ -20,7 +20,7 @@ type jobStats struct {
 }
 
 // withStats returns the output and the statistics of a run that must not fail. It is quiet, since the
-// temporary folder may be a tmpfs, of which a spill warns.
+// temporary directory may be a tmpfs, of which a spill warns.
 func withStats(t *testing.T, stdin string, args ...string) (stdout string, stats jobStats) {
 	t.Helper()
 	got := tungsort(t, stdin, append(args, "--stats", "-q")...)

@@ -33,7 +33,7 @@ func (f flagSet) spills(a *app, opts *unsafesort.Options) {
 		case len(disk.Dirs) > 1 || disk.Encrypt:
 			disk.Limit = opts.MaxDisk
 			opts.Disk, err = spilldisk.New(disk)
-			a.started = a.started || err != nil // the folder is at fault, and not the usage
+			a.started = a.started || err != nil // the directory is at fault, and not the usage
 		case len(disk.Dirs) == 1: // it is not checked, since a job that fits in memory does not need it
 			opts.TempDir = disk.Dirs[0]
 		}
@@ -41,7 +41,7 @@ func (f flagSet) spills(a *app, opts *unsafesort.Options) {
 	}
 }
 
-// tmpfsWatch warns of the first spill to a folder whose files are memory.
+// tmpfsWatch warns of the first spill to a directory whose files are memory.
 type tmpfsWatch struct {
 	warn func(message string)
 
@@ -63,7 +63,7 @@ func (w *tmpfsWatch) Observe(_ context.Context, e unsafesort.Event) {
 	w.checked[e.Path] = true
 	w.warned = sys.InMemory(e.Path)
 	if w.warned {
-		w.warn(fmt.Sprintf("%s is a tmpfs, so spilling to it frees no memory; name a folder on a disk with -T", e.Path))
+		w.warn(fmt.Sprintf("%s is a tmpfs, so spilling to it frees no memory; name a directory on a disk with -T", e.Path))
 	}
 }
 

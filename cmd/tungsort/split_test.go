@@ -13,7 +13,7 @@ import (
 	"github.com/tungsort/tungsort/internal/testkit"
 )
 
-// filesBelow returns the files under the current folder. A folder that is empty counts as one, with a / after it.
+// filesBelow returns the files under the current directory. A directory that is empty counts as one, with a / after it.
 func filesBelow(t *testing.T) files {
 	found := files{}
 	testkit.Must(t, fs.WalkDir(os.DirFS("."), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -53,7 +53,7 @@ func TestSplit(t *testing.T) {
 
 		{scenario{name: "a later file exists", args: csv + "-k k -o {}.csv", stdin: table, files: files{"b.csv": "precious"},
 			status: exitFailure, says: []string{"b.csv exists", "--force"}}, files{"b.csv": "precious"}},
-		{scenario{name: "a file where a folder must be", args: csv + "-k k --force -o {}/rows.csv", stdin: table, files: files{"b": "precious"},
+		{scenario{name: "a file where a directory must be", args: csv + "-k k --force -o {}/rows.csv", stdin: table, files: files{"b": "precious"},
 			status: exitFailure, says: []string{"b"}}, files{"b": "precious"}},
 		{scenario{name: "a name that is too long", args: "split -k 1 -o out/{}" + strings.Repeat("x", 100), stdin: "a\n" + strings.Repeat("b", 200),
 			status: exitFailure, says: []string{"bbb"}}, files{}},
@@ -61,7 +61,7 @@ func TestSplit(t *testing.T) {
 		{scenario{name: "Parquet", args: csv + "-k k -o out/{}.parquet", stdin: table, status: exitFailure, says: []string{"Parquet"}}, files{}},
 		{scenario{name: "no hole", args: "split -k 1 -o out", status: exitUsage, says: []string{"{}"}}, files{}},
 		{scenario{name: "too many holes", args: "split -k 1 -o {}{}", status: exitUsage, says: []string{"one for each"}}, files{}},
-		{scenario{name: "folders alone", args: "split -k 1 -o {}/", status: exitUsage, says: []string{"folders"}}, files{}},
+		{scenario{name: "directories alone", args: "split -k 1 -o {}/", status: exitUsage, says: []string{"directories"}}, files{}},
 		{scenario{name: "no key", args: "split -o {}", status: exitUsage, says: []string{"-k COL"}}, files{}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

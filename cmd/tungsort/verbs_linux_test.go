@@ -53,14 +53,14 @@ func TestASplitThatCannotNameAFileLosesNoRow(t *testing.T) {
 	testkit.Must(t, os.Mkdir("a", 0o700))
 	writeFile(t, "a/d.csv", table)
 
-	testkit.Must(t, os.Symlink(testkit.ReadOnlyFolder(t), "b"))
+	testkit.Must(t, os.Symlink(testkit.ReadOnlyDirectory(t), "b"))
 	expect(t, scenario{args: args, status: exitFailure, says: []string{"read-only"}})
 	if got := readFile(t, "a/d.csv"); got != table || len(testkit.Names(t, ".")) != 2 {
 		t.Errorf("the input holds %q, beside %q", got, testkit.Names(t, "."))
 	}
 
 	testkit.Must(t, os.Remove("b"))
-	testkit.Must(t, os.Symlink(testkit.SmallFolder(t, 1<<20), "b")) // No file can be renamed into it.
+	testkit.Must(t, os.Symlink(testkit.SmallDirectory(t, 1<<20), "b")) // No file can be renamed into it.
 	expect(t, scenario{args: args, status: exitFailure, says: []string{"kept in", ".tungsort-"}})
 	kept, err := filepath.Glob(".tungsort-*/*")
 	if err != nil || len(kept) != 1 || readFile(t, "a/d.csv")+readFile(t, kept[0]) != "k\na\nk\nb\n" {

@@ -16,7 +16,7 @@ type Resources struct {
 	Memory int64
 	// TempDir holds the spill files. Empty means [os.TempDir].
 	TempDir string
-	// Disk, in place of TempDir, gives the spills one limit, several folders or encryption.
+	// Disk, in place of TempDir, gives the spills one limit, several directories or encryption.
 	Disk *spilldisk.Disk
 	// Observer hears of each sort's spills, merge passes and waits for memory.
 	Observer unsafesort.Observer

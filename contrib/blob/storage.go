@@ -50,7 +50,7 @@ func New(bucket *blob.Bucket, prefix string, opts Options) (shuffle.Storage, err
 	case !utf8.ValidString(prefix):
 		return nil, fmt.Errorf("the prefix %q is not UTF-8", prefix)
 	case !isListable(prefix):
-		return nil, fmt.Errorf(`the prefix %q must be like "jobs/17/": no slash first, and no "//", folder ".", "../" or control character`, prefix)
+		return nil, fmt.Errorf(`the prefix %q must be like "jobs/17/": no slash first, and no "//", directory ".", "../" or control character`, prefix)
 	case partSize < minPartSize || partSize > math.MaxInt32:
 		return nil, fmt.Errorf("option PartSize is %d, and must be at least 5 MiB and under 2 GiB", partSize)
 	}

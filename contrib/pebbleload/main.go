@@ -71,7 +71,7 @@ func addLines(s *sorter, in io.Reader) error {
 	return lines.Err()
 }
 
-// ingest writes the tables inside the database's folder, so that Pebble can link them and need not copy.
+// ingest writes the tables inside the database's directory, so that Pebble can link them and need not copy.
 func ingest(ctx context.Context, db *pebble.DB, dir string, s *sorter, bounds [][]byte) error {
 	staging, err := os.MkdirTemp(dir, "staging")
 	if err != nil {

@@ -1,8 +1,8 @@
-// Package disk is the only code that writes temporary files. It chooses their folders, counts their
+// Package disk is the only code that writes temporary files. It chooses their directories, counts their
 // bytes against the limits, and encrypts them.
 //
-// A [Disk] is folders and a limit, which many sorters may share. Each sorter has a [Space] on it, and
-// writes through [Files], which appends to one [File] in each folder.
+// A [Disk] is directories and a limit, which many sorters may share. Each sorter has a [Space] on it, and
+// writes through [Files], which appends to one [File] in each directory.
 package disk
 
 import (
@@ -17,8 +17,8 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// shunFor is how long a folder that has failed is tried only after all others.
-const shunFor = 10 * time.Second
+// avoidFor is how long a directory that has failed is tried only after all others.
+const avoidFor = 10 * time.Second
 
 // A Disk is safe for concurrent use.
 type Disk struct {
@@ -29,17 +29,17 @@ type Disk struct {
 
 	mu         sync.Mutex // guards the rest, and no other lock is taken under it
 	used, peak int64
-	turn       int         // the folder that comes first for the next writer
-	failedAt   []time.Time // for each folder; nil until one has failed
+	turn       int         // the directory that comes first for the next writer
+	failedAt   []time.Time // for each directory; nil until one has failed
 }
 
-// Private is one sorter's disk, of one folder that nobody has checked. An empty dir means sys.TempDir.
+// Private is one sorter's disk, of one directory that nobody has checked. An empty dir means sys.TempDir.
 func Private(dir string) *Disk { return &Disk{dirs: []string{dir}, create: sys.CreateScratch} }
 
 // ForOutput is like Private, for files that File.Detach will hand to a commit.
 func ForOutput(dir string) *Disk { return &Disk{dirs: []string{dir}, create: sys.CreatePending} }
 
-// New returns a disk to share, after making a file in each of its folders.
+// New returns a disk to share, after making a file in each of its directories.
 func New(ctx context.Context, dirs []string, limit int64, encrypt bool) (*Disk, error) {
 	if limit < 0 {
 		return nil, fmt.Errorf("option Limit is negative: %d", limit)
@@ -55,14 +55,14 @@ func New(ctx context.Context, dirs []string, limit int64, encrypt bool) (*Disk, 
 	d := &Disk{dirs: slices.Clone(dirs), limit: limit, encrypt: encrypt, create: sys.CreateScratch}
 	for _, dir := range d.dirs {
 		if dir == "" {
-			return nil, errors.New("a spill folder's name is empty")
+			return nil, errors.New("a spill directory's name is empty")
 		}
 		file, err := d.create(ctx, dir)
 		if err == nil {
 			err = file.Close()
 		}
 		if err != nil {
-			return nil, fmt.Errorf("spill folder %s takes no file: %w", dir, err)
+			return nil, fmt.Errorf("spill directory %s takes no file: %w", dir, err)
 		}
 	}
 	return d, nil
@@ -98,44 +98,44 @@ func (d *Disk) hold(bytes int64) error {
 	return nil
 }
 
-// nextTurn spreads writers over the folders.
-func (d *Disk) nextTurn() (folder int) {
+// nextTurn spreads writers over the directories.
+func (d *Disk) nextTurn() (directory int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	folder = d.turn
+	directory = d.turn
 	d.turn = (d.turn + 1) % len(d.dirs)
-	return folder
+	return directory
 }
 
-// choose returns the folder from first on that has not been tried, and prefers one that has not failed lately.
-func (d *Disk) choose(first int, tried []int) (folder int) {
+// choose returns the directory from first on that has not been tried, and prefers one that has not failed lately.
+func (d *Disk) choose(first int, tried []int) (directory int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	chosen := -1
 	for i := range d.dirs {
-		folder = (first + i) % len(d.dirs)
+		directory = (first + i) % len(d.dirs)
 		switch {
-		case slices.Contains(tried, folder):
-		case d.failedAt == nil || time.Since(d.failedAt[folder]) > shunFor:
-			return folder
+		case slices.Contains(tried, directory):
+		case d.failedAt == nil || time.Since(d.failedAt[directory]) > avoidFor:
+			return directory
 		case chosen < 0:
-			chosen = folder
+			chosen = directory
 		}
 	}
 	return chosen
 }
 
-func (d *Disk) noteFailure(folder int) {
+func (d *Disk) noteFailure(directory int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.failedAt == nil {
 		d.failedAt = make([]time.Time, len(d.dirs))
 	}
-	d.failedAt[folder] = time.Now()
+	d.failedAt[directory] = time.Now()
 }
 
-func (d *Disk) dir(folder int) string {
-	if dir := d.dirs[folder]; dir != "" {
+func (d *Disk) dir(directory int) string {
+	if dir := d.dirs[directory]; dir != "" {
 		return dir
 	}
 	return sys.TempDir()

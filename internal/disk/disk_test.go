@@ -54,13 +54,13 @@ func (k kept) check(t *rapid.T) {
 
 var errGaveUp = errors.New("the writer gave up")
 
-// Writes fail, are given up, pass a limit, use up their key and are retried in other folders. What was kept
+// Writes fail, are given up, pass a limit, use up their key and are retried in other directories. What was kept
 // reads back whole, and all space goes back.
 func TestWritesAgreeWithModel(t *testing.T) {
 	dirs := []string{t.TempDir(), t.TempDir()}
 	rapid.Check(t, func(t *rapid.T) {
 		limit := rapid.SampledFrom([]int64{0, 400 << 10}).Draw(t, "limit")
-		d, err := New(context.Background(), dirs[:rapid.IntRange(1, 2).Draw(t, "folders")], limit, rapid.IntRange(0, 3).Draw(t, "encrypt") > 0)
+		d, err := New(context.Background(), dirs[:rapid.IntRange(1, 2).Draw(t, "directories")], limit, rapid.IntRange(0, 3).Draw(t, "encrypt") > 0)
 		testkit.Must(t, err)
 		failIn, punches := 0, rapid.Bool().Draw(t, "punches")
 		ctx, leaks := testkit.LeaksUnder(sys.WithHook(context.Background(), func(call sys.Call) error {
@@ -245,7 +245,7 @@ func TestAKeyIsReplacedAtItsLimit(t *testing.T) {
 	}
 }
 
-func TestRunsTakeTurnsAndShunAFolderThatHasFailed(t *testing.T) {
+func TestRunsTakeTurnsAndAvoidADirectoryThatHasFailed(t *testing.T) {
 	dirs := []string{t.TempDir(), t.TempDir(), t.TempDir()}
 	d, err := New(t.Context(), dirs, 0, false)
 	testkit.Must(t, err)
@@ -259,18 +259,18 @@ func TestRunsTakeTurnsAndShunAFolderThatHasFailed(t *testing.T) {
 	}), 0)
 	defer s.Close()
 	var files Files
-	folders := func(runs int) (order string) {
+	directories := func(runs int) (order string) {
 		for range runs {
-			order += string(rune('a' + writeRun(t, s, &files, noise[:100]).folder))
+			order += string(rune('a' + writeRun(t, s, &files, noise[:100]).directory))
 		}
 		return order
 	}
-	before := folders(3)
+	before := directories(3)
 	broken = dirs[1]
-	during := folders(6)
+	during := directories(6)
 	broken = ""
-	d.failedAt[1] = d.failedAt[1].Add(-2 * shunFor)
-	if after := folders(3); before != "abc" || during != "accacc" || after != "abc" || failures != 1 {
+	d.failedAt[1] = d.failedAt[1].Add(-2 * avoidFor)
+	if after := directories(3); before != "abc" || during != "accacc" || after != "abc" || failures != 1 {
 		t.Errorf("runs went to %s, then %s with %d failures, then %s", before, during, failures, after)
 	}
 }

@@ -14,13 +14,13 @@ const runSector = 4096
 // bytes that were appended, whatever encryption adds to them. One goroutine at a time appends or
 // reserves, while others write what it has reserved, read and discard.
 type File struct {
-	space   *Space
-	folder  int
-	stripes []*sys.File // each is nil until its first bytes
-	seal    *seal       // nil unless the file is encrypted
-	end     int64
-	failed  atomic.Bool // the file system has refused a part of the current write
-	torn    bool        // a write that was taken back may have left bytes after the end
+	space     *Space
+	directory int
+	stripes   []*sys.File // each is nil until its first bytes
+	seal      *seal       // nil unless the file is encrypted
+	end       int64
+	failed    atomic.Bool // the file system has refused a part of the current write
+	torn      bool        // a write that was taken back may have left bytes after the end
 }
 
 // End is where the next bytes go.

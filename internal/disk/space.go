@@ -52,8 +52,8 @@ func (s *Space) unhold(bytes int64) {
 }
 
 // newFile prepares a file, which is created for its first bytes.
-func (s *Space) newFile(folder, sector int) *File {
-	f := &File{space: s, folder: folder, stripes: make([]*sys.File, s.Stripes)}
+func (s *Space) newFile(directory, sector int) *File {
+	f := &File{space: s, directory: directory, stripes: make([]*sys.File, s.Stripes)}
 	if s.disk.encrypt {
 		f.seal = &seal{file: uint32(len(s.files)), sector: int64(sector)}
 	}
@@ -75,21 +75,21 @@ func (s *Space) Close() (err error) {
 
 // Files is the files of one writer in a space. The zero value has none.
 type Files struct {
-	byFolder []*File
-	last     *File // took the latest write
+	byDirectory []*File
+	last        *File // took the latest write
 
-	// Refusals are the folders that failed the latest write before the last one was tried.
+	// Refusals are the directories that failed the latest write before the last one was tried.
 	Refusals []Refusal
 }
 
-// A Refusal is a folder's failure to take a write.
+// A Refusal is a directory's failure to take a write.
 type Refusal struct {
 	Dir string
 	Err error
 }
 
-// WriteRun calls write with a file whose End is aligned. Runs go to the folders in turn. If write succeeds,
-// it must have flushed the file. Otherwise what it has appended is dropped, and if the folder was at
+// WriteRun calls write with a file whose End is aligned. Runs go to the directories in turn. If write succeeds,
+// it must have flushed the file. Otherwise what it has appended is dropped, and if the directory was at
 // fault, it is called again with a file in another.
 func (s *Space) WriteRun(files *Files, write func(*File) error) error {
 	return s.write(files, s.disk.nextTurn(), runSector, func(f *File) error {
@@ -98,12 +98,12 @@ func (s *Space) WriteRun(files *Files, write func(*File) error) error {
 	})
 }
 
-// WriteMore is like WriteRun, but goes on where the last write ended, for as long as that folder works.
+// WriteMore is like WriteRun, but goes on where the last write ended, for as long as that directory works.
 // It suits many small writes, which need no Flush. Nothing may be read until the last of them.
 func (s *Space) WriteMore(files *Files, write func(*File) error) error {
 	var first int
 	if files.last != nil {
-		first = files.last.folder
+		first = files.last.directory
 	} else {
 		first = s.disk.nextTurn()
 	}
@@ -122,9 +122,9 @@ func (s *Space) write(files *Files, first, sector int, write func(*File) error) 
 		if err == nil || !f.failed.Load() {
 			return err
 		}
-		s.disk.noteFailure(f.folder)
-		tried = append(tried, f.folder)
-		refusal := Refusal{s.disk.dir(f.folder), err}
+		s.disk.noteFailure(f.directory)
+		tried = append(tried, f.directory)
+		refusal := Refusal{s.disk.dir(f.directory), err}
 		if failures != nil {
 			err = fmt.Errorf("%w; then %w", failures, err)
 		}
@@ -136,21 +136,21 @@ func (s *Space) write(files *Files, first, sector int, write func(*File) error) 
 	}
 }
 
-func (s *Space) fileIn(files *Files, folder, sector int) *File {
-	for _, f := range files.byFolder {
-		if f.folder == folder {
+func (s *Space) fileIn(files *Files, directory, sector int) *File {
+	for _, f := range files.byDirectory {
+		if f.directory == directory {
 			return f
 		}
 	}
-	f := s.newFile(folder, sector)
-	files.byFolder = append(files.byFolder, f)
+	f := s.newFile(directory, sector)
+	files.byDirectory = append(files.byDirectory, f)
 	return f
 }
 
-// Dir is the folder of the latest write, or empty if there has been none.
+// Dir is the directory of the latest write, or empty if there has been none.
 func (files *Files) Dir() string {
 	if files.last == nil {
 		return ""
 	}
-	return files.last.space.disk.dir(files.last.folder)
+	return files.last.space.disk.dir(files.last.directory)
 }

@@ -50,7 +50,7 @@ func (f *File) grow(offset int64, size int) (err error) {
 		if f.stripes[i] != nil || size == 0 || f.before(offset+int64(size), i) == 0 {
 			continue
 		}
-		if f.stripes[i], err = d.create(f.space.ctx, d.dirs[f.folder]); err != nil {
+		if f.stripes[i], err = d.create(f.space.ctx, d.dirs[f.directory]); err != nil {
 			f.failed.Store(true)
 			return fmt.Errorf("create spill file: %w", err)
 		}

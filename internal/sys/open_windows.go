@@ -15,7 +15,7 @@ func openForReading(path string) (*os.File, error) {
 	const shared = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
 	handle, err := windows.CreateFile(name, windows.GENERIC_READ, shared, nil, windows.OPEN_EXISTING, windows.FILE_ATTRIBUTE_NORMAL, 0)
 	if err != nil {
-		return os.Open(path) // which also knows folders and long paths, and words the error
+		return os.Open(path) // which also knows directories and long paths, and words the error
 	}
 	return os.NewFile(uintptr(handle), path), nil
 }

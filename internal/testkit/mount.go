@@ -2,12 +2,12 @@ package testkit
 
 import "testing"
 
-// SmallFolder returns a folder that is a real file system of that many bytes. It skips the test if it
+// SmallDirectory returns a directory that is a real file system of that many bytes. It skips the test if it
 // cannot mount one.
-func SmallFolder(t testing.TB, size int) string { return tmpfs(t, size, false) }
+func SmallDirectory(t testing.TB, size int) string { return tmpfs(t, size, false) }
 
-// ReadOnlyFolder is like SmallFolder, for a folder that takes no file even from root.
-func ReadOnlyFolder(t testing.TB) string { return tmpfs(t, 1<<20, true) }
+// ReadOnlyDirectory is like SmallDirectory, for a directory that takes no file even from root.
+func ReadOnlyDirectory(t testing.TB) string { return tmpfs(t, 1<<20, true) }
 
 func tmpfs(t testing.TB, size int, readOnly bool) string {
 	dir := t.TempDir()
@@ -19,12 +19,12 @@ func tmpfs(t testing.TB, size int, readOnly bool) string {
 	return dir
 }
 
-// CrampedFolders returns two folders, of which the first fills up after that many bytes. Where it cannot be
+// CrampedDirectories returns two directories, of which the first fills up after that many bytes. Where it cannot be
 // mounted, both are ordinary, so that the test still runs.
-func CrampedFolders(t testing.TB, size int) []string {
+func CrampedDirectories(t testing.TB, size int) []string {
 	small := t.TempDir()
 	if unmount, err := MountTmpfs(small, size, false); err != nil {
-		t.Logf("no folder will fill up: %v", err)
+		t.Logf("no directory will fill up: %v", err)
 	} else {
 		t.Cleanup(func() { Must(t, unmount()) })
 	}

@@ -50,7 +50,7 @@ func (m watched) Run() int {
 
 // Descriptors counts the process's open files, on Linux. Elsewhere it is 0.
 func Descriptors() int {
-	if runtime.GOOS != "linux" { // under Wine, the folder below is another process's
+	if runtime.GOOS != "linux" { // under Wine, the directory below is another process's
 		return 0
 	}
 	entries, _ := os.ReadDir("/proc/self/fd")
@@ -109,7 +109,7 @@ func Must(t TB, err error) {
 	}
 }
 
-// Names lists a folder.
+// Names lists a directory.
 func Names(t TB, dir string) []string {
 	t.Helper()
 	entries, err := os.ReadDir(dir)

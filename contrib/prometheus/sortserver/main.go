@@ -33,7 +33,7 @@ type settings struct {
 func main() {
 	var s settings
 	flag.StringVar(&s.address, "address", "127.0.0.1:8080", "where to listen")
-	flag.StringVar(&s.parent, "dir", os.TempDir(), "folder for spills and outputs, which are removed on exit")
+	flag.StringVar(&s.parent, "dir", os.TempDir(), "directory for spills and outputs, which are removed on exit")
 	flag.Int64Var(&s.memory, "memory", 256<<20, "the pool's limit, in bytes")
 	flag.Int64Var(&s.maxDisk, "max-disk", 16<<30, "the most that all spills hold together, in bytes")
 	flag.Int64Var(&s.maxUpload, "max-upload", 1<<30, "the largest upload, in bytes")

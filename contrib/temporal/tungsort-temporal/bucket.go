@@ -154,7 +154,7 @@ func readJSON[T any](ctx context.Context, bucket *blob.Bucket, key string) (valu
 	return value, nil
 }
 
-// list yields the objects under a prefix, without the empty ones that some tools make to stand for folders.
+// list yields the objects under a prefix, without the empty ones that some tools make to stand for directories.
 func list(ctx context.Context, bucket *blob.Bucket, prefix string) iter.Seq2[*blob.ListObject, error] {
 	return func(yield func(*blob.ListObject, error) bool) {
 		for token, pageSize := blob.FirstPageToken, 1000; len(token) > 0; {
@@ -169,8 +169,8 @@ func list(ctx context.Context, bucket *blob.Bucket, prefix string) iter.Seq2[*bl
 				continue
 			}
 			for _, object := range page {
-				isFolder := object.Size == 0 && strings.HasSuffix(object.Key, "/")
-				if !isFolder && !yield(object, nil) {
+				isDirectory := object.Size == 0 && strings.HasSuffix(object.Key, "/")
+				if !isDirectory && !yield(object, nil) {
 					return
 				}
 			}

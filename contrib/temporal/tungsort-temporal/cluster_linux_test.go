@@ -203,10 +203,10 @@ func (s store) leaveUpload(t *testing.T, key string) {
 	}
 }
 
-func (s store) checkNoUploads(t *testing.T, folder string) {
+func (s store) checkNoUploads(t *testing.T, directory string) {
 	t.Helper()
 	client, bucket := s.s3(t)
-	listing, err := client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: bucket, Prefix: &folder})
+	listing, err := client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: bucket, Prefix: &directory})
 	must(t, err)
 	for _, upload := range listing.Uploads {
 		t.Errorf("an upload of %s is left unfinished", *upload.Key)
@@ -215,8 +215,8 @@ func (s store) checkNoUploads(t *testing.T, folder string) {
 
 // mapOutputs returns the keys of the objects that hold a job's shuffled records. It may be called from
 // any goroutine.
-func (s store) mapOutputs(t *testing.T, folder string, mapID int) (keys []string) {
-	for object, err := range list(t.Context(), s.Bucket, folder) {
+func (s store) mapOutputs(t *testing.T, directory string, mapID int) (keys []string) {
+	for object, err := range list(t.Context(), s.Bucket, directory) {
 		if err != nil {
 			t.Error(err)
 		} else if strings.Contains(object.Key, fmt.Sprintf("/shuffle_0/%d.", mapID)) && strings.HasSuffix(object.Key, ".data") {

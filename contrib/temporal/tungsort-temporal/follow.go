@@ -56,7 +56,7 @@ func await(ctx context.Context, started client.WorkflowRun) (summary, error) {
 		case temporal.IsCanceledError(err):
 			return summary{}, errCancelled
 		case temporal.IsTerminatedError(err):
-			return summary{}, fmt.Errorf("workflow %s was terminated, and nothing was swept: delete the output folder", started.GetID())
+			return summary{}, fmt.Errorf("workflow %s was terminated, and nothing was swept: delete the output directory", started.GetID())
 		case ended:
 			return summary{}, fmt.Errorf("workflow %s: %s", started.GetID(), reason(err))
 		case !isOutage(err):

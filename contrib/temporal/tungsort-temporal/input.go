@@ -118,7 +118,7 @@ type storedReader struct {
 
 func (r *storedReader) Read(p []byte) (int, error) {
 	if r.err == nil {
-		r.err = r.ctx.Err() // which the driver of folders ignores
+		r.err = r.ctx.Err() // which the driver of directories ignores
 	}
 	if r.err == nil && r.body == nil && r.offset < r.object.Size {
 		r.end, r.request = min(r.offset+r.request, r.object.Size), longRead

@@ -20,7 +20,7 @@ const (
 // A place says where a job's objects are. It is all of the job that a task carries through Temporal.
 type place struct {
 	Bucket string // the URL of the output's bucket
-	Output string // a folder, with its slash
+	Output string // a directory, with its slash
 	ID     string // is in the key of every object but the claim and the marker, so no two jobs write the same one
 }
 
@@ -33,7 +33,7 @@ func (p place) splitKey(n int) string  { return fmt.Sprintf("%ssplit-%05d", p.wo
 func (p place) sampleKey(n int) string { return fmt.Sprintf("%ssample-%05d", p.workDir(), n) }
 func (p place) partName(n int) string  { return fmt.Sprintf("part-%05d-%s.txt", n, p.ID) }
 
-// A claim describes a job, and keeps others out of its output folder. It is in the bucket for as long
+// A claim describes a job, and keeps others out of its output directory. It is in the bucket for as long
 // as the job's tasks may write there.
 type claim struct {
 	Version     int

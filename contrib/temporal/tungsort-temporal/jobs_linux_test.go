@@ -23,7 +23,7 @@ import (
 	"github.com/tungsort/tungsort/internal/testkit"
 )
 
-// A site is the servers, and a folder of the bucket for one test.
+// A site is the servers, and a directory of the bucket for one test.
 type site struct {
 	serviceOptions
 	store
@@ -308,7 +308,7 @@ func testSizeOfHistory(t *testing.T, s site) {
 	poller.RegisterWorkflowWithOptions(runJob, workflow.RegisterOptions{Name: workflowName})
 	must(t, poller.Start())
 	defer poller.Stop()
-	p := place{Bucket: strings.Repeat("b", maxURL), Output: strings.Repeat("o", maxFolder), ID: strings.Repeat("i", 16)}
+	p := place{Bucket: strings.Repeat("b", maxURL), Output: strings.Repeat("o", maxDirectory), ID: strings.Repeat("i", 16)}
 	started, err := c.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{TaskQueue: s.queue}, workflowName, order{Place: p, Maps: tasks / 2, TaskTimeout: time.Hour})
 	must(t, err)
 	must(t, started.Get(t.Context(), nil))

@@ -24,13 +24,13 @@ type listing struct {
 	strays  []string // are named like parts, and the marker beside them does not list them
 }
 
-// listInputs finds the object named input, and those in the folder of that name.
+// listInputs finds the object named input, and those in the directory of that name.
 func listInputs(ctx context.Context, bucket *blob.Bucket, input string) (listing, error) {
 	var l listing
 	var markers []string
-	folder := folderOf(input)
+	directory := directoryOf(input)
 	stem := input
-	if isDirectory(bucket) { // there the folder's own name may be a link, which is refused below
+	if isDirectory(bucket) { // there the directory's own name may be a link, which is refused below
 		stem = strings.TrimSuffix(input, "/")
 	}
 	for listed, err := range list(ctx, bucket, stem) {
@@ -38,15 +38,15 @@ func listInputs(ctx context.Context, bucket *blob.Bucket, input string) (listing
 			return listing{}, err
 		}
 		key := listed.Key
-		name, inFolder := strings.CutPrefix(key, folder)
+		name, inDirectory := strings.CutPrefix(key, directory)
 		var file fs.FileInfo
 		switch {
-		case !inFolder && key != stem:
+		case !inDirectory && key != stem:
 		case len(l.objects)+len(l.hidden) == maxObjects:
 			return listing{}, fmt.Errorf("%q has more than the limit of %d objects", input, maxObjects)
 		case path.Base(key) == claimName:
 			return listing{}, fmt.Errorf("the input is not whole: %s says that a job is writing it", key)
-		case inFolder && isHidden(name):
+		case inDirectory && isHidden(name):
 			l.hidden = append(l.hidden, key)
 			if dir, base := path.Split(name); base == markerName && !isHidden(dir) && listed.Size > 0 {
 				markers = append(markers, key)
@@ -66,7 +66,7 @@ func listInputs(ctx context.Context, bucket *blob.Bucket, input string) (listing
 		return listing{}, err
 	}
 	if len(l.objects) == 0 {
-		return listing{}, fmt.Errorf("%q is no object, and no folder with objects whose names start with neither _ nor a dot", input)
+		return listing{}, fmt.Errorf("%q is no object, and no directory with objects whose names start with neither _ nor a dot", input)
 	}
 	l.objects = slices.DeleteFunc(l.objects, func(o object) bool { return o.Size == 0 })
 	return l, nil
@@ -115,8 +115,8 @@ func (l *listing) followMarkers(ctx context.Context, bucket *blob.Bucket, input 
 	return nil
 }
 
-// folderOf returns the prefix of the keys in a folder.
-func folderOf(name string) string {
+// directoryOf returns the prefix of the keys in a directory.
+func directoryOf(name string) string {
 	if name == "" || strings.HasSuffix(name, "/") {
 		return name
 	}

@@ -67,7 +67,7 @@ func jobCommand(service *serviceOptions, messages io.Writer, r request, name, sh
 	r.splitSize, r.partSize = 256<<20, 256<<20
 	cmd := &cobra.Command{
 		Use: name + " BUCKET-URL INPUT OUTPUT", Short: short, Args: cobra.ExactArgs(3),
-		Long: short + ".\n\nINPUT is a folder or an object in the bucket. OUTPUT is a folder, and must be empty.",
+		Long: short + ".\n\nINPUT is a directory or an object in the bucket. OUTPUT is a directory, and must be empty.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r.bucket, r.input, r.output = args[0], args[1], args[2]
 			r.delimiter = strings.ReplaceAll(r.delimiter, `\t`, "\t")

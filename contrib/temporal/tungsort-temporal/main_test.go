@@ -50,10 +50,10 @@ func directoryStore(t *testing.T, dir string) store {
 	return openStore(t, "file:///"+strings.TrimPrefix(filepath.ToSlash(dir), "/"))
 }
 
-func (s store) put(t *testing.T, folder string, objects map[string]string) {
+func (s store) put(t *testing.T, directory string, objects map[string]string) {
 	t.Helper()
 	for _, name := range slices.Sorted(maps.Keys(objects)) {
-		must(t, s.WriteAll(t.Context(), folder+name, []byte(objects[name]), nil))
+		must(t, s.WriteAll(t.Context(), directory+name, []byte(objects[name]), nil))
 	}
 }
 
@@ -67,25 +67,25 @@ func (s store) keys(t *testing.T, prefix string) (keys []string) {
 	return keys
 }
 
-// parts checks that an output folder has its marker, the parts that it lists, and nothing else.
-func (s store) parts(t *testing.T, folder string) []part {
+// parts checks that an output directory has its marker, the parts that it lists, and nothing else.
+func (s store) parts(t *testing.T, directory string) []part {
 	t.Helper()
-	m, err := readJSON[marker](t.Context(), s.Bucket, folder+markerName)
+	m, err := readJSON[marker](t.Context(), s.Bucket, directory+markerName)
 	must(t, err)
-	want := []string{folder + markerName}
+	want := []string{directory + markerName}
 	for _, p := range m.Parts {
-		want = append(want, folder+p.Name)
+		want = append(want, directory+p.Name)
 	}
-	if got := s.keys(t, folder); !slices.Equal(got, want) {
-		t.Fatalf("the output folder has %q, want %q", got, want)
+	if got := s.keys(t, directory); !slices.Equal(got, want) {
+		t.Fatalf("the output directory has %q, want %q", got, want)
 	}
 	return m.Parts
 }
 
-func (s store) copyOutput(t *testing.T, folder string, w io.Writer) {
+func (s store) copyOutput(t *testing.T, directory string, w io.Writer) {
 	t.Helper()
-	for _, p := range s.parts(t, folder) {
-		r, err := s.NewReader(t.Context(), folder+p.Name, nil)
+	for _, p := range s.parts(t, directory) {
+		r, err := s.NewReader(t.Context(), directory+p.Name, nil)
 		must(t, err)
 		n, err := io.Copy(w, r)
 		must(t, err)
@@ -96,18 +96,18 @@ func (s store) copyOutput(t *testing.T, folder string, w io.Writer) {
 	}
 }
 
-func (s store) checkOutput(t *testing.T, folder, want string) {
+func (s store) checkOutput(t *testing.T, directory, want string) {
 	t.Helper()
 	var got strings.Builder
-	s.copyOutput(t, folder, &got)
+	s.copyOutput(t, directory, &got)
 	if got.String() != want {
 		t.Fatalf("the output has %d bytes, want %d:\n%.200q\n%.200q", got.Len(), len(want), got.String(), want)
 	}
 }
 
-func (s store) checkEmpty(t *testing.T, folder string) {
+func (s store) checkEmpty(t *testing.T, directory string) {
 	t.Helper()
-	if keys := s.keys(t, folder); len(keys) > 0 {
+	if keys := s.keys(t, directory); len(keys) > 0 {
 		t.Fatalf("left behind: %q", keys)
 	}
 }

@@ -21,7 +21,7 @@ type part struct {
 	Bytes int64  `json:"bytes"`
 }
 
-// checkEmpty allows only the job's own claim in its output folder.
+// checkEmpty allows only the job's own claim in its output directory.
 func checkEmpty(ctx context.Context, bucket *blob.Bucket, p place) error {
 	holder, err := readJSON[claim](ctx, bucket, p.claimKey())
 	if err == nil && holder.ID != p.ID {
@@ -39,7 +39,7 @@ func checkEmpty(ctx context.Context, bucket *blob.Bucket, p place) error {
 		case object.Key == p.claimKey():
 			listed = true
 		case !p.isClaimTemp(object.Key):
-			return fmt.Errorf("the output folder is not empty: it has %s", object.Key)
+			return fmt.Errorf("the output directory is not empty: it has %s", object.Key)
 		}
 	}
 	// The marker and the sweep go by listings too.
@@ -98,7 +98,7 @@ func (w *worker) markTask(ctx context.Context, j job, t task) (result outcome, e
 	return outcome{}, err
 }
 
-// isMarked reports whether the folder's marker is this job's.
+// isMarked reports whether the directory's marker is this job's.
 func isMarked(ctx context.Context, bucket *blob.Bucket, p place) (bool, error) {
 	m, err := readMarker(ctx, bucket, p.markerKey())
 	return m.Job == p.ID, err
@@ -155,7 +155,7 @@ func sweep(ctx context.Context, bucket *blob.Bucket, p place, parts int) error {
 	return unmark(ctx, bucket, p) // a late attempt may have written it, and then found the parts still there
 }
 
-// owns reports whether a key in the output folder is this job's.
+// owns reports whether a key in the output directory is this job's.
 func (p place) owns(key string) bool {
 	return strings.Contains(strings.TrimPrefix(key, p.Output), p.ID)
 }

@@ -93,7 +93,7 @@ func TestNoMarkerIsWrittenForPartsThatAreNotWhole(t *testing.T) {
 	checkError(t, err, "something else has written")
 }
 
-func TestOfTwoJobsThatPlanOnOneFolderTheSecondHarmsNothing(t *testing.T) {
+func TestOfTwoJobsThatPlanOnOneDirectoryTheSecondHarmsNothing(t *testing.T) {
 	s := directoryStore(t, t.TempDir())
 	s.put(t, "in/", map[string]string{"a": "a\n"})
 	var open buckets

@@ -17,7 +17,7 @@ import (
 	"github.com/tungsort/tungsort/pagealloc"
 )
 
-// begin plans a job that sorts in/ into out/, and claims the folder.
+// begin plans a job that sorts in/ into out/, and claims the directory.
 func begin(t *testing.T, s store, splitSize, partSize int64) (job, []split) {
 	t.Helper()
 	var open buckets
@@ -52,9 +52,9 @@ func TestBadRequestsAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 		"in in/out":                      "overlap",
 		"in/a in/":                       "overlap",
 		" out":                           "overlap",
-		"in ":                            "no folder",
-		"in .":                           "no folder",
-		"in x/../in":                     "no folder",
+		"in ":                            "no directory",
+		"in .":                           "no directory",
+		"in x/../in":                     "no directory",
 		"in out../x":                     "must be like",
 		"/in out":                        "no name",
 		"in used":                        "not empty: it has used/mine",

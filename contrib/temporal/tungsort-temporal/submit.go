@@ -16,10 +16,10 @@ import (
 	"go.temporal.io/sdk/client"
 )
 
-// Each task carries the output's URL and folder through the history, and S3's keys have 1,024 bytes.
+// Each task carries the output's URL and directory through the history, and S3's keys have 1,024 bytes.
 const (
-	maxURL    = 1000
-	maxFolder = 500
+	maxURL       = 1000
+	maxDirectory = 500
 )
 
 // These bound splits and parts. An upload holds 78 GiB, which leaves room for a part that comes out large.
@@ -40,16 +40,16 @@ type request struct {
 }
 
 func (r request) check() error {
-	input, output := folderOf(r.input), folderOf(r.output)
+	input, output := directoryOf(r.input), directoryOf(r.output)
 	switch {
-	case input != "" && !isFolder(input):
+	case input != "" && !isDirectory(input):
 		return fmt.Errorf("the input %q is no name in a bucket, such as logs/2024", r.input)
-	case !isFolder(output):
-		return fmt.Errorf("the output %q is no folder in a bucket, such as sorted/2024", r.output)
+	case !isDirectory(output):
+		return fmt.Errorf("the output %q is no directory in a bucket, such as sorted/2024", r.output)
 	case r.bucket == r.outputBucket && (strings.HasPrefix(input, output) || strings.HasPrefix(output, input)):
 		return fmt.Errorf("the input %q and the output %q overlap", r.input, r.output)
-	case len(r.outputBucket) > maxURL || len(output) > maxFolder:
-		return fmt.Errorf("the output's URL is limited to %d bytes, and its folder to %d", maxURL, maxFolder)
+	case len(r.outputBucket) > maxURL || len(output) > maxDirectory:
+		return fmt.Errorf("the output's URL is limited to %d bytes, and its directory to %d", maxURL, maxDirectory)
 	case r.field < 0:
 		return errors.New("--key counts fields from 1")
 	case utf8.RuneCountInString(r.delimiter) != 1 || !utf8.ValidString(r.delimiter) || strings.ContainsAny(r.delimiter, "\r\n"):
@@ -62,7 +62,7 @@ func (r request) check() error {
 	return nil
 }
 
-func isFolder(prefix string) bool {
+func isDirectory(prefix string) bool {
 	return prefix != "./" && fs.ValidPath(strings.TrimSuffix(prefix, "/"))
 }
 
@@ -110,7 +110,7 @@ func submit(ctx context.Context, service serviceOptions, r request, messages io.
 
 // plan makes a job of a request, and writes nothing.
 func (r request) plan(ctx context.Context, open *buckets, messages io.Writer) (j job, splits []split, err error) {
-	j.place = place{Bucket: r.outputBucket, Output: folderOf(r.output), ID: strings.ToLower(rand.Text()[:16])}
+	j.place = place{Bucket: r.outputBucket, Output: directoryOf(r.output), ID: strings.ToLower(rand.Text()[:16])}
 	j.inputs, err = open.open(ctx, r.bucket)
 	if err == nil {
 		j.bucket, err = open.open(ctx, r.outputBucket)
@@ -146,13 +146,13 @@ func (r request) plan(ctx context.Context, open *buckets, messages io.Writer) (j
 	return j, splits, nil
 }
 
-// prepare claims the output folder, and puts there all that the tasks need to know. After an error,
+// prepare claims the output directory, and puts there all that the tasks need to know. After an error,
 // sweep must follow.
 func (j job) prepare(ctx context.Context, splits []split) error {
 	if _, err := createJSON(ctx, j.bucket, j.place.claimKey(), j.claim); err != nil {
 		return err
 	}
-	// Another job may have taken the folder since the plan was made.
+	// Another job may have taken the directory since the plan was made.
 	if err := checkEmpty(ctx, j.bucket, j.place); err != nil {
 		return err
 	}

@@ -37,6 +37,6 @@ func abortUploads(ctx context.Context, bucket *blob.Bucket, p place) {
 		})
 	}
 	if err != nil {
-		slog.Warn("unfinished uploads may remain", "folder", p.Output, "error", err)
+		slog.Warn("unfinished uploads may remain", "directory", p.Output, "error", err)
 	}
 }

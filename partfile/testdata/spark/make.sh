@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Made the files in this folder with Apache Spark 4.1.2. The argument is the benchmark's Spark driver,
+# Made the files in this directory with Apache Spark 4.1.2. The argument is the benchmark's Spark driver,
 # which writes each line as a record in the partition that Spark SQL gives that string.
 set -euo pipefail
 spark=$(realpath "${1:?usage: make.sh SPARK_DRIVER}")

@@ -27,7 +27,7 @@ func (p namePattern) String() string { return strings.Join(p, patternHole) }
 
 func (p namePattern) holes() int { return len(p) - 1 }
 
-// root is the folder that holds all the files.
+// root is the directory that holds all the files.
 func (p namePattern) root() string {
 	dir, _ := filepath.Split(p[0])
 	return cmp.Or(dir, ".")

@@ -111,7 +111,7 @@ func adviseForce(prefix string, err error) error {
 	return err
 }
 
-// lockPatience is how long a job waits for the output's folder before it has read anything. Later it
+// lockPatience is how long a job waits for the output's directory before it has read anything. Later it
 // has work to lose, so it waits until it is interrupted.
 const lockPatience = 10 * time.Second
 
@@ -120,7 +120,7 @@ func checkLock(ctx context.Context, prefix string) error {
 	dir, _ := filepath.Split(prefix)
 	lock, err := sys.LockDirWithin(ctx, cmp.Or(dir, "."), lockPatience)
 	if errors.Is(err, sys.ErrLocked) {
-		return fmt.Errorf("gave up %w. A commit needs that lock, so if this runs under flock, lock a file instead of the folder", err)
+		return fmt.Errorf("gave up %w. A commit needs that lock, so if this runs under flock, lock a file instead of the directory", err)
 	}
 	if err != nil {
 		return err

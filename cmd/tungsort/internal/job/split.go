@@ -94,7 +94,7 @@ func (j *Split) checkPattern() (namePattern, error) {
 	case pattern.holes() > 1 && (pattern.holes() != len(j.Keys) || j.Sorter.Partitions > 0):
 		return nil, Usagef("-o takes one {} or, without -p, one for each -k")
 	case !pattern.endsInFile():
-		return nil, Usagef("-o %s names folders: add a name for the file in each", j.Pattern)
+		return nil, Usagef("-o %s names directories: add a name for the file in each", j.Pattern)
 	}
 	return pattern, nil
 }

@@ -11,7 +11,7 @@ const (
 	maxAttribute = 64 << 10
 )
 
-// copyACL gives a new file the ACL of the old one, in place of any that its folder gave it, and reports
+// copyACL gives a new file the ACL of the old one, in place of any that its directory gave it, and reports
 // whether it could. An ACL is not copied to a file of another group, where it would admit other users.
 func copyACL(fd, old int, sameGroup bool) bool {
 	acl := make([]byte, maxAttribute)

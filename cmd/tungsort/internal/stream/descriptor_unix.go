@@ -25,7 +25,7 @@ type descriptor struct {
 	number  int
 }
 
-// descriptorAt reports which descriptor a path stands for, if any. The path's folder has no links.
+// descriptorAt reports which descriptor a path stands for, if any. The path's directory has no links.
 func descriptorAt(path string) (d descriptor, ok bool) {
 	if !filepath.IsAbs(path) {
 		dir, err := unix.Getwd() // os.Getwd may answer with $PWD, which has links.

@@ -36,7 +36,7 @@ func (in *Inputs) Size(names []string) (int64, error) {
 			return 0, err
 		}
 		if info.IsDir() {
-			return 0, fmt.Errorf("%s is a folder", Label(name))
+			return 0, fmt.Errorf("%s is a directory", Label(name))
 		}
 		if err := CheckName(name); err != nil {
 			return 0, err

@@ -14,20 +14,20 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// A Staging writes any number of files, one after another, into a hidden folder. They take their names
+// A Staging writes any number of files, one after another, into a hidden directory. They take their names
 // only when all are whole, so a job that fails or is interrupted leaves none.
 type Staging struct {
 	ctx    context.Context
 	opts   OutputOptions
 	packed *packing // nil for plain files
 	dir    string
-	made   []string // the folders above dir that were made for it, from the top down
+	made   []string // the directories above dir that were made for it, from the top down
 
-	out        *Output
-	files      int64
-	probed     string // the last folder that was found to take files
-	lastFolder string // into which a file was published
-	published  bool   // some file has its name, so the others may hold the only copy of what it replaced
+	out           *Output
+	files         int64
+	probed        string // the last directory that was found to take files
+	lastDirectory string // into which a file was published
+	published     bool   // some file has its name, so the others may hold the only copy of what it replaced
 }
 
 // NewStaging prepares for files below root, which it makes if it has to. They are packed as a file
@@ -37,7 +37,7 @@ func NewStaging(ctx context.Context, root, like string, opts OutputOptions) (_ *
 		return nil, err
 	}
 	s := &Staging{ctx: ctx, opts: opts, packed: packingNamed(like)}
-	s.made, err = makeFolders(root)
+	s.made, err = makeDirectories(root)
 	if err == nil {
 		s.dir, err = os.MkdirTemp(root, ".tungsort-")
 	}
@@ -49,14 +49,14 @@ func NewStaging(ctx context.Context, root, like string, opts OutputOptions) (_ *
 	return s, nil
 }
 
-// makeFolders is like os.MkdirAll, but returns the folders that were missing.
-func makeFolders(dir string) (missing []string, err error) {
-	missing = missingFolders(dir)
+// makeDirectories is like os.MkdirAll, but returns the directories that were missing.
+func makeDirectories(dir string) (missing []string, err error) {
+	missing = missingDirectories(dir)
 	return missing, os.MkdirAll(dir, 0o777)
 }
 
-// missingFolders returns those on the way to dir that do not exist, from the top down.
-func missingFolders(dir string) (missing []string) {
+// missingDirectories returns those on the way to dir that do not exist, from the top down.
+func missingDirectories(dir string) (missing []string) {
 	for path := filepath.Clean(dir); path != filepath.Dir(path); path = filepath.Dir(path) {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			break
@@ -111,7 +111,7 @@ func (s *Staging) Finish() error {
 
 func (s *Staging) path(file int64) string { return filepath.Join(s.dir, strconv.FormatInt(file, 10)) }
 
-// Prepare checks that a finished file can take a name, and changes nothing outside the hidden folder. If
+// Prepare checks that a finished file can take a name, and changes nothing outside the hidden directory. If
 // the name is in use and may not be replaced, the error matches fs.ErrExist.
 func (s *Staging) Prepare(file int64, name string, replace bool) error {
 	old, err := os.Lstat(name)
@@ -120,7 +120,7 @@ func (s *Staging) Prepare(file int64, name string, replace bool) error {
 	case err != nil:
 		return err
 	case old.IsDir():
-		return fmt.Errorf("%s is a folder", name)
+		return fmt.Errorf("%s is a directory", name)
 	case !replace:
 		return &fs.PathError{Op: "create", Path: name, Err: fs.ErrExist}
 	case old.Mode().IsRegular():
@@ -131,9 +131,9 @@ func (s *Staging) Prepare(file int64, name string, replace bool) error {
 	return s.probe(filepath.Dir(name))
 }
 
-// probe checks that a file can be made in dir or, if that is missing, in the nearest folder above it.
+// probe checks that a file can be made in dir or, if that is missing, in the nearest directory above it.
 func (s *Staging) probe(dir string) error {
-	if missing := missingFolders(dir); missing != nil {
+	if missing := missingDirectories(dir); missing != nil {
 		dir = filepath.Dir(missing[0])
 	}
 	if dir == s.probed {
@@ -168,18 +168,18 @@ func (s *Staging) prepareToReplace(file int64, name string) error {
 
 // Publish gives a prepared file its name, in one step with removing any file or link that it may replace.
 func (s *Staging) Publish(file int64, name string, replace bool) error {
-	if dir := filepath.Dir(name); dir != s.lastFolder {
-		if err := s.syncLastFolder(); err != nil {
+	if dir := filepath.Dir(name); dir != s.lastDirectory {
+		if err := s.syncLastDirectory(); err != nil {
 			return err
 		}
-		made, err := makeFolders(dir)
+		made, err := makeDirectories(dir)
 		if err != nil {
 			return err
 		}
 		if err := s.syncParents(made); err != nil {
 			return err
 		}
-		s.lastFolder = dir
+		s.lastDirectory = dir
 	}
 	if !replace {
 		if _, err := os.Lstat(name); err == nil { // it has appeared since Prepare
@@ -208,18 +208,18 @@ func (s *Staging) Strand(cause error) error {
 func (s *Staging) Commit() error {
 	made := s.made
 	s.made = nil
-	return errors.Join(s.syncLastFolder(), s.syncParents(made))
+	return errors.Join(s.syncLastDirectory(), s.syncParents(made))
 }
 
-func (s *Staging) syncLastFolder() error {
-	if !s.opts.Sync || s.lastFolder == "" {
+func (s *Staging) syncLastDirectory() error {
+	if !s.opts.Sync || s.lastDirectory == "" {
 		return nil
 	}
-	return sys.SyncDir(s.ctx, s.lastFolder)
+	return sys.SyncDir(s.ctx, s.lastDirectory)
 }
 
-func (s *Staging) syncParents(folders []string) (err error) {
-	for _, dir := range folders {
+func (s *Staging) syncParents(directories []string) (err error) {
+	for _, dir := range directories {
 		if s.opts.Sync {
 			err = errors.Join(err, sys.SyncDir(s.ctx, filepath.Dir(dir)))
 		}
@@ -227,7 +227,7 @@ func (s *Staging) syncParents(folders []string) (err error) {
 	return err
 }
 
-// Close removes the files that were not published and, without a Commit, the empty folders made for them.
+// Close removes the files that were not published and, without a Commit, the empty directories made for them.
 func (s *Staging) Close() {
 	if s.out != nil && s.out.target != nil {
 		s.out.Close()

@@ -19,7 +19,7 @@ import (
 	"github.com/tungsort/tungsort/internal/testkit"
 )
 
-// flock locks a folder until the test ends, as flock(1) does for the job that it runs.
+// flock locks a directory until the test ends, as flock(1) does for the job that it runs.
 func flock(t *testing.T, dir string) {
 	locked, err := os.Open(dir)
 	must(t, err)

@@ -21,9 +21,9 @@ import (
 // hashMeta, as an output's meta, says that it has a file per partition in place of a data file.
 const hashMeta = "hash"
 
-// folder is the built-in Storage. A status's location is the path of the data file or, for the hash
+// directory is the built-in Storage. A status's location is the path of the data file or, for the hash
 // writer's files, of each but for the partition's number.
-type folder struct {
+type directory struct {
 	dir  string
 	hash bool // managers pick the hash writer
 }
@@ -38,7 +38,7 @@ func NewStorage(name, dir string) (Storage, error) {
 		return nil, fmt.Errorf("unknown storage %q: want sort, tungsten-sort or hash", name)
 	}
 	if dir == "" {
-		return nil, errors.New("a storage needs a folder")
+		return nil, errors.New("a storage needs a directory")
 	}
 	dir, err := filepath.Abs(dir) // locations may be sent to other processes
 	if err == nil {
@@ -47,19 +47,19 @@ func NewStorage(name, dir string) (Storage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &folder{dir: dir, hash: name == "hash"}, nil
+	return &directory{dir: dir, hash: name == "hash"}, nil
 }
 
-func (f *folder) prefix(id OutputID) string { return filepath.Join(f.dir, id.String()) }
+func (f *directory) prefix(id OutputID) string { return filepath.Join(f.dir, id.String()) }
 
-func (f *folder) status(id OutputID, index partfile.Index, hash bool) MapStatus {
+func (f *directory) status(id OutputID, index partfile.Index, hash bool) MapStatus {
 	if hash {
 		return MapStatus{ID: id, Location: filepath.Join(f.dir, id.stem()), Index: index}
 	}
 	return MapStatus{ID: id, Location: f.prefix(id) + store.DataSuffix, Index: index}
 }
 
-func (f *folder) Store(ctx context.Context, id OutputID, output Output) (MapStatus, error) {
+func (f *directory) Store(ctx context.Context, id OutputID, output Output) (MapStatus, error) {
 	if err := f.makeWay(ctx, id); err != nil {
 		return MapStatus{}, err
 	}
@@ -73,7 +73,7 @@ func (f *folder) Store(ctx context.Context, id OutputID, output Output) (MapStat
 
 // makeWay deletes files that a commit would take for a stranger's. The names of outputs are the
 // storage's own, so only a crash can have left them.
-func (f *folder) makeWay(ctx context.Context, id OutputID) error {
+func (f *directory) makeWay(ctx context.Context, id OutputID) error {
 	err := store.Target{Prefix: f.prefix(id)}.Check(ctx)
 	if errors.Is(err, store.ErrInTheWay) {
 		return store.ClearUncommitted(ctx, f.prefix(id))
@@ -81,7 +81,7 @@ func (f *folder) makeWay(ctx context.Context, id OutputID) error {
 	return err
 }
 
-func (f *folder) Status(ctx context.Context, id OutputID) (MapStatus, error) {
+func (f *directory) Status(ctx context.Context, id OutputID) (MapStatus, error) {
 	index, meta, err := store.ReadIndex(ctx, f.prefix(id))
 	if err != nil {
 		return MapStatus{}, err
@@ -92,7 +92,7 @@ func (f *folder) Status(ctx context.Context, id OutputID) (MapStatus, error) {
 	return f.status(id, opaque.Wrap[partfile.Index](index), string(meta) == hashMeta), nil
 }
 
-func (f *folder) Fetch(ctx context.Context, status MapStatus, from, to int) (io.ReadCloser, error) {
+func (f *directory) Fetch(ctx context.Context, status MapStatus, from, to int) (io.ReadCloser, error) {
 	index := opaque.Get(status.Index)
 	if err := index.Check(from, to); err != nil {
 		return nil, err
@@ -103,8 +103,8 @@ func (f *folder) Fetch(ctx context.Context, status MapStatus, from, to int) (io.
 	return openSection(ctx, status.Location, status.total(), status.size(0, from), status.size(from, to))
 }
 
-// Remove lists the folder, since a damaged index cannot say which partitions have files.
-func (f *folder) Remove(ctx context.Context, ids ...OutputID) error {
+// Remove lists the directory, since a damaged index cannot say which partitions have files.
+func (f *directory) Remove(ctx context.Context, ids ...OutputID) error {
 	entries, err := os.ReadDir(f.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
