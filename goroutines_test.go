@@ -198,7 +198,7 @@ func crowdedPool(t *testing.T, f *fault) *pagealloc.Pool {
 	pool, err := pagealloc.NewPool(limit)
 	testkit.Must(t, err)
 	var other *pagepool.Account
-	other, err = opaque.Get(pool).Open(t.Context(), pagepool.AccountOptions{Spill: func(int64) {
+	other, err = opaque.Get(pool).Open(t.Context(), pagepool.AccountOptions{Spill: func() {
 		_ = f.reach("give back")
 		other.Release(limit)
 	}})

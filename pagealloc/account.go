@@ -30,7 +30,7 @@ func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) 
 }
 
 // Reserve counts bytes that the owner holds elsewhere, as on the Go heap. If the pool is full and the
-// account would stay within 1/2N of it, sorters are made to spill. Otherwise the error is [ErrRefused].
+// account would stay within 1/N of it, sorters above that are made to spill. Otherwise the error is [ErrRefused].
 func (a *Account) Reserve(ctx context.Context, bytes int64) error {
 	return a.account.Reserve(ctx, bytes)
 }

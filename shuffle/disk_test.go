@@ -87,7 +87,7 @@ func TestAReaderTellsOfItsWaitForThePool(t *testing.T) {
 	runMap(t, h, 0, somePairs)
 	all := m.Pool().Stats().Limit
 	var neighbour *pagepool.Account
-	neighbour, err := opaque.Get(m.Pool()).Open(t.Context(), pagepool.AccountOptions{Spill: func(int64) { neighbour.Release(all) }})
+	neighbour, err := opaque.Get(m.Pool()).Open(t.Context(), pagepool.AccountOptions{Spill: func() { neighbour.Release(all) }})
 	must(t, err)
 	defer neighbour.Close()
 	must(t, neighbour.Reserve(t.Context(), all))

@@ -153,7 +153,7 @@ func (a *readAhead) startFetch(ctx context.Context, output, start, size int) *pr
 }
 
 // spill gives the buffer back to the pool. What was in it is fetched again.
-func (a *readAhead) spill(int64) {
+func (a *readAhead) spill() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.buffer == nil {
@@ -169,7 +169,7 @@ func (a *readAhead) spill(int64) {
 
 // stop returns once no fetch is under way.
 func (a *readAhead) stop() {
-	a.spill(0)
+	a.spill()
 	a.running.Wait()
 }
 

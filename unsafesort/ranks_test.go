@@ -174,7 +174,7 @@ func TestRangesYieldWhatAllDoes(t *testing.T) {
 }
 
 func TestRangesAreTheOneReadOfReadOnce(t *testing.T) {
-	opts, records := shared(t, 32*mib), ordinary(testkit.Size(24*mib, 12*mib), 5)
+	opts, records := shared(t, 48*mib), ordinary(testkit.Size(24*mib, 12*mib), 5)
 	opts.ReadOnce = true
 	s, want := sorting.fillKeyed(t, unsafesort.KeyOptions{Options: opts}, records), sorting.model(records)
 	ended, cancel := context.WithCancel(t.Context())

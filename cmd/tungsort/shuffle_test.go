@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -172,13 +173,16 @@ partition  size
 
 func TestCatEndsOnAWholeRowAtDamage(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const row = "0123456789a\n"
-	succeed(t, strings.Repeat(row, 300_000), strings.Fields("shuffle -p 1 -o parts")...)
+	var rows []byte
+	for i := range 300_000 { // they compress to more than is checked at once
+		rows = fmt.Appendln(rows, i)
+	}
+	succeed(t, string(rows), strings.Fields("shuffle -p 1 -o parts")...)
 	data := []byte(readFile(t, "parts.data"))
 	data[len(data)-100]++
 	writeFile(t, "parts.data", string(data))
 	got := tungsort(t, "", "cat", "parts")
-	if got.status != exitFailure || got.stdout == "" || got.stdout != strings.Repeat(row, len(got.stdout)/len(row)) {
+	if got.status != exitFailure || !strings.HasSuffix(got.stdout, "\n") || !strings.HasPrefix(string(rows), got.stdout) {
 		t.Errorf("status %d, after %d bytes", got.status, len(got.stdout))
 	}
 }

@@ -129,7 +129,7 @@ func (b *builder) startTable() error {
 
 // spillsForTable reports whether the table should grow by having runs spilled. Until a first spill has
 // been forced, the input may yet fit.
-func (b *builder) spillsForTable(state *plan.State) bool { return b.set.Adding() && state.OnDisk() > 0 }
+func (b *builder) spillsForTable(state plan.State) bool { return b.set.Adding() && state.OnDisk() > 0 }
 
 // tableRoom is how many more pages the table can get.
 func (b *builder) tableRoom() int {

@@ -18,10 +18,10 @@ type AccountOptions struct {
 	Min int64
 	// Max caps the account. 0 means the pool's limit.
 	Max int64
-	// Spill asks the owner to release that many bytes, or all that it holds above Min. It is called on
-	// the goroutine of whoever needs them, so it only starts the work. It is called again for as long as
+	// Spill asks the owner to release what Asked says, or all that it holds above Min. It is called on
+	// the goroutine of whoever needs that, so it only starts the work. It is called again for as long as
 	// memory is short. With a nil Spill, others wait until the owner frees its memory by itself.
-	Spill func(bytes int64)
+	Spill func()
 	// Waited, unless it is nil, is told when a request for that many bytes has had to wait for other
 	// accounts. It is called by that request, with no lock held, just before it returns.
 	Waited func(ctx context.Context, bytes int64, since time.Time)
@@ -35,6 +35,7 @@ type Account struct {
 	// Guarded by the pool's lock.
 	used, peak     int64
 	pinned, closed bool
+	asked          int64
 	failure        error // of the owner's latest spill for the pool that failed
 	failedAt       int64 // the pool's count of failures after that one
 	waited         wait  // of the request that holds the lock
@@ -155,7 +156,7 @@ func (a *Account) FreeFront(page Page, bytes int) (freed int) {
 }
 
 // Reserve counts bytes that the owner holds elsewhere, as on the Go heap. If the pool is full and the
-// account would stay within 1/2N of it, others are made to spill. Otherwise the error is ErrRefused.
+// account would stay within 1/N of it, those above that are made to spill. Otherwise the error is ErrRefused.
 func (a *Account) Reserve(ctx context.Context, bytes int64) error {
 	if bytes < 0 {
 		return fmt.Errorf("cannot reserve %d bytes", bytes)
@@ -184,11 +185,19 @@ func (a *Account) Pin(pinned bool) {
 	a.pinned = pinned
 }
 
+// Asked is how much of the latest call of Spill is still to be released.
+func (a *Account) Asked() int64 {
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	return a.asked
+}
+
 // SpillFailed makes the requests that are waiting now look elsewhere for memory. Later ones ask again.
 func (a *Account) SpillFailed(reason error) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
 	a.pool.failures++
+	a.asked = 0
 	a.failure = reason
 	a.failedAt = a.pool.failures
 	a.pool.wakeWaiters()
@@ -227,6 +236,7 @@ func (a *Account) add(bytes int64) {
 	}
 	before := a.promised()
 	a.used += bytes
+	a.asked = max(0, a.asked+min(bytes, 0))
 	a.peak = max(a.peak, a.used)
 	a.pool.used += bytes
 	a.pool.promise(a.promised() - before)

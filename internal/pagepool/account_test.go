@@ -158,7 +158,7 @@ func TestSpillThatFailsEndsTheWait(t *testing.T) {
 	pool := newPool(t, 16*unit)
 	var failing *Account
 	asked := 0
-	failing = open(t, pool, AccountOptions{Spill: func(int64) {
+	failing = open(t, pool, AccountOptions{Spill: func() {
 		asked++
 		failing.SpillFailed(errors.New("the disk is full"))
 	}})

@@ -11,7 +11,7 @@ import (
 
 // This file decides who gets memory when there is too little. All of it runs under the pool's lock.
 //
-// Nothing deadlocks, because an account waits only while it is within 1/2N of the pool and only for
+// Nothing deadlocks, because an account waits only while it is within 1/N of the pool and only for
 // one that is above 1/N, whose spill needs no memory and runs on a goroutine of its own.
 
 // askAgainAfter is how long to wait for an owner that may have been too busy to spill.
@@ -37,7 +37,7 @@ func (a *Account) available() int64 {
 func (a *Account) grant(ctx context.Context, bytes int64) error {
 	p, failures := a.pool, a.pool.failures
 	err := a.reclaim(ctx, bytes, func() (*Account, int64) {
-		if bytes <= a.available() || bytes > min(a.opts.Max, p.fairShare()/2)-a.used {
+		if bytes <= a.available() || bytes > min(a.opts.Max, p.fairShare())-a.used {
 			return nil, 0
 		}
 		victim := p.largest(failures, func(other *Account) bool { return !other.pinned && other.used > p.fairShare() })
@@ -141,11 +141,14 @@ func (p *Pool) awaitSpill(ctx context.Context, victim *Account, missing int64) {
 		p.freed = make(chan struct{})
 	}
 	freed := p.freed
+	if victim != nil {
+		victim.asked = missing
+	}
 	p.mu.Unlock()
 	defer p.mu.Lock()
 	var again <-chan time.Time
 	if victim != nil {
-		victim.opts.Spill(missing)
+		victim.opts.Spill()
 		again = time.After(askAgainAfter)
 	}
 	select {

@@ -24,7 +24,7 @@ type holder struct {
 
 func newHolder(ctx context.Context, pool *Pool, minimum int64) (h *holder, err error) {
 	h = new(holder)
-	h.Account, err = pool.Open(ctx, AccountOptions{Min: minimum, Spill: func(int64) {
+	h.Account, err = pool.Open(ctx, AccountOptions{Min: minimum, Spill: func() {
 		if h.failure != nil {
 			h.SpillFailed(h.failure)
 		} else if h.busy.TryLock() {
@@ -159,13 +159,13 @@ func TestAnAccountIsAskedOnlyForWhatIsMissing(t *testing.T) {
 	pool := newPool(t, 16*unit)
 	var asked []int64
 	var full *Account
-	full = open(t, pool, AccountOptions{Spill: func(bytes int64) {
-		asked = append(asked, bytes)
-		full.Release(bytes)
+	full = open(t, pool, AccountOptions{Spill: func() {
+		asked = append(asked, full.Asked())
+		full.Release(full.Asked())
 	}})
 	testkit.Must(t, full.Reserve(t.Context(), 15*unit))
 	testkit.Must(t, open(t, pool, AccountOptions{Min: 2 * unit}).Reserve(t.Context(), 4*unit))
-	if !slices.Equal(asked, []int64{unit, 2 * unit}) {
+	if !slices.Equal(asked, []int64{unit, 2 * unit}) || full.Asked() != 0 {
 		t.Errorf("it was asked for %v", asked)
 	}
 }
@@ -232,7 +232,7 @@ func TestWaitedIsToldOfWaitsAloneAndMayUseThePool(t *testing.T) {
 	var waits []int64
 	waited := func(_ context.Context, bytes int64, _ time.Time) { waits = append(waits, bytes, pool.Stats().Used) }
 	var full *Account
-	full, err = pool.Open(t.Context(), AccountOptions{Spill: func(int64) { full.Release(limit) }, Waited: waited})
+	full, err = pool.Open(t.Context(), AccountOptions{Spill: func() { full.Release(limit) }, Waited: waited})
 	testkit.Must(t, err)
 	defer full.Close()
 	testkit.Must(t, full.Reserve(t.Context(), limit))

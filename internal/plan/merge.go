@@ -250,7 +250,7 @@ func (s Sort) Record(runs []Run, codec serde.Codec, capacity int64) int {
 // leaves a batch some room, since fences give a range's size only roughly.
 func (s Sort) RangeSize(m Merge, runs []Run) int64 {
 	size := int64(max(m.Batch.Frames/2, min(m.Batch.Frames/4*3, m.Batch.Frames-fenceError(runs))))
-	if !m.Split || !s.splits(runs) || (&State{Runs: runs}).Size() < 2*size {
+	if !m.Split || !s.splits(runs) || (State{Runs: runs}).Size() < 2*size {
 		return 0
 	}
 	return size

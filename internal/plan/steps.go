@@ -43,10 +43,10 @@ type State struct {
 }
 
 // Scale is the memory that the sorter plans for.
-func (st *State) Scale() int64 { return max(st.Share, st.Used) }
+func (st State) Scale() int64 { return max(st.Share, st.Used) }
 
 // Resident is the memory that spilling every run would free.
-func (st *State) Resident() (bytes int64) {
+func (st State) Resident() (bytes int64) {
 	for i := range st.Runs {
 		bytes += st.Runs[i].Memory
 	}
@@ -54,7 +54,7 @@ func (st *State) Resident() (bytes int64) {
 }
 
 // Size is the bytes of all records.
-func (st *State) Size() (bytes int64) {
+func (st State) Size() (bytes int64) {
 	for i := range st.Runs {
 		bytes += st.Runs[i].Size
 	}
@@ -62,7 +62,7 @@ func (st *State) Size() (bytes int64) {
 }
 
 // EntryCost is about how many bytes a reader passes over to find its place in the runs.
-func (st *State) EntryCost() (bytes int64) {
+func (st State) EntryCost() (bytes int64) {
 	for i := range st.Runs {
 		bytes += int64(max(st.Runs[i].Grain, st.Runs[i].Largest))
 	}
@@ -70,7 +70,7 @@ func (st *State) EntryCost() (bytes int64) {
 }
 
 // OnDisk counts the runs that are not resident.
-func (st *State) OnDisk() (count int) {
+func (st State) OnDisk() (count int) {
 	for i := range st.Runs {
 		if !st.Runs[i].Resident() {
 			count++
@@ -80,7 +80,7 @@ func (st *State) OnDisk() (count int) {
 }
 
 // Spill takes the oldest of the adjacent resident runs that hold the most, until they cover that many bytes.
-func (st *State) Spill(bytes int64) (step Step) {
+func (st State) Spill(bytes int64) (step Step) {
 	var from int
 	var held, most int64
 	for i := range st.Runs {
@@ -113,7 +113,7 @@ func Forced(need, last, used int64) int64 {
 
 // Headroom is the memory to leave free while adding, so that the last records need not be spilled to make
 // room for the merge.
-func (s Sort) Headroom(st *State) int64 {
+func (s Sort) Headroom(st State) int64 {
 	runs, onDisk := s.inputs(st.Runs, math.MaxInt), int64(st.OnDisk())
 	if onDisk == 0 {
 		return 0
@@ -122,7 +122,7 @@ func (s Sort) Headroom(st *State) int64 {
 }
 
 // Grow is the step that a sorter takes, while adding, before it asks for that many bytes or after they were refused.
-func (s Sort) Grow(st *State, bytes int64, refused bool) Step {
+func (s Sort) Grow(st State, bytes int64, refused bool) Step {
 	resident, onDisk := st.Resident(), st.OnDisk()
 	// Trimming when the new runs are as large as the kept ones merges each record only a few times. Once
 	// the kept records have been spilled, spills do the dropping.
@@ -149,14 +149,14 @@ func (s Sort) Grow(st *State, bytes int64, refused bool) Step {
 }
 
 // Trim takes the adjacent resident runs that hold the most.
-func (st *State) Trim() Step {
+func (st State) Trim() Step {
 	step := st.Spill(math.MaxInt64)
 	step.Action = Trim
 	return step
 }
 
 // Compact merges runs if there are too many to keep a list of.
-func (s Sort) Compact(st *State, codec serde.Codec) Step {
+func (s Sort) Compact(st State, codec serde.Codec) Step {
 	if len(st.Runs) < maxRuns || st.OnDisk() < maxRuns {
 		return Step{}
 	}
@@ -165,7 +165,7 @@ func (s Sort) Compact(st *State, codec serde.Codec) Step {
 
 // Pass merges adjacent runs on disk, so that there are fewer by at least one and at most surplus. It takes
 // the first that have been through the fewest passes, so each record is rewritten once before any is twice.
-func (s Sort) Pass(st *State, codec serde.Codec, surplus int) Step {
+func (s Sort) Pass(st State, codec serde.Codec, surplus int) Step {
 	joins := func(i int) bool { return !st.Runs[i-1].Open && !st.Runs[i-1].Resident() && !st.Runs[i].Resident() }
 	from, level, sum := 0, math.MaxInt, 0
 	for i := 1; i < len(st.Runs); i++ {
@@ -204,14 +204,14 @@ type Readers struct {
 
 // record is Record with all the memory that the sorter could free. Readers that leave large records to the
 // heap must be alone, or the budget would not bound those.
-func (s Sort) record(st *State, r Readers) (record int, alone bool) {
+func (s Sort) record(st State, r Readers) (record int, alone bool) {
 	record = s.Record(st.Runs, r.Codec, st.Available+st.Resident()+r.Held)
 	return record, slices.ContainsFunc(st.Runs, func(r Run) bool { return r.Largest > max(record, serde.BlockSize) })
 }
 
 // Open returns the plans for a reader's merge, from the best to the least. A reader of a range merges on its
 // own goroutine, and leaves most of the memory to those that are likely to follow.
-func (s Sort) Open(st *State, r Readers, ofRange bool) []Merge {
+func (s Sort) Open(st State, r Readers, ofRange bool) []Merge {
 	record, alone := s.record(st, r)
 	if alone && r.Held > 0 {
 		return nil
@@ -233,7 +233,7 @@ func (s Sort) Open(st *State, r Readers, ofRange bool) []Merge {
 
 // Widen spills resident runs before a reading of all records, if only that lets all workers merge. Most
 // records must be on disk already, so that it adds little.
-func (s Sort) Widen(st *State, r Readers) Step {
+func (s Sort) Widen(st State, r Readers) Step {
 	resident := st.Resident()
 	if resident == 0 || r.Held > 0 || r.Merged || st.Size() < 4*resident {
 		return Step{}
@@ -248,7 +248,7 @@ func (s Sort) Widen(st *State, r Readers) Step {
 
 // MakeRoom is the next step for a reader that has been refused its memory, or none if nothing would help.
 // Passes write runs in the codec.
-func (s Sort) MakeRoom(st *State, r Readers, codec serde.Codec) Step {
+func (s Sort) MakeRoom(st State, r Readers, codec serde.Codec) Step {
 	resident, onDisk := st.Resident(), st.OnDisk()
 	record, alone := s.record(st, r)
 	each := s.Least(st.Runs, r.Codec, record)
@@ -270,7 +270,7 @@ func (s Sort) MakeRoom(st *State, r Readers, codec serde.Codec) Step {
 
 // share makes room beside other readers. Taking turns reads a block of every run again at each turn. Once
 // that has cost a good part of what one pass does, the runs are merged, and never again.
-func (s Sort) share(st *State, r Readers, codec serde.Codec, each int64) Step {
+func (s Sort) share(st State, r Readers, codec serde.Codec, each int64) Step {
 	resident, total := st.Resident(), st.Available+r.Held
 	missing := int64(r.Count)*each - total
 	switch {

@@ -106,7 +106,7 @@ func (s *Set) finish(ctx context.Context) error {
 }
 
 // State returns the set as the planner sees it.
-func (s *Set) State() *plan.State { return &s.view().State }
+func (s *Set) State() plan.State { return s.view().State }
 
 // Prepare takes a workspace for spilling that many bytes, or a larger one than before, so that a spill needs
 // no memory. A builder calls it before it goes above the account's minimum. It is never refused while
@@ -165,7 +165,7 @@ func (s *Set) Reserve(ctx context.Context, bytes int64) error {
 func (s *Set) grow(ctx context.Context, bytes int64, try func() error) error {
 	for {
 		v := s.view()
-		step := s.Planner.Grow(&v.State, bytes, false)
+		step := s.Planner.Grow(v.State, bytes, false)
 		if step.Action == plan.SpillAhead {
 			s.spillAhead(v, step)
 		}
@@ -173,7 +173,7 @@ func (s *Set) grow(ctx context.Context, bytes int64, try func() error) error {
 			if err := try(); err != pagepool.ErrRefused {
 				return err
 			}
-			step = s.Planner.Grow(&v.State, bytes, true)
+			step = s.Planner.Grow(v.State, bytes, true)
 		}
 		if err := s.relieve(ctx, v, step, bytes); err != nil {
 			return err
@@ -182,7 +182,7 @@ func (s *Set) grow(ctx context.Context, bytes int64, try func() error) error {
 }
 
 // relieve frees memory by a step or, if a job is doing so already, by waiting for that.
-func (s *Set) relieve(ctx context.Context, v *view, step plan.Step, bytes int64) error {
+func (s *Set) relieve(ctx context.Context, v view, step plan.Step, bytes int64) error {
 	if now := s.view(); now.busy {
 		wait := Event{Kind: waitEvent, Cause: ForBudget, Start: time.Now(), Bytes: bytes}
 		wait.Err = s.awaitJob(ctx)
@@ -202,7 +202,7 @@ func (s *Set) relieve(ctx context.Context, v *view, step plan.Step, bytes int64)
 func (s *Set) compact(ctx context.Context) error {
 	for {
 		v := s.view()
-		step := s.Planner.Compact(&v.State, s.Config.runFormat().Codec)
+		step := s.Planner.Compact(v.State, s.Config.runFormat().Codec)
 		if step.Action == plan.None {
 			return nil
 		}

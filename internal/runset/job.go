@@ -77,7 +77,7 @@ func (s *Set) outlasts(ctx context.Context) bool {
 }
 
 // take carries out a step that was planned for a view, as a job.
-func (s *Set) take(ctx context.Context, v *view, step plan.Step, why Cause) error {
+func (s *Set) take(ctx context.Context, v view, step plan.Step, why Cause) error {
 	if step.Action == plan.None {
 		return nil
 	}
@@ -85,7 +85,7 @@ func (s *Set) take(ctx context.Context, v *view, step plan.Step, why Cause) erro
 }
 
 // spillAhead starts a spill that nobody waits for. It is for the sake of an Add, so a failure ends the set.
-func (s *Set) spillAhead(v *view, step plan.Step) {
+func (s *Set) spillAhead(v view, step plan.Step) {
 	s.startJob(v.snapshot, func() error { return s.Abort(s.rewrite(s.Life, v, step, ForBudget)) })
 }
 
@@ -99,11 +99,10 @@ func (s *Set) startJob(planned *snapshot, job func() error) {
 }
 
 // spillForPool is how the pool asks for memory, on another user's goroutine.
-func (s *Set) spillForPool(need int64) {
-	before := s.Account.Usage().Used
+func (s *Set) spillForPool() {
 	s.startJob(nil, func() error {
-		v := s.view()
-		if need -= before - v.Used; need <= 0 { // the readers have held enough
+		v, need := s.view(), s.Account.Asked()
+		if need == 0 { // an earlier job has answered, or the readers have held enough
 			return nil
 		}
 		s.forced = plan.Forced(need, s.forced, v.Used)
@@ -153,7 +152,7 @@ func (s *Set) spill(ctx context.Context, bytes int64, why Cause) error {
 	return nil
 }
 
-func memoryOf(runs []plan.Run) int64 { return (&plan.State{Runs: runs}).Resident() }
+func memoryOf(runs []plan.Run) int64 { return plan.State{Runs: runs}.Resident() }
 
 // tidy frees the workspace for spills once there will be no more of them. It is called within a job.
 func (s *Set) tidy() {

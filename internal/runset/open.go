@@ -86,9 +86,9 @@ func (r *reader) open() error {
 		readers.Codec, readers.Count, readers.Held = r.job.Format.Codec, len(s.readers), s.held
 		s.mu.Unlock()
 		var err error
-		if step := s.Planner.Widen(&v.State, readers); step.Action != plan.None && !r.part && !r.started() {
+		if step := s.Planner.Widen(v.State, readers); step.Action != plan.None && !r.part && !r.started() {
 			err = r.tryStep(v, step)
-		} else if err = r.tryOpen(v, s.Planner.Open(&v.State, readers, r.part)); err == pagepool.ErrRefused {
+		} else if err = r.tryOpen(v, s.Planner.Open(v.State, readers, r.part)); err == pagepool.ErrRefused {
 			err = r.makeRoom(v, readers)
 		}
 		if err := cmp.Or(err, s.check(r.ctx)); err != nil {
@@ -98,9 +98,9 @@ func (r *reader) open() error {
 	return nil
 }
 
-func (r *reader) makeRoom(v *view, readers plan.Readers) error {
+func (r *reader) makeRoom(v view, readers plan.Readers) error {
 	s := r.set
-	step := s.Planner.MakeRoom(&v.State, readers, s.Config.runFormat().Codec)
+	step := s.Planner.MakeRoom(v.State, readers, s.Config.runFormat().Codec)
 	switch {
 	case step.Action == plan.None:
 		return s.unlessRefused(pagepool.ErrRefused)
@@ -118,7 +118,7 @@ func (r *reader) makeRoom(v *view, readers plan.Readers) error {
 }
 
 // tryStep takes a step that only makes reading faster. If it fails, as on a full disk, the readers do without.
-func (r *reader) tryStep(v *view, step plan.Step) error {
+func (r *reader) tryStep(v view, step plan.Step) error {
 	err := r.set.take(r.ctx, v, step, ForReading)
 	if _, panicked := errors.AsType[*errs.PanicError](err); panicked {
 		return err
@@ -130,7 +130,7 @@ func (r *reader) tryStep(v *view, step plan.Step) error {
 }
 
 // tryOpen opens the merge by the first plan that is not refused, unless the view is out of date.
-func (r *reader) tryOpen(v *view, plans []plan.Merge) error {
+func (r *reader) tryOpen(v view, plans []plan.Merge) error {
 	s, n := r.set, v.snapshot
 	space, err := s.workspaceFor(r.ctx, plans...)
 	if err != nil {

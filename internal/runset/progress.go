@@ -27,7 +27,7 @@ func startMeter(p *progress, runs []plan.Run, floors []int64) meter {
 	return m
 }
 
-func sizeOf(runs []plan.Run) int64 { return (&plan.State{Runs: runs}).Size() }
+func sizeOf(runs []plan.Run) int64 { return plan.State{Runs: runs}.Size() }
 
 // reach notes that the merge has come to these offsets.
 func (m *meter) reach(offsets []int64) {

@@ -20,7 +20,7 @@ import (
 
 // This file is the work of jobs. One that fails leaves the runs as they were.
 
-func (s *Set) rewrite(ctx context.Context, v *view, step plan.Step, why Cause) error {
+func (s *Set) rewrite(ctx context.Context, v view, step plan.Step, why Cause) error {
 	switch step.Action {
 	case plan.Trim:
 		_, err := s.trim(v, step)
@@ -38,7 +38,7 @@ func (s *Set) rewrite(ctx context.Context, v *view, step plan.Step, why Cause) e
 }
 
 // spillWorkspace is the one that Prepare took. Only a set within its minimum has none.
-func (s *Set) spillWorkspace(v *view) (*merge.Workspace, error) {
+func (s *Set) spillWorkspace(v view) (*merge.Workspace, error) {
 	if s.workspace() == nil {
 		if err := s.Prepare(s.Life, v.Resident()); err != nil {
 			return nil, err
@@ -48,7 +48,7 @@ func (s *Set) spillWorkspace(v *view) (*merge.Workspace, error) {
 }
 
 // mergeOf describes the merge of a step's runs, whole.
-func (s *Set) mergeOf(v *view, step plan.Step) merge.Job {
+func (s *Set) mergeOf(v view, step plan.Step) merge.Job {
 	n := v.snapshot
 	job := merge.Job{Order: s.Order(), Runs: n.runs[step.From:step.To], To: merge.End}
 	job.Position.Offsets = n.floors[step.From:step.To]
@@ -64,7 +64,7 @@ func (s *Set) mergeOf(v *view, step plan.Step) merge.Job {
 }
 
 // pass merges a step's runs, or only the first two if another account has taken the memory for more.
-func (s *Set) pass(ctx context.Context, v *view, step plan.Step, why Cause) error {
+func (s *Set) pass(ctx context.Context, v view, step plan.Step, why Cause) error {
 	runs, codec, memory := v.Runs[step.From:step.To], s.Config.runFormat().Codec, s.Account.Usage().Available
 	record := s.Planner.Record(runs, codec, memory)
 	space, err := s.workspaceFor(s.Life, s.Planner.Read(runs, codec, record, memory), s.Planner.Read(runs, codec, record, 0))
@@ -95,7 +95,7 @@ func (s *Set) workspaceFor(ctx context.Context, plans ...plan.Merge) (space *mer
 }
 
 // mergeToDisk puts one extent in the place of a step's runs.
-func (s *Set) mergeToDisk(ctx context.Context, v *view, step plan.Step, space *merge.Workspace, kind Kind, why Cause) error {
+func (s *Set) mergeToDisk(ctx context.Context, v view, step plan.Step, space *merge.Workspace, kind Kind, why Cause) error {
 	runs, job := v.Runs[step.From:step.To], s.mergeOf(v, step)
 	job.Format = s.Config.runFormat()
 	job.BlockSize = s.Config.runBlock(space.Batch.Frames)
@@ -224,7 +224,7 @@ func (s *Set) applyLimit(ctx context.Context) (err error) {
 		err = s.spill(ctx, math.MaxInt64, forLimit)
 	}
 	for v = s.view(); !done && err == nil && len(v.Runs) > 1; v = s.view() {
-		err = s.pass(ctx, v, s.Planner.Pass(&v.State, s.Config.runFormat().Codec, len(v.Runs)), forLimit)
+		err = s.pass(ctx, v, s.Planner.Pass(v.State, s.Config.runFormat().Codec, len(v.Runs)), forLimit)
 	}
 	if err == nil {
 		s.state.CompareAndSwap(limiting, sorted)

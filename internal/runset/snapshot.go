@@ -116,12 +116,12 @@ type view struct {
 	busy     bool
 }
 
-func (s *Set) view() *view {
+func (s *Set) view() view {
 	usage := s.Account.Usage()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	n := s.snapshot
-	v := &view{plan.State{Runs: n.sizes, Used: usage.Used, Available: usage.Available, Share: usage.Share, Trimmed: n.trimmed}, n, s.busy}
+	v := view{plan.State{Runs: n.sizes, Used: usage.Used, Available: usage.Available, Share: usage.Share, Trimmed: n.trimmed}, n, s.busy}
 	if last := len(n.ranks) - 1; last > 0 && n.ranks[last].high > 0 && s.state.Load() < limiting {
 		v.Runs = slices.Clone(v.Runs)
 		for i := range last {

@@ -15,7 +15,7 @@ import (
 // trim merges resident runs into new pages, which hold only the records within the limit, and frees the old
 // ones as it goes. If it stops early, as when memory is refused, the new pages hold the first records and
 // the old ones hold the rest. Its caller has the turn, so no run is added meanwhile.
-func (s *Set) trim(v *view, step plan.Step) (done bool, err error) {
+func (s *Set) trim(v view, step plan.Step) (done bool, err error) {
 	job := s.mergeOf(v, step)
 	job.BlockSize = serde.BlockSize
 	space, err := s.spillWorkspace(v)
