@@ -27,7 +27,7 @@ func (s Sort) Stages(scale, seen int64) (page, count int) {
 	workers := int64(s.Workers)
 	page = floorPowerOfTwo(max(min(max(min(scale/32, sys.HugePage), scale/256), seen/4, MaxPage), MinPage))
 	// Smaller pages make the merge longer, so they are chosen only to give many workers one each.
-	for page > 2*minSharedPage && workers > 4 && workers*2*int64(page) > scale/8 {
+	for page > 2*minSharedPage && workers > 2 && workers*2*int64(page) > scale/8 {
 		page /= 2
 	}
 	if workers == 1 || page < minSharedPage {

@@ -181,7 +181,18 @@ func (s Sort) Pass(st State, codec serde.Codec, surplus int) Step {
 	for to < len(st.Runs) && to-from <= surplus && joins(to) && st.Runs[to].Level <= level {
 		to++
 	}
-	return Step{Pass, from, from + s.fanIn(st.Runs[from:to], codec, st.Available)}
+	return Step{Pass, from, from + s.width(st.Runs[from:to], codec, st.Available)}
+}
+
+// width is how many of the first runs to merge at once, if they take several merges. It leaves most of the
+// memory to the workers, where that lets them split a merge of many runs.
+func (s Sort) width(runs []Run, codec serde.Codec, memory int64) int {
+	const many = 32
+	some := runs[:s.fanIn(runs, codec, memory/3)]
+	if len(some) >= many && s.Read(some, codec, s.Record(some, codec, memory), memory).Split {
+		return len(some)
+	}
+	return s.fanIn(runs, codec, memory)
 }
 
 // fanIn is how many of the first runs can be merged in that much memory, and at least two.
@@ -231,19 +242,25 @@ func (s Sort) Open(st State, r Readers, ofRange bool) []Merge {
 	return plans
 }
 
-// Widen spills resident runs before a reading of all records, if only that lets all workers merge. Most
-// records must be on disk already, so that it adds little.
-func (s Sort) Widen(st State, r Readers) Step {
+// Widen is a step that lets more workers merge in a reading of all records, and adds little to what has been
+// written: a spill if most records are on disk, or one more pass after others, which writes in the codec.
+func (s Sort) Widen(st State, r Readers, codec serde.Codec) Step {
 	resident := st.Resident()
-	if resident == 0 || r.Held > 0 || r.Merged || st.Size() < 4*resident {
+	if r.Held > 0 || r.Merged || st.Size() <= 4*resident {
 		return Step{}
 	}
 	record, _ := s.record(st, r)
 	now, best := s.Read(st.Runs, r.Codec, record, st.Available), s.Read(st.Runs, r.Codec, record, st.Available+resident)
-	if !best.Split || now.Split && now.Batches == best.Batches {
+	if best.Split && (!now.Split || now.Batches < best.Batches) {
+		return st.Spill(max(best.Memory()-st.Available, resident/2))
+	}
+	if best.Split || now.Memory() > st.Available || !slices.ContainsFunc(st.Runs, func(r Run) bool { return r.Level > 0 }) {
 		return Step{}
 	}
-	return st.Spill(max(best.Memory()-st.Available, resident/2))
+	if surplus := st.OnDisk() - s.width(st.Runs[:st.OnDisk()], r.Codec, st.Available); surplus > 0 {
+		return s.Pass(st, codec, surplus)
+	}
+	return Step{}
 }
 
 // MakeRoom is the next step for a reader that has been refused its memory, or none if nothing would help.

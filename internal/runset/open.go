@@ -86,7 +86,11 @@ func (r *reader) open() error {
 		readers.Codec, readers.Count, readers.Held = r.job.Format.Codec, len(s.readers), s.held
 		s.mu.Unlock()
 		var err error
-		if step := s.Planner.Widen(v.State, readers); step.Action != plan.None && !r.part && !r.started() {
+		var step plan.Step
+		if !r.part && !r.started() {
+			step = s.Planner.Widen(v.State, readers, s.Config.runFormat().Codec)
+		}
+		if step.Action != plan.None {
 			err = r.tryStep(v, step)
 		} else if err = r.tryOpen(v, s.Planner.Open(v.State, readers, r.part)); err == pagepool.ErrRefused {
 			err = r.makeRoom(v, readers)
@@ -108,6 +112,7 @@ func (r *reader) makeRoom(v view, readers plan.Readers) error {
 		s.sharing.Wasted += v.EntryCost()
 		return s.closeMerges(r.ctx, false)
 	case readers.Held > 0:
+		s.sharing.Merged = step.Action == plan.Pass
 		return r.tryStep(v, step)
 	}
 	err := s.take(r.ctx, v, step, ForReading)
@@ -123,7 +128,7 @@ func (r *reader) tryStep(v view, step plan.Step) error {
 	if _, panicked := errors.AsType[*errs.PanicError](err); panicked {
 		return err
 	}
-	if step.Action == plan.Pass || err != nil && r.ctx.Err() == nil {
+	if err != nil && r.ctx.Err() == nil {
 		r.set.sharing.Merged = true
 	}
 	return nil
