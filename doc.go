@@ -15,7 +15,7 @@
 // a pool. Each page is radix-sorted as it fills,
 // through pointers that carry the first bytes of their keys. When the budget is used up, the pages are
 // merged into one run of a spill file, and then reused. [Sorter.All] merges the runs with what is
-// still in memory. A small input touches no disk. A sorter from [NewCombining] folds the values of
+// still in memory. A small input touches no disk. A sorter from [NewCombining] combines the values of
 // equal keys before they take page space, and again across runs.
 //
 // # What to know

@@ -98,7 +98,7 @@ func checkEncoding[K, V any](output *store.Output, keys typed.Serializer[K], val
 	return nil
 }
 
-// fileResources is all that a File has to give back. Its output is the one run of its set, which reads it
+// fileResources is all that a File has to release. Its output is the one run of its set, which reads it
 // within the budget as it would a spill.
 type fileResources struct {
 	end    context.CancelCauseFunc

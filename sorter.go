@@ -79,7 +79,7 @@ func New[K, V any](ctx context.Context, keys Serializer[K], values Serializer[V]
 	return newSorter(ctx, keys, values, nil, opts)
 }
 
-// NewCombining returns a sorter that keeps one pair per key, whose value folds that key's values in
+// NewCombining returns a sorter that keeps one pair per key, whose value combines that key's values in
 // their order of arrival. combine must be associative, since either argument may be combined already.
 // Each call decodes both and serializes the result, so collect values with [Sorter.Groups] instead.
 func NewCombining[K, V any](ctx context.Context, keys Serializer[K], values Serializer[V], combine func(older, newer V) V, opts Options) (*Sorter[K, V], error) {

@@ -35,7 +35,7 @@ func (a *Account) Reserve(ctx context.Context, bytes int64) error {
 	return a.account.Reserve(ctx, bytes)
 }
 
-// Release gives back reserved bytes.
+// Release returns reserved bytes to the pool.
 func (a *Account) Release(bytes int64) { a.account.Release(bytes) }
 
 // Page is memory outside the Go heap. The zero Page has none.

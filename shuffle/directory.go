@@ -71,7 +71,7 @@ func (f *directory) Store(ctx context.Context, id OutputID, output Output) (MapS
 	return f.status(id, index, hash), nil
 }
 
-// makeWay deletes files that a commit would take for a stranger's. The names of outputs are the
+// makeWay deletes files that a commit would take for another process's. The names of outputs are the
 // storage's own, so only a crash can have left them.
 func (f *directory) makeWay(ctx context.Context, id OutputID) error {
 	err := store.Target{Prefix: f.prefix(id)}.Check(ctx)

@@ -55,7 +55,7 @@ type partitionFiles struct {
 
 	partitions []partitionFile
 	largest    int      // of the frames
-	buffers    [][]byte // nil until Add takes them, and whenever they have been given back
+	buffers    [][]byte // nil until Add takes them, and whenever they have been released
 	memory     pagepool.Page
 }
 

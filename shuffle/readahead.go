@@ -152,7 +152,7 @@ func (a *readAhead) startFetch(ctx context.Context, output, start, size int) *pr
 	return p
 }
 
-// spill gives the buffer back to the pool. What was in it is fetched again.
+// spill returns the buffer to the pool. What was in it is fetched again.
 func (a *readAhead) spill() {
 	a.mu.Lock()
 	defer a.mu.Unlock()

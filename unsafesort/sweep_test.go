@@ -19,14 +19,14 @@ import (
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
-// A mishap is what a trap does, and what may come of it.
-type mishap struct {
+// A fault is what a trap does, and what may come of it.
+type fault struct {
 	name    string
 	sites   []site
 	workers []int
 	lasting bool
 	act     func(endSorter, endCall context.CancelFunc) error
-	// explains reports whether the mishap may cause an error. Nil means that it may cause none.
+	// explains reports whether the fault may cause an error. Nil means that it may cause none.
 	explains func(error) bool
 	reported bool // it must cause an error
 	survived bool // the sorter is whole afterwards, unless it can be read only once
@@ -38,7 +38,7 @@ func matching(target error) func(error) bool {
 
 var errPanicked = errors.New("the callback's own panic")
 
-var mishaps = []mishap{
+var faults = []fault{
 	{
 		name: "fail", sites: systemSites, workers: []int{4},
 		act: func(_, _ context.CancelFunc) error { return syscall.EIO }, explains: matching(syscall.EIO),
@@ -104,8 +104,8 @@ func placesPerSite(s site, calls int64) int64 {
 	return calls
 }
 
-// suffer runs the workload with a mishap at one call, and reports whether that call came.
-func (w preparedWorkload) suffer(t *testing.T, dir string, m mishap, workers int, s site, at int64) bool {
+// suffer runs the workload with a fault at one call, and reports whether that call came.
+func (w preparedWorkload) suffer(t *testing.T, dir string, m fault, workers int, s site, at int64) bool {
 	tr := &trap{site: s, at: at, lasting: m.lasting}
 	a := attempt{preparedWorkload: w, trap: tr, dir: dir}
 	ctx, leaks := testkit.LeaksUnder(sys.WithHook(t.Context(), tr.hook), t)
@@ -153,15 +153,15 @@ func isWrong(err error) bool {
 	return wrong
 }
 
-// A sweepCase is a mishap at one site.
+// A sweepCase is a fault at one site.
 type sweepCase struct {
-	mishap  mishap
+	fault  fault
 	workers int
 	site    site
 }
 
 func sweepCases(counted *trap) (cases []sweepCase) {
-	for _, m := range mishaps {
+	for _, m := range faults {
 		for _, s := range m.sites {
 			for _, workers := range m.workers {
 				if counted.calls[s].Load() > 0 {
@@ -173,8 +173,8 @@ func sweepCases(counted *trap) (cases []sweepCase) {
 	return cases
 }
 
-// After any mishap comes the right result or an error, also on a second try, and nothing stays open.
-func TestMishapsWhileWorkOverlaps(t *testing.T) {
+// After any fault comes the right result or an error, also on a second try, and nothing stays open.
+func TestFaultsWhileWorkOverlaps(t *testing.T) {
 	t.Parallel()
 	for _, w := range workloads {
 		t.Run(w.name, func(t *testing.T) {
@@ -182,11 +182,11 @@ func TestMishapsWhileWorkOverlaps(t *testing.T) {
 			w, dir := w.prepare(t), t.TempDir()
 			counted, tried, sprung := w.countCalls(t, 4), 0, 0
 			for i, c := range testkit.Sample(sweepCases(counted), 7) {
-				t.Run(fmt.Sprintf("%s/%v/%d", c.mishap.name, c.site, c.workers), func(t *testing.T) {
+				t.Run(fmt.Sprintf("%s/%v/%d", c.fault.name, c.site, c.workers), func(t *testing.T) {
 					calls := counted.calls[c.site].Load()
 					for at := range testkit.Spread(calls, placesPerSite(c.site, calls), uint64(i)) {
 						tried++
-						if w.suffer(t, dir, c.mishap, c.workers, c.site, at) {
+						if w.suffer(t, dir, c.fault, c.workers, c.site, at) {
 							sprung++
 						}
 					}
@@ -217,7 +217,7 @@ func TestOurOwnPanicIsNotBlamedOnACallback(t *testing.T) {
 	}
 }
 
-// A spill may run on a goroutine of the crew, where a panic would end the program.
+// A spill may run on a worker's goroutine, where a panic would end the program.
 func TestOurOwnPanicInASpillIsAnError(t *testing.T) {
 	t.Parallel()
 	tr := &trap{site: atWrite, at: 1, lasting: true, act: func() error { panic("a bug") }}

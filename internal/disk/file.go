@@ -7,7 +7,7 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// runSector is the unit in which file systems give space back.
+// runSector is the unit in which file systems free space.
 const runSector = 4096
 
 // A File is an unnamed file that only grows, and whose space goes back by holes. Its offsets count the
@@ -129,7 +129,7 @@ func (f *File) rewind(end int64, tail []byte) {
 	}
 }
 
-// Discard gives back the space from one aligned offset up to another, or up to the end of a run. It does
+// Discard frees the space from one aligned offset up to another, or up to the end of a run. It does
 // nothing where the file system cannot punch holes.
 func (f *File) Discard(from, to int64) {
 	if to <= from {

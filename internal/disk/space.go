@@ -23,7 +23,7 @@ type Space struct {
 	key   writeKey
 	files []*File
 
-	held, peak atomic.Int64 // bytes that have not been given back to the file system
+	held, peak atomic.Int64 // bytes that have not been returned to the file system
 }
 
 // Open returns an empty space, which must be closed, of at most limit bytes unless that is 0.
@@ -61,7 +61,7 @@ func (s *Space) newFile(directory, sector int) *File {
 	return f
 }
 
-// Close deletes the files, and gives their bytes back to the disk. Nothing may be written afterwards. It
+// Close deletes the files, and returns their bytes to the disk. Nothing may be written afterwards. It
 // may be called twice.
 func (s *Space) Close() (err error) {
 	for _, f := range s.files {

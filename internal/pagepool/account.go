@@ -142,8 +142,8 @@ func (a *Account) Free(page Page) {
 	a.pool.free(page.extent)
 }
 
-// FreeFront gives back as much of a page's first bytes as is whole pages of the system, and returns
-// how much of it has been given back in all. The rest stays in use until the page is freed.
+// FreeFront releases as much of a page's first bytes as is whole pages of the system, and returns
+// how much of it has been released in all. The rest stays in use until the page is freed.
 func (a *Account) FreeFront(page Page, bytes int) (freed int) {
 	if page.extent.arena == nil {
 		return 0
@@ -170,7 +170,7 @@ func (a *Account) Reserve(ctx context.Context, bytes int64) error {
 	return nil
 }
 
-// Release gives back reserved bytes.
+// Release returns reserved bytes to the pool.
 func (a *Account) Release(bytes int64) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()

@@ -6,7 +6,7 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// front is the start of a page, which its owner has given back while it still uses the rest. It counts
+// front is the start of a page, which its owner has released while it still uses the rest. It counts
 // as idle, and goes back to the system only when idle pages do, because a page that is soon freed
 // whole can then be reused without a fault.
 type front struct {

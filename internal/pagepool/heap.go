@@ -22,7 +22,7 @@ type arena struct {
 type heap struct {
 	granule int
 	warm    freeList // free and still resident
-	cold    freeList // never used, or given back to the system
+	cold    freeList // never used, or returned to the system
 	arenas  int      // how many were ever mapped
 }
 

@@ -10,7 +10,7 @@ import (
 
 const (
 	spillName = "spill file"
-	// discardStep is the least that is worth a system call to give back.
+	// discardStep is the least that is worth a system call to free.
 	discardStep = 2 << 20
 )
 

@@ -38,7 +38,7 @@ type Page struct {
 	account *pagepool.Account
 	memory  pagepool.Page
 	bytes   []byte   // of memory, or of the heap
-	freed   int      // bytes at the front of memory that have been given back
+	freed   int      // bytes at the front of memory that have been released
 	ranges  []uint64 // a partition above the offset at which its frames end
 	largest int
 }

@@ -37,9 +37,9 @@ type FenceWalk func() (*Fence, error)
 // Owned is a run that holds memory or disk of its sorter.
 type Owned interface {
 	Run
-	// FreeBefore gives back what only records before an offset need. No reader may be before it.
+	// FreeBefore releases what only records before an offset need. No reader may be before it.
 	FreeBefore(ctx context.Context, offset int64) error
-	// Free gives back all that is left.
+	// Free releases all that is left.
 	Free()
 }
 
