@@ -187,6 +187,20 @@ func TestSmallJobSpillsLittleOfAnIdleNeighbour(t *testing.T) {
 	})
 }
 
+// Values that grow move within the hash table, and leave pages behind that hold no record.
+func TestAPartlySpilledHashTableLosesNothing(t *testing.T) {
+	const keys = 25_000
+	opts := shared(t, 32*mib)
+	s := appending.fill(t, opts, nil)
+	var records []record
+	for opts.Pool.Stats().Used < 22*mib {
+		records = append(records, record{Key: noise[len(records)%keys:][:8], Value: noise[len(records)%99:][:8]})
+		testkit.Must(t, s.add(records[len(records)-1]))
+	}
+	setAside(t, opts.Pool, 15*mib).Close()
+	testkit.Must(t, check(s.All(t.Context()), appending.model(records)))
+}
+
 func TestNeighbourGivesMoreEachTimeItIsAsked(t *testing.T) {
 	const requests, each = 100, 128 << 10
 	forSome(t, steadyKinds, func(t *testing.T, k kind) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -73,8 +74,20 @@ func TestRankedAddersKeepTheInputsOrder(t *testing.T) {
 			if random.IntN(2) == 0 {
 				slices.Sort(order)
 			}
+			if c.squeezed {
+				c.neighbour = newNeighbour(t, opts.Pool, goroutines)
+			}
 			testkit.Must(t, addAll(s, unranked[:len(unranked)/2]))
-			testkit.Must(t, addRanked(s, pieces, order, goroutines))
+			testkit.Must(t, sideBySide(2, func(side int) (err error) {
+				if side == 0 {
+					return addRanked(s, pieces, order, goroutines)
+				}
+				for range 20 {
+					err = cmp.Or(err, c.neighbour.moveOnceIn(0, random))
+					runtime.Gosched()
+				}
+				return err
+			}))
 			testkit.Must(t, addAll(s, unranked[len(unranked)/2:]))
 			testkit.Must(t, check(s.All(t.Context()), firstOfEach(c.kind.model(records), c.opts.Limit)))
 		})
@@ -95,6 +108,42 @@ func TestRanksThatFollowEachOtherShareSpills(t *testing.T) {
 		t.Errorf("for %d ranks: %+v", len(pieces), stats)
 	}
 	testkit.Must(t, check(s.All(t.Context()), sorting.model(records)))
+}
+
+func TestALargeRankedRecordEndsHashingAndLosesNothing(t *testing.T) {
+	records := make([]record, 100_000)
+	for i := range records {
+		records[i] = record{Key: noise[i%5000:][:8], Value: noise[i%99:][:8]}
+	}
+	large := []record{{Key: noise[:8], Value: make([]byte, mib)}}
+	s := appending.fill(t, unsafesort.Options{Memory: 16 * mib, TempDir: t.TempDir()}, records)
+	testkit.Must(t, addRanked(s, [][]record{large}, []int{0}, 1))
+	testkit.Must(t, check(s.All(t.Context()), appending.model(slices.Concat(records, large))))
+}
+
+func TestEveryOpenRankIsTrimmedToTheLimit(t *testing.T) {
+	const ranks, limit = 16, 500
+	opts := unsafesort.KeyOptions{Options: unsafesort.Options{Memory: 16 * mib, Workers: 2, TempDir: t.TempDir()}, Limit: limit}
+	s, records := sorting.fillKeyed(t, opts, nil), ordinary(testkit.Size(48*mib, 24*mib), 1)
+	adders := make([]anyAdder, ranks)
+	for rank := range adders {
+		var err error
+		adders[rank], err = newRankedAdder(s, rank)
+		testkit.Must(t, err)
+	}
+	each := len(records) / ranks
+	for i := range each {
+		for rank, a := range adders {
+			testkit.Must(t, a.add(records[rank*each+i]))
+		}
+	}
+	for _, a := range adders {
+		testkit.Must(t, a.Close())
+	}
+	testkit.Must(t, check(s.All(t.Context()), firstOfEach(sorting.model(records[:ranks*each]), limit)))
+	if stats := s.Stats(); stats.Spills > 0 {
+		t.Errorf("%+v", stats)
+	}
 }
 
 func TestARankIsUsedOnce(t *testing.T) {
@@ -178,8 +227,11 @@ func TestRangesAreTheOneReadOfReadOnce(t *testing.T) {
 	opts.ReadOnce = true
 	s, want := sorting.fillKeyed(t, unsafesort.KeyOptions{Options: opts}, records), sorting.model(records)
 	ended, cancel := context.WithCancel(t.Context())
+	unread, err := s.Ranges(ended, 4)
+	testkit.Must(t, err)
 	cancel()
-	_, err := s.Ranges(ended, 4)
+	wantError(t, "a range whose context has ended", lastError(unread[0]), context.Canceled)
+	_, err = s.Ranges(ended, 4)
 	wantError(t, "Ranges under an ended context", err, context.Canceled)
 	ranges, err := s.Ranges(t.Context(), 4)
 	if err != nil || len(ranges) != 4 {

@@ -426,11 +426,13 @@ func newNeighbour(t *testing.T, pool *pagealloc.Pool, adders int) *neighbour {
 }
 
 // move makes the neighbour come if it is away, and go if it is there.
-func (n *neighbour) move() (err error) {
+func (n *neighbour) move() error { return n.moveWith(n.bytes) }
+
+func (n *neighbour) moveWith(bytes int64) (err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.account == nil {
-		n.account, err = n.pool.Open(background, pagealloc.AccountOptions{Min: n.bytes})
+		n.account, err = n.pool.Open(background, pagealloc.AccountOptions{Min: bytes})
 		return wrap("neighbour", err)
 	}
 	n.account.Close()
@@ -443,7 +445,7 @@ func (n *neighbour) moveOnceIn(calls int, random *rand.Rand) error {
 	if n == nil || random.IntN(calls+3) >= 3 {
 		return nil
 	}
-	err := n.move()
+	err := n.moveWith(pick(random, n.bytes, random.Int64N(n.bytes+1))) // a part leaves the sorter's memory partly spilled
 	if err == nil && random.IntN(3) > 0 {
 		err = n.move()
 	}

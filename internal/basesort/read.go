@@ -69,7 +69,7 @@ func (s *Sorter[V]) Drain(ctx context.Context) iter.Seq2[Pair[V], error] {
 
 // drainBuffer yields Go values for as long as there are no runs, and reports whether those are to be read.
 func (s *Sorter[V]) drainBuffer(ctx context.Context, yield func(Pair[V], error) bool) bool {
-	s.set.Account.Pin(true)
+	s.set.Account.Pin(1)
 	var key []byte
 	taken := make([]entry[V], 0, chunkSize)
 	for {

@@ -2,6 +2,7 @@ package builder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -75,8 +76,10 @@ func (b *builder) Finish(ctx context.Context) error {
 
 // sortBuffer sorts what is left in an adder's buffer into a page, which is on the heap if the pool has none.
 func (b *builder) sortBuffer(ctx context.Context, a *Adder) error {
-	start := offsetOf(a.pointers[a.passed])
-	s := &stage{config: &b.set.Config, frames: a.heap[start:len(a.frames)], pointers: a.pointers[a.passed:], scratch: make([]uint64, len(a.pointers))}
+	pointers := a.pointers[a.passed:]
+	start, count := offsetOf(pointers[0]), len(pointers)
+	s := &stage{config: &b.set.Config, frames: a.heap[start:len(a.frames)], pointers: pointers}
+	s.scratch = slices.Grow(pointers, count)[count : 2*count] // in the buffer, if that has room
 	size := run.PageSize(len(s.frames) + run.RangeSize*len(s.pointers))
 	memory, err := b.set.Account.Take(ctx, size)
 	switch {
@@ -88,8 +91,8 @@ func (b *builder) sortBuffer(ctx context.Context, a *Adder) error {
 		s.page = run.NewPage(b.set.Account, memory)
 	}
 	defer b.set.Add(s.page, 0) // whatever happens, so that it is freed with the set
-	for i := range s.pointers {
-		s.pointers[i] -= uint64(start)
+	for i := 0; i < count && start > 0; i++ {
+		pointers[i] -= uint64(start)
 	}
 	b.work(s, s.seal)
 	a.reset()
@@ -104,10 +107,15 @@ func (b *builder) Flush(ctx context.Context, bytes int64, _ runset.Cause) error 
 	return b.drainTable(ctx, max(bytes, 1))
 }
 
+var errUnflushed = errors.New("internal error: records were dropped before they were sorted")
+
 // Drop implements runset.Builder.
 func (b *builder) Drop() {
 	if b.set == nil {
 		return
+	}
+	if b.table.active() || len(b.table.backlog)+len(b.table.unsorted) > 0 || len(b.stages.idle) < len(b.stages.all) {
+		_ = b.set.Abort(errUnflushed) // a set that has ended keeps its own error
 	}
 	b.freeStages()
 	b.freeTable()

@@ -112,12 +112,14 @@ func TestRankedAddersComeOutByRank(t *testing.T) {
 func TestTableCombinesBeforeTheMerge(t *testing.T) {
 	// No stage holds a key twice, so its table of hot keys combines nothing.
 	const keys, rounds, size = 4000, 16, 100
-	s := newSorter(t.Context(), t, runset.Config{Memory: 8 << 20, Order: keepNewest})
-	all := series(0, keys*rounds, keys, size)
-	testkit.Must(t, add(s.Own, all...))
-	wantRecords(t, readAll(t, s), all[len(all)-keys:])
-	if inRuns, added := s.Set.State().Size(), int64(len(all)*size); inRuns > added/4 || s.Stats().Spills > 0 {
-		t.Errorf("the runs have %d of %d bytes, after %d spills", inRuns, added, s.Stats().Spills)
+	for _, workers := range []int{1, 3} {
+		s := newSorter(t.Context(), t, runset.Config{Memory: 8 << 20, Workers: workers, Order: keepNewest})
+		all := series(0, keys*rounds, keys, size)
+		testkit.Must(t, add(s.Own, all...))
+		wantRecords(t, readAll(t, s), all[len(all)-keys:])
+		if inRuns, added := s.Set.State().Size(), int64(len(all)*size); inRuns > added/4 || s.Stats().Spills > 0 {
+			t.Errorf("%d workers: the runs have %d of %d bytes, after %d spills", workers, inRuns, added, s.Stats().Spills)
+		}
 	}
 }
 
@@ -143,7 +145,7 @@ func TestTablePausesOnlyWhenNoKeyRepeats(t *testing.T) {
 
 func TestTableKeepsTheOrderOfValues(t *testing.T) {
 	const keys, count = 4096, 40_000
-	for _, config := range []runset.Config{{Memory: 1 << 20}, {Memory: 8 << 20}} {
+	for _, config := range []runset.Config{{Memory: 1 << 20}, {Memory: 8 << 20, Workers: 3}} {
 		config.Order, config.Partitions = concatenated, 2
 		s, random := newSorter(t.Context(), t, config), testkit.Rand(2)
 		values, hashed := [2][keys][]byte{}, 0
@@ -203,16 +205,13 @@ func TestLargeRecords(t *testing.T) {
 }
 
 func TestFlushTakesNoNewMemory(t *testing.T) {
-	for name, config := range map[string]runset.Config{
-		"stages": {Memory: 8 << 20, Order: byKey, Workers: 3},
-		"table":  {Memory: 8 << 20, Order: keepNewest},
-	} {
+	for name, order := range map[string]merge.Order{"stages": byKey, "table": keepNewest} {
 		t.Run(name, func(t *testing.T) {
 			const count, size = 12_000, 250
-			s, all := newSorter(t.Context(), t, config), series(0, count, count, size)
+			s, all := newSorter(t.Context(), t, runset.Config{Memory: 8 << 20, Workers: 3, Order: order}), series(0, count, count, size)
 			testkit.Must(t, add(s.Own, all...))
 			testkit.Must(t, s.Own.flush())
-			if b := s.builder; config.Combine != nil && len(b.table.slabs) == 0 || len(b.stages.filling) == 0 {
+			if table := &s.builder.table; order.Combine != nil && len(table.slabs) == 0 || len(s.builder.stages.filling) == 0 {
 				t.Fatal("the stages or the table have nothing to flush")
 			}
 			account := s.Set.Account

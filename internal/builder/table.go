@@ -227,8 +227,9 @@ func (b *builder) newChunk(ctx context.Context, size int) (*[]byte, error) {
 		page: run.NewPage(b.set.Account, memory), free: memory.Bytes()[:run.PageRoom(b.stages.size)],
 		segments: make([][]byte, 0, b.stages.size/b.chunkSize()), // never reallocated, since shards point into it
 	}
+	first := &slab.segments[:1][0]
 	chunk := b.table.cutChunk(size, slab)
-	if chunk != &slab.segments[:1][0] { // another worker was quicker to add one
+	if chunk != first { // another worker was quicker to add one
 		slab.page.Free()
 	}
 	return chunk, nil
@@ -256,11 +257,14 @@ func (b *builder) chunkSize() int {
 }
 
 // drainTable ends hashing, and sorts slabs and pages of backlog that hold that much memory. Each goes into
-// the page that it occupies, and so needs no new memory. No stage may be filling or distributing.
+// the page that it occupies, and so needs no new memory.
 func (b *builder) drainTable(ctx context.Context, bytes int64) error {
 	t := &b.table
 	if !t.active() && len(t.unsorted) == 0 {
 		return nil
+	}
+	if err := b.sealAll(); err != nil { // their records would be left in a backlog that nobody combines
+		return err
 	}
 	b.stopHashing()
 	for ; len(t.unsorted) > 0 && bytes > 0; bytes -= int64(b.stages.size) {

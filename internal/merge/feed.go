@@ -26,7 +26,7 @@ type feed struct {
 
 // refill makes pending start on a whole frame, or returns io.EOF.
 func (f *feed) refill() (err error) {
-	for !f.ended && !(f.joined && len(f.pending) > 0) {
+	for !f.ended && (!f.joined || len(f.pending) == 0) {
 		f.joined = f.reader.Peek() == nil
 		if !f.joined {
 			f.pending = f.reader.Rest()

@@ -298,7 +298,7 @@ func (s *Stream) fill(sl *slot) {
 		m.err = m.Seek(s.ctx, Job{Order: s.job.Order, To: End, Format: s.job.Format, BlockSize: s.job.BlockSize})
 	}
 	if m.err == nil && m.sought {
-		if m.err = m.Cursor.fill(sl.batch); m.err == io.EOF {
+		if m.err = m.fill(sl.batch); m.err == io.EOF {
 			m.finish()
 		}
 	}

@@ -33,12 +33,13 @@ type Account struct {
 	opts AccountOptions
 
 	// Guarded by the pool's lock.
-	used, peak     int64
-	pinned, closed bool
-	asked          int64
-	failure        error // of the owner's latest spill for the pool that failed
-	failedAt       int64 // the pool's count of failures after that one
-	waited         wait  // of the request that holds the lock
+	used, peak int64
+	readers    int
+	closed     bool
+	asked      int64
+	failure    error // of the owner's latest spill for the pool that failed
+	failedAt   int64 // the pool's count of failures after that one
+	waited     wait  // of the request that holds the lock
 }
 
 // A wait is for that many bytes. The zero value means that there was none.
@@ -177,12 +178,12 @@ func (a *Account) Release(bytes int64) {
 	a.add(-min(bytes, a.used))
 }
 
-// Pin says whether the owner is being read. A pinned account is asked to spill only as the last way
-// to find a new account's minimum.
-func (a *Account) Pin(pinned bool) {
+// Pin adds to the count of the owner's readers. An account that has any is asked to spill only as the last
+// way to find a new account's minimum.
+func (a *Account) Pin(readers int) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
-	a.pinned = pinned
+	a.readers += readers
 }
 
 // Asked is how much of the latest call of Spill is still to be released.

@@ -40,7 +40,7 @@ func (a *Account) grant(ctx context.Context, bytes int64) error {
 		if bytes <= a.available() || bytes > min(a.opts.Max, p.fairShare())-a.used {
 			return nil, 0
 		}
-		victim := p.largest(failures, func(other *Account) bool { return !other.pinned && other.used > p.fairShare() })
+		victim := p.largest(failures, func(other *Account) bool { return other.readers == 0 && other.used > p.fairShare() })
 		if victim == nil {
 			return nil, 0
 		}
@@ -68,7 +68,7 @@ func (a *Account) raiseMin(ctx context.Context, bytes int64) error {
 		if a.closed || bytes > a.minRoom() || missing() <= 0 || missing() > p.reclaimable(failures) {
 			return nil, 0
 		}
-		if victim := p.largest(failures, func(other *Account) bool { return !other.pinned }); victim != nil {
+		if victim := p.largest(failures, func(other *Account) bool { return other.readers == 0 }); victim != nil {
 			return victim, missing()
 		}
 		return p.largest(failures, func(*Account) bool { return true }), missing()

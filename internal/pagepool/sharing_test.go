@@ -83,17 +83,17 @@ func (h *holder) wantToFill(t *testing.T, least, most int) {
 func TestMinimumsAreSetAside(t *testing.T) {
 	pool := newPool(t, 16*unit)
 	small, large := openHolder(t, pool, 2*unit), openHolder(t, pool, 10*unit)
-	small.Pin(true)
+	small.Pin(1)
 	small.wantToFill(t, 6, 6)
 	large.wantToFill(t, 10, 10)
 }
 
 func TestOpenFailsOnlyWhenMinimumsPassTheLimit(t *testing.T) {
-	for _, pinned := range []bool{false, true} {
+	for readers := range 2 {
 		pool := newPool(t, 16*unit)
 		first := openHolder(t, pool, 4*unit)
 		first.wantToFill(t, 16, 16)
-		first.Pin(pinned)
+		first.Pin(readers)
 		_, err := pool.Open(t.Context(), AccountOptions{Min: 12*unit + 1})
 		wantError(t, err, errs.ErrBudget)
 		if first.spills != 0 {
@@ -106,7 +106,7 @@ func TestOpenFailsOnlyWhenMinimumsPassTheLimit(t *testing.T) {
 func TestOpenSparesAPinnedAccountIfItCan(t *testing.T) {
 	pool := newPool(t, 16*unit)
 	read, idle := openHolder(t, pool, 0), openHolder(t, pool, 4*unit)
-	read.Pin(true)
+	read.Pin(1)
 	idle.pages = append(idle.pages, take(t, idle.Account, 6*unit))
 	read.wantToFill(t, 10, 10)
 	openHolder(t, pool, unit)
@@ -135,9 +135,9 @@ func TestOnlyAnAccountAboveItsShareIsSpilled(t *testing.T) {
 	greedy.wantToFill(t, 12, 12)
 	wantError(t, modest.Reserve(t.Context(), 1), ErrRefused)
 
-	greedy.Pin(true)
+	greedy.Pin(1)
 	late.wantToFill(t, 0, 0)
-	greedy.Pin(false)
+	greedy.Pin(-1)
 	late.wantToFill(t, 12, 12)
 	if modest.spills != 0 || greedy.spills != 1 {
 		t.Errorf("the modest account spilled %d times, and the greedy one %d", modest.spills, greedy.spills)

@@ -215,15 +215,17 @@ func (s Sort) Stripes(scale int64) int {
 // Read plans a merge of runs in about that much memory. It takes more only if the least that will do is more.
 func (s Sort) Read(runs []Run, codec serde.Codec, record int, memory int64) Merge {
 	in := s.inputs(runs, record)
-	least := s.merge(in, codec, 1, minBatch, false).Memory()
-	m := s.fit(in, codec, least+(memory-least)/8*7)
+	m := s.merge(in, codec, 1, minBatch, false)
+	if least := m.Memory(); least < memory && in.size > minBatch {
+		m = s.fit(in, codec, least+(memory-least)/8*7)
+	}
 	m.Buffers += max(0, min(memory-m.Memory(), in.onDisk*readAhead, in.size))
 	return m
 }
 
 // Least is the memory of the smallest plan that Read returns.
 func (s Sort) Least(runs []Run, codec serde.Codec, record int) int64 {
-	return s.merge(s.inputs(runs, record), codec, 1, minBatch, false).Memory()
+	return s.Read(runs, codec, record, 0).Memory()
 }
 
 // Record returns the size up to which a merge holds records in its budget, if the sorter can free that much

@@ -26,7 +26,7 @@ const (
 	Spill             // write resident runs to disk
 	SpillAhead        // the same, with nobody waiting for it
 	Pass              // merge runs into one on disk
-	Trim              // keep only the records within the limit, in memory
+	Trim              // keep only the records within the limit of each stretch, in memory
 )
 
 // A Step acts on the runs From to To-1.
@@ -79,21 +79,26 @@ func (st State) OnDisk() (count int) {
 	return count
 }
 
-// Spill takes the oldest of the adjacent resident runs that hold the most, until they cover that many bytes.
-func (st State) Spill(bytes int64) (step Step) {
-	var from int
-	var held, most int64
+// Stretches returns a step for each longest row of resident runs that may be merged.
+func (st State) Stretches(action Action) (steps []Step) {
 	for i := range st.Runs {
-		if !st.Runs[i].Resident() {
-			from, held = i+1, 0
-			continue
+		switch {
+		case !st.Runs[i].Resident():
+		case i > 0 && st.Runs[i-1].Resident() && !st.Runs[i-1].Open:
+			steps[len(steps)-1].To++
+		default:
+			steps = append(steps, Step{action, i, i + 1})
 		}
-		held += st.Runs[i].Memory
-		if held >= most {
-			step, most = Step{Spill, from, i + 1}, held
-		}
-		if st.Runs[i].Open {
-			from, held = i+1, 0
+	}
+	return steps
+}
+
+// Spill takes the oldest runs of the stretch that holds the most, until they cover that many bytes.
+func (st State) Spill(bytes int64) (step Step) {
+	var most int64
+	for _, stretch := range st.Stretches(Spill) {
+		if held := (State{Runs: st.Runs[stretch.From:stretch.To]}).Resident(); held >= most {
+			step, most = stretch, held
 		}
 	}
 	for i := step.From; i < step.To; i++ {
@@ -127,7 +132,7 @@ func (s Sort) Grow(st State, bytes int64, refused bool) Step {
 	// Trimming when the new runs are as large as the kept ones merges each record only a few times. Once
 	// the kept records have been spilled, spills do the dropping.
 	if s.Limited && onDisk == 0 && resident-st.Trimmed >= max(min(st.Trimmed, st.Available), st.Scale()/16) {
-		return st.Trim()
+		return Step{Trim, 0, len(st.Runs)}
 	}
 	// Small runs make the merge need more, so the headroom is no reason to spill less than it.
 	if left := st.Available - bytes; !refused && st.Used > st.Share/2 && left < st.Share/4 {
@@ -146,13 +151,6 @@ func (s Sort) Grow(st State, bytes int64, refused bool) Step {
 		return step
 	}
 	return Step{}
-}
-
-// Trim takes the adjacent resident runs that hold the most.
-func (st State) Trim() Step {
-	step := st.Spill(math.MaxInt64)
-	step.Action = Trim
-	return step
 }
 
 // Compact merges runs if there are too many to keep a list of.

@@ -12,8 +12,8 @@ import (
 	"github.com/tungsort/tungsort/internal/serde"
 )
 
-// This file is what a builder sees of its set. Apart from the calls that take the turn, all of it is for
-// the turn's holder.
+// This file is what a builder sees of its set. Apart from the calls that take the turn, a builder uses it
+// only while it has the turn.
 
 // A Builder holds the records that are not in a run yet. The set calls it in a turn. An error leaves it with
 // all its records, unless it has aborted the set.
@@ -88,6 +88,9 @@ func (s *Set) finish(ctx context.Context) error {
 			return err
 		}
 		if s.state.Load() == finishing {
+			if err := s.awaitJob(ctx); err != nil { // or the caller could run one of its writes, and outstay ctx
+				return err
+			}
 			if err := s.builder.Finish(ctx); err != nil {
 				return err
 			}

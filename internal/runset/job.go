@@ -2,6 +2,7 @@ package runset
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"slices"
 
@@ -73,7 +74,7 @@ func (s *Set) outlasts(ctx context.Context) bool {
 	if call, ok := ctx.(*callContext); ok {
 		ctx = call.caller
 	}
-	return ctx.Done() == nil || ctx.Done() == s.Life.Done() || ctx.Done() == s.creator
+	return ctx.Done() == nil || ctx.Done() == s.Life.Done() || ctx.Done() == s.creator.Done()
 }
 
 // take carries out a step that was planned for a view, as a job.
@@ -126,8 +127,13 @@ func (s *Set) shed(bytes int64, why Cause) error {
 	if err := s.builder.Flush(s.Life, bytes-s.view().Resident(), why); err != nil {
 		return err
 	}
-	all := s.view().Resident() < bytes
-	if err := s.spill(s.Life, bytes, why); err != nil || !all {
+	if s.view().Resident() >= bytes {
+		return s.spill(s.Life, bytes, why)
+	}
+	if err := s.builder.Flush(s.Life, math.MaxInt64, why); err != nil { // runs may hold less than their records did there
+		return err
+	}
+	if err := s.spill(s.Life, math.MaxInt64, why); err != nil {
 		return err
 	}
 	s.builder.Drop()

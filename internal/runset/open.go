@@ -68,8 +68,8 @@ func (r *reader) join() error {
 		r.meter = startMeter(r.meter.progress, s.snapshot.sizes, s.snapshot.floors)
 	}
 	s.mu.Unlock()
-	if err == nil {
-		s.Account.Pin(true)
+	if first && err == nil {
+		s.Account.Pin(1)
 	}
 	return err
 }
@@ -84,10 +84,11 @@ func (r *reader) open() error {
 		v, readers := s.view(), s.sharing
 		s.mu.Lock()
 		readers.Codec, readers.Count, readers.Held = r.job.Format.Codec, len(s.readers), s.held
+		widens := !r.part && !r.started()
 		s.mu.Unlock()
 		var err error
 		var step plan.Step
-		if !r.part && !r.started() {
+		if widens {
 			step = s.Planner.Widen(v.State, readers, s.Config.runFormat().Codec)
 		}
 		if step.Action != plan.None {

@@ -205,10 +205,9 @@ func (r *reader) close() {
 		s.readers = slices.DeleteFunc(s.readers, func(other *reader) bool { return other == r })
 		r.unclaim()
 	}
-	pinned := len(s.readers) > 0
 	s.mu.Unlock()
 	if joined {
-		s.Account.Pin(pinned)
+		s.Account.Pin(-1)
 	}
 	if joined && s.state.Load() == spent || s.Life.Err() != nil {
 		s.release()

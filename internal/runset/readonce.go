@@ -14,7 +14,24 @@ var errReadAlready = fmt.Errorf("%w, and has been read already", errs.ErrReadOnc
 // A readOnce is the one reading of such a set, as consecutive ranges. The set's lock guards it.
 type readOnce struct {
 	ranges []rangeState
-	first  int // that is not done
+	first  int             // that is not done
+	ended  <-chan struct{} // of the context under which the ranges are read
+}
+
+// reading returns the set's one reading, or nil. One whose context ends before it has begun leaves the
+// records to another. The lock must be held.
+func (s *Set) reading() *readOnce {
+	if s.once == nil {
+		return nil
+	}
+	select {
+	case <-s.once.ended:
+		if slices.Max(s.once.ranges) == unread {
+			s.once = nil
+		}
+	default:
+	}
+	return s.once
 }
 
 type rangeState uint8
@@ -40,14 +57,14 @@ type onceReader struct {
 func (s *Set) consuming() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.once != nil
+	return s.reading() != nil
 }
 
 // startConsuming reports whether the set had no reading yet, and nobody is looking at its records.
 func (s *Set) startConsuming(once *readOnce) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.once != nil || len(s.readers) > 0 {
+	if s.reading() != nil || len(s.readers) > 0 {
 		return false
 	}
 	s.once = once
@@ -60,7 +77,7 @@ func (r *reader) claim() error {
 	switch {
 	case !s.Config.ReadOnce || r.joined || r.peeks && s.state.Load() != spent:
 		return nil
-	case s.once != r.of || r.of != nil && r.of.ranges[r.index] != unread:
+	case s.reading() != r.of || r.of != nil && r.of.ranges[r.index] != unread:
 		return errReadAlready
 	case r.of == nil && r.part:
 		return fmt.Errorf("%w, so it can only be read whole", errs.ErrReadOnce)
@@ -112,6 +129,9 @@ func (r *reader) freeBehind() error {
 		return nil
 	}
 	defer s.endTurn()
+	if s.view().busy { // the job was planned for the floors as they are
+		return nil
+	}
 	offsets = slices.Clone(offsets)
 	for i, floor := range n.floors {
 		offsets[i] = max(offsets[i], floor)

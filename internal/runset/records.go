@@ -145,7 +145,7 @@ func (r *Records) copySpans() error {
 		span = r.reader.takeSpan()
 		r.later = append(r.later, stretch{span.Partition, span.Start - start, span.End - start})
 	}
-	r.buffer = append(slices.Grow(r.buffer[:0], shortSpans), m.batch.Frames[start:span.End]...)
+	r.buffer = append(r.buffer[:0], m.batch.Frames[start:span.End]...)
 	return nil
 }
 

@@ -23,7 +23,7 @@ import (
 func (s *Set) rewrite(ctx context.Context, v view, step plan.Step, why Cause) error {
 	switch step.Action {
 	case plan.Trim:
-		_, err := s.trim(v, step)
+		_, err := s.trimAll(v)
 		return err
 	case plan.Pass:
 		s.tidy()
@@ -162,7 +162,7 @@ func (s *Set) writeRun(ctx context.Context, kind Kind, why Cause, memory int64, 
 	return extent, nil
 }
 
-// mergeInto gives each batch its place in order. A sort by key leaves the writes to the workers.
+// mergeInto gives each batch its place in order. With stripes, it leaves the writes to the workers.
 func (s *Set) mergeInto(w *run.ExtentWriter, space *merge.Workspace, job merge.Job, progress *meter) (largest int, err error) {
 	stream := merge.Open(s.Life, s.Workers, space, job)
 	defer stream.Close(true)
@@ -218,7 +218,7 @@ func (s *Set) applyLimit(ctx context.Context) (err error) {
 	v := s.view()
 	done := s.state.Load() >= sorted || len(v.Runs) == 0
 	if !done && v.OnDisk() == 0 {
-		done, err = s.trim(v, v.Trim())
+		done, err = s.trimAll(v)
 	}
 	if !done && err == nil {
 		err = s.spill(ctx, math.MaxInt64, forLimit)

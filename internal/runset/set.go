@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -59,7 +60,7 @@ type Set struct {
 	counters
 	owner     weak.Pointer[Owner]
 	cleanup   runtime.Cleanup
-	creator   <-chan struct{} // of the context that New was given
+	creator   context.Context // that New was given
 	end       context.CancelCauseFunc
 	stopWatch func() bool
 	released  sync.Once
@@ -75,8 +76,8 @@ type Set struct {
 	builder Builder
 	sharing plan.Readers // only Wasted and Merged
 
-	files  disk.Files // these two belong to the running job
-	forced int64      // what the pool last had spilled
+	files  disk.Files // belongs to the running job or, while no run is resident, to the turn's holder
+	forced int64      // what the pool last had spilled; it belongs to the running job
 
 	mu          sync.Mutex    // guards the rest
 	changed     chan struct{} // closed when a job ends or a merge is closed; nil unless someone waits for that
@@ -98,7 +99,7 @@ func New(ctx context.Context, config Config, minMemory int64, builder Builder) (
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	s := &Set{Planner: config.planner(), disk: config.openSpace(ctx), builder: builder, snapshot: new(snapshot), turn: make(chan struct{}, 1)}
+	s := &Set{Planner: config.planner(), disk: config.openSpace(ctx), builder: builder, snapshot: noRuns, turn: make(chan struct{}, 1)}
 	owner := &Owner{Set: s, order: config.Order, observer: config.Observer}
 	defer runtime.KeepAlive(owner)
 	config.Compare, config.Combine, config.Observer = nil, nil, nil
@@ -113,7 +114,7 @@ func New(ctx context.Context, config Config, minMemory int64, builder Builder) (
 		s.state.Store(sorted)
 	}
 	s.disk.Stripes = s.Planner.Stripes(s.Account.Usage().Share)
-	s.creator = ctx.Done()
+	s.creator = ctx
 	s.Life, s.end = context.WithCancelCause(ctx)
 	s.Workers = workers.New(s.Planner.Workers, func() { s.end(errs.ErrGoexit) })
 	s.turn <- struct{}{}
@@ -129,6 +130,10 @@ type callContext struct {
 }
 
 func (s *Set) within(caller context.Context) (_ context.Context, done func()) {
+	canCompare := caller == context.Background() || reflect.TypeOf(caller).Kind() == reflect.Pointer
+	if canCompare && caller == s.creator { // the usual case, and a small sort feels the difference
+		return s.Life, func() {}
+	}
 	ctx, cancel := context.WithCancelCause(caller)
 	stop := context.AfterFunc(s.Life, func() { cancel(errs.Cause(s.Life)) })
 	return &callContext{ctx, caller}, func() {
@@ -234,7 +239,8 @@ func (s *Set) Close() (err error) {
 	s.cleanup.Stop()
 	s.stopWatch()
 	s.closed.Store(true)
-	_ = s.Fail(errs.ErrClosed)
+	s.end(errs.ErrClosed)
+	s.release()
 	s.update(func() { err, s.unreported = s.unreported, nil })
 	return err
 }
@@ -251,7 +257,7 @@ func (s *Set) release() {
 			s.builder.Drop()
 		}
 		var last *snapshot
-		s.update(func() { last, s.snapshot = s.snapshot, new(snapshot) })
+		s.update(func() { last, s.snapshot = s.snapshot, noRuns })
 		for i := range last.runs {
 			if last.sizes[i].Resident() { // closing the files frees the others
 				free(last.runs[i : i+1])

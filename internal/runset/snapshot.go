@@ -9,7 +9,7 @@ import (
 )
 
 // A snapshot is a set's runs at one moment, by rank and then from the oldest to the newest. It never
-// changes. Its runs are freed only by a job, once no reader has a merge open.
+// changes. A job frees its runs only once no reader has a merge open.
 type snapshot struct {
 	runs    []run.Run
 	floors  []int64 // for each run, the offset of its first record that has not been consumed
@@ -17,6 +17,8 @@ type snapshot struct {
 	ranks   []rankSpan
 	trimmed int64 // the resident memory after the latest trim to the Limit
 }
+
+var noRuns = new(snapshot)
 
 // A rankSpan is the lowest and the highest rank in a run. Records of no rank count as 0, and the ranks
 // that callers give start at 1.

@@ -30,7 +30,7 @@ func (s *Set) Ranges(ctx context.Context, n int) ([]func() *Records, error) {
 	}
 	var once *readOnce
 	if s.Config.ReadOnce {
-		once = &readOnce{ranges: make([]rangeState, len(bounds)+1)}
+		once = &readOnce{ranges: make([]rangeState, len(bounds)+1), ended: ctx.Done()}
 		if !s.startConsuming(once) {
 			return nil, errReadAlready
 		}

@@ -12,9 +12,19 @@ import (
 	"github.com/tungsort/tungsort/internal/serde"
 )
 
+// trimAll trims each stretch of resident runs, from the last so that the others stay in their places.
+func (s *Set) trimAll(v view) (done bool, err error) {
+	for _, step := range slices.Backward(v.Stretches(plan.Trim)) {
+		if done, err = s.trim(s.view(), step); !done {
+			break
+		}
+	}
+	return done, err
+}
+
 // trim merges resident runs into new pages, which hold only the records within the limit, and frees the old
 // ones as it goes. If it stops early, as when memory is refused, the new pages hold the first records and
-// the old ones hold the rest. Its caller has the turn, so no run is added meanwhile.
+// the old ones hold the rest. No run is added meanwhile, since an adder waits for it in its turn, or adding has ended.
 func (s *Set) trim(v view, step plan.Step) (done bool, err error) {
 	job := s.mergeOf(v, step)
 	job.BlockSize = serde.BlockSize

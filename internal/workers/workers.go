@@ -1,7 +1,7 @@
 // Package workers runs one sorter's tasks on a bounded number of goroutines.
 //
 // The caller counts as a worker: while it waits for a task it runs others. So a pool of one starts no
-// goroutine, and a pool of two keeps two cores busy whichever side has more to do. No task waits for another.
+// goroutine, and a pool of two keeps two cores busy whichever side has more to do. No task may wait for one that has not begun.
 package workers
 
 import (
