@@ -49,6 +49,8 @@ type entrance[K, V any] struct {
 	keys   *typed.Encoder[K]
 	values *typed.Encoder[V]
 	sorter *Sorter[K, V]
+	// largePairs is the sorter's count at the previous pair, or -1, since nothing is known of the first.
+	largePairs int64
 
 	_ [64]byte // so that the guards of two adders are never in one cache line
 }
@@ -58,6 +60,7 @@ func (e *entrance[K, V]) open(engine *builder.Adder, s *Sorter[K, V]) {
 	e.keys = s.pairs.keys.KeyEncoder()
 	e.values = s.pairs.values.ValueEncoder()
 	e.sorter = s
+	e.largePairs = -1
 }
 
 // largePair is the most memory that a serialized pair may hold without a turn. No budget counts that memory, and
@@ -68,47 +71,58 @@ func (e *entrance[K, V]) add(key K, value V) error {
 	if err := e.guard.Enter(); err != nil {
 		return err
 	}
-	k, keyBuffer, err := e.keys.Encode(key)
-	if err != nil {
-		return e.guard.Leave(err)
+	if count := e.sorter.largePairs.Load(); count != e.largePairs { // this one may be large too
+		e.largePairs = count
+		return e.guard.Leave(e.addInTurn(key, value))
 	}
-	v, valueBuffer, err := e.values.Encode(value)
-	if err != nil {
-		return e.guard.Leave(err)
-	}
-	if cap(k)+cap(v) > largePair {
-		return e.guard.Leave(e.addLarge(key, value, k, v, keyBuffer, valueBuffer))
-	}
-	err = e.engine.AddKeyed(0, k, v)
-	keyBuffer.Release()
-	valueBuffer.Release()
-	return e.guard.Leave(err)
+	return e.guard.Leave(e.serialize(key, value, false))
 }
 
-// addLarge adds a pair in its turn. If it has to wait, it releases the buffers and serializes the pair again.
-func (e *entrance[K, V]) addLarge(key K, value V, k, v []byte, keyBuffer, valueBuffer *typed.Buffer) (err error) {
+func (e *entrance[K, V]) addInTurn(key K, value V) error {
 	turns, life := e.sorter.turns, e.sorter.pairs.set.Life
 	select {
 	case turns <- struct{}{}:
 		defer func() { <-turns }()
-	default:
-		keyBuffer.Release()
-		valueBuffer.Release()
+		return e.serialize(key, value, true)
+	case <-life.Done():
+		return errs.Cause(life)
+	}
+}
+
+// serialize adds a pair. If that is large and has to wait for its turn, it is serialized again then.
+func (e *entrance[K, V]) serialize(key K, value V, inTurn bool) error {
+	k, keyBuffer, err := e.keys.Encode(key)
+	if err != nil {
+		return err
+	}
+	v, valueBuffer, err := e.values.Encode(value)
+	if err != nil {
+		return err
+	}
+	added := true
+	if cap(k)+cap(v) <= largePair {
+		err = e.engine.AddKeyed(0, k, v)
+	} else {
+		added, err = e.addLarge(k, v, inTurn)
+	}
+	keyBuffer.Release()
+	valueBuffer.Release()
+	if !added {
+		return e.addInTurn(key, value)
+	}
+	return err
+}
+
+// addLarge reports false if the pair has no turn, and none is free.
+func (e *entrance[K, V]) addLarge(k, v []byte, inTurn bool) (added bool, _ error) {
+	e.sorter.largePairs.Add(1)
+	if turns := e.sorter.turns; !inTurn {
 		select {
 		case turns <- struct{}{}:
 			defer func() { <-turns }()
-		case <-life.Done():
-			return errs.Cause(life)
-		}
-		if k, keyBuffer, err = e.keys.Encode(key); err != nil {
-			return err
-		}
-		if v, valueBuffer, err = e.values.Encode(value); err != nil {
-			return err
+		default:
+			return false, nil
 		}
 	}
-	err = e.engine.AddKeyed(0, k, v)
-	keyBuffer.Release()
-	valueBuffer.Release()
-	return err
+	return true, e.engine.AddKeyed(0, k, v)
 }

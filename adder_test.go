@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tungsort/tungsort/internal/sys"
@@ -86,16 +87,22 @@ func TestLargeValuesMakeNoSteadyGarbage(t *testing.T) {
 func TestFewLargePairsWaitAtOnce(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	for _, cancels := range []bool{false, true} {
-		var serialized, finished sync.WaitGroup
-		var first [manyAdders]sync.Once
-		serialized.Add(manyAdders)
+		var started, finished sync.WaitGroup
+		var serializing atomic.Int64
+		started.Add(manyAdders)
 		values := Custom(func(dst []byte, i int) ([]byte, error) {
-			defer first[i].Do(serialized.Done)
+			defer serializing.Add(-1)
+			if count := serializing.Add(1); count > 3 {
+				t.Errorf("%d pairs are serialized at once", count)
+			}
+			runtime.Gosched() // as the collector makes a goroutine do that allocates much
 			return append(append(dst, make([]byte, largeValue)...), byte(i)), nil
 		}, func(src []byte) (int, error) { return int(src[largeValue]), nil })
-		resume := make(chan struct{})
+		heldUp, resume := make(chan struct{}), make(chan struct{})
+		holdUp := sync.OnceFunc(func() { close(heldUp) })
 		ctx, cancel := context.WithCancel(sys.WithHook(t.Context(), func(call sys.Call) error {
 			if call.Op == sys.OpWrite { // the first spill holds up every adder
+				holdUp()
 				<-resume
 			}
 			return nil
@@ -109,9 +116,13 @@ func TestFewLargePairsWaitAtOnce(t *testing.T) {
 		before := heapOutsidePools()
 		results := make([]error, manyAdders)
 		for i, a := range adders {
-			finished.Go(func() { results[i] = errors.Join(a.Add(i, i), a.Close()) })
+			finished.Go(func() {
+				started.Done()
+				results[i] = errors.Join(a.Add(i, i), a.Close())
+			})
 		}
-		serialized.Wait()
+		started.Wait()
+		<-heldUp
 		grown := heapOutsidePools() - before
 		t.Logf("the heap has grown by %d bytes", grown)
 		if grown > manyAdders*largeValue/5+pagesOnHeap() {

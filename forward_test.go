@@ -100,6 +100,11 @@ func TestAScanReadsForwardOnlyFilesOnce(t *testing.T) {
 			}
 			typed("All", func(f *File[string, []byte]) int { return countItems(t, f.All(ctx)) })
 			typed("Range", func(f *File[string, []byte]) int { return countItems(t, f.Range(ctx, new("0"), new("a"))) })
+			typed("a join with itself", func(f *File[string, []byte]) int {
+				count := countItems(t, Join(ctx, f, f, InnerJoin))
+				fsys.read.Store(fsys.read.Load() / 2) // it has two readers
+				return count
+			})
 			plain("partfile Records", func(f *partfile.File) int { return countItems(t, f.Records(ctx, 0, 1)) })
 			plain("partfile Range", func(f *partfile.File) int { return countItems(t, f.Range(ctx, 0, nil, nil)) })
 			plain("partfile Verify", func(f *partfile.File) int {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/builder"
 	"github.com/tungsort/tungsort/internal/merge"
@@ -68,10 +69,11 @@ type Pair[K, V any] struct {
 // [Sorter.NewAdder]. The first read or commit ends adding. From then on, any number of goroutines may
 // read at once, and as often as they like until Close, unless [Options].ReadOnce is set.
 type Sorter[K, V any] struct {
-	engine *builder.Sorter
-	own    entrance[K, V]
-	pairs  source[K, V]
-	turns  chan struct{} // holds a token for each large pair that is being added
+	engine     *builder.Sorter
+	own        entrance[K, V]
+	pairs      source[K, V]
+	turns      chan struct{} // holds a token for each large pair that is being added
+	largePairs atomic.Int64  // how many have been serialized
 }
 
 // New returns a sorter that keeps every pair. ctx bounds its life, and it must be closed.

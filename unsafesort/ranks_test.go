@@ -146,6 +146,23 @@ func TestEveryOpenRankIsTrimmedToTheLimit(t *testing.T) {
 	}
 }
 
+func TestThousandsOfSmallRanksStayInMemory(t *testing.T) {
+	records := ordinary(4*mib, 3)[:testkit.Size(16_000, 8000)]
+	pieces := slices.Collect(slices.Chunk(records, 4))
+	order := make([]int, len(pieces))
+	for i := range order {
+		order[i] = i ^ 1 // so that some pages go before the last
+	}
+	forSome(t, mainKinds, func(t *testing.T, k kind) {
+		s := k.fill(t, unsafesort.Options{Memory: 16 * mib, Partitions: 3, TempDir: t.TempDir()}, nil)
+		testkit.Must(t, addRanked(s, pieces, order, 1))
+		testkit.Must(t, check(s.All(t.Context()), k.model(records)))
+		if stats := s.Stats(); stats.Spills > 0 {
+			t.Errorf("for %d ranks: %+v", len(pieces), stats)
+		}
+	})
+}
+
 func TestARankIsUsedOnce(t *testing.T) {
 	s := partitioning.fill(t, unsafesort.Options{}, nil)
 	testkit.Must(t, addRanked(s, make([][]record, 3), []int{2, 0}, 1))

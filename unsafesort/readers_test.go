@@ -69,7 +69,7 @@ func TestThreeIteratorsDoNotStartAgain(t *testing.T) {
 
 func TestEvictedReaderDoesNotStartAgain(t *testing.T) {
 	const evictions = 20
-	records := ordinary(testkit.Size(8*mib, 4*mib), 1)
+	records := ordinary(8*mib, 1) // a reader of fewer runs fits the sorter's minimum
 	want := sorting.model(records)
 	var calls atomic.Int64
 	opts := shared(t, 2*mib)

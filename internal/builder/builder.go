@@ -197,7 +197,7 @@ func (b *builder) prepare() error { return b.set.Prepare(b.set.Life, 8*b.seen.Lo
 func (b *builder) addLarge(t *track, partition int, record serde.Record, size int) error {
 	for added := false; !added && !t.addRecord(partition, record, size); {
 		err := b.set.Build(func() error {
-			page, _ := b.set.Planner.Stages(b.set.State().Scale(), math.MaxInt32)
+			page, _ := b.set.Planner.Stages(b.set.State().Scale(), math.MaxInt32, int(b.tracks.Load()))
 			if size <= page/4 {
 				if err := b.openStage(t, size); err != nil || size <= b.stages.size/4 { // the stages may be smaller
 					return err

@@ -35,10 +35,10 @@ func (b *builder) fitStages(expected int64) error {
 	if err := b.prepare(); err != nil {
 		return err
 	}
-	planner := b.set.Planner
-	planner.Workers = max(planner.Workers, int(b.tracks.Load())) // each ranked adder fills a stage of its own
-	size, count := planner.Stages(b.set.State().Scale(), max(b.seen.Load(), expected))
-	if held := b.stages.size * len(b.stages.all); size*count <= held && held <= 2*size*count && size <= b.stages.size {
+	ranks := int(b.tracks.Load())
+	size, count := b.set.Planner.Stages(b.set.State().Scale(), max(b.seen.Load(), expected), ranks)
+	held := b.stages.size * len(b.stages.all)
+	if size*count <= held && held <= 2*size*count && size <= b.stages.size && min(count, ranks) <= len(b.stages.all) {
 		return nil
 	}
 	err := b.setStages(size, count)

@@ -110,7 +110,7 @@ func (b *builder) startTable() error {
 		return err
 	}
 	scale := b.set.State().Scale()
-	page, _ := planner.Stages(scale, scale)
+	page, _ := planner.Stages(scale, scale, 0)
 	if b.seen.Load() < max(t.pauseUntil, 2*int64(page)) || b.tracks.Load() > 0 {
 		return nil
 	}

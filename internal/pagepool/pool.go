@@ -32,10 +32,12 @@ type Pool struct {
 	fronts     map[extent]front // of the pages that have one
 	warmFronts int64            // how much of them is still resident
 
-	waiters  int           // goroutines that are getting memory from other accounts
-	freed    chan struct{} // closed when memory is returned; nil unless someone waits on it
-	waited   time.Duration
-	failures int64 // of spills that it has asked for
+	waiters int // goroutines that are getting memory from other accounts
+	// awaitedMinimums is kept free as it is released, or a reader that is spilled for it could take it back first.
+	awaitedMinimums int64
+	freed           chan struct{} // closed when memory is returned; nil unless someone waits on it
+	waited          time.Duration
+	failures        int64 // of spills that it has asked for
 
 	scavenger *time.Timer // nil unless it is running
 	untouched int64       // free resident bytes that nobody has needed since it last ran

@@ -23,9 +23,10 @@ func (a *Account) share() int64 { return min(max(a.pool.fairShare(), a.opts.Min)
 
 func (a *Account) available() int64 {
 	p := a.pool
-	ceiling := min(a.opts.Max, a.promised()+p.limit-p.promised)
+	free := max(0, p.limit-p.promised-p.awaitedMinimums)
+	ceiling := min(a.opts.Max, a.promised()+free)
 	if a.opts.Spill != nil {
-		ceiling = min(ceiling, max(p.slack, a.promised()+max(0, p.limit-p.promised-p.slack)))
+		ceiling = min(ceiling, max(p.slack, a.promised()+max(0, free-p.slack)))
 	}
 	if p.waiters > 0 { // or a busy account would take back at once what it spilled for them
 		ceiling = min(ceiling, a.share())
@@ -63,6 +64,8 @@ func (a *Account) minRoom() int64 { return min(a.opts.Max-a.opts.Min, a.pool.lim
 // raiseMin sets more aside for a. Accounts that are being read are the last to be asked for it.
 func (a *Account) raiseMin(ctx context.Context, bytes int64) error {
 	p, failures := a.pool, a.pool.failures
+	p.awaitedMinimums += bytes
+	defer func() { p.awaitedMinimums -= bytes }()
 	missing := func() int64 { return p.promised + max(a.used, a.opts.Min+bytes) - a.promised() - p.limit }
 	err := a.reclaim(ctx, bytes, func() (*Account, int64) {
 		if a.closed || bytes > a.minRoom() || missing() <= 0 || missing() > p.reclaimable(failures) {

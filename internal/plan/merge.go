@@ -122,9 +122,13 @@ func splitBatch(runs int64, margin int) int {
 	return max(1, int(min(max(runs<<10, 2*int64(margin)), maxBatch))/serde.BlockSize) * serde.BlockSize
 }
 
-// splits reports whether the fences of the runs can cut their merge. A cut key orders only as bytes.
+// splits reports whether the fences of the runs can cut their merge. A cut key orders only as bytes. Ranges
+// would overflow if the runs had just a few small records in each partition.
 func (s Sort) splits(runs []Run) bool {
-	return s.ByKey && !s.Limited && !slices.ContainsFunc(runs, func(r Run) bool { return !r.Fenced || r.LongKeys && s.CustomOrder })
+	sparse := len(runs) > 0 && s.Partitions > 1 &&
+		!slices.ContainsFunc(runs, func(r Run) bool { return max(int64(r.Largest), r.Size/int64(s.Partitions)) >= BytesPerPortion })
+	return s.ByKey && !s.Limited && !sparse &&
+		!slices.ContainsFunc(runs, func(r Run) bool { return !r.Fenced || r.LongKeys && s.CustomOrder })
 }
 
 // fenceError is by how much a range is seldom larger than its fences say: two and a half standard deviations.
@@ -161,8 +165,9 @@ func (s Sort) merge(in inputs, codec serde.Codec, batches, size int, split bool)
 }
 
 // fit is the plan that keeps the most workers busy in that much memory, or else the smallest. One batch is
-// with the reader and one is ready for it, while each worker fills another.
-func (s Sort) fit(in inputs, codec serde.Codec, memory int64) Merge {
+// with the reader and one is ready for it, while each worker fills another. Unless it is split, they are of at
+// most that size.
+func (s Sort) fit(in inputs, codec serde.Codec, memory, batch int64) Merge {
 	largest := func(batches int, wanted int64, split bool) Merge {
 		steps := int(max(min(wanted, in.size/4, maxBatch)/minBatch, 1))
 		steps = 1 + sort.Search(steps-1, func(i int) bool { return s.merge(in, codec, batches, (i+2)*minBatch, split).Memory() > memory })
@@ -172,7 +177,7 @@ func (s Sort) fit(in inputs, codec serde.Codec, memory int64) Merge {
 		return s.merge(in, codec, batches, steps*minBatch, split)
 	}
 	if s.Workers == 1 || min(in.size/4, memory) < minSharedBatch {
-		return largest(1, cachedBatch, false)
+		return largest(1, batch, false)
 	}
 	for batches := s.Workers + 2; batches > 2 && in.splitBatch > 0; batches-- {
 		const perRun = 12 << 10 // more would only leave the cache
@@ -182,24 +187,24 @@ func (s Sort) fit(in inputs, codec serde.Codec, memory int64) Merge {
 		}
 	}
 	for batches := s.Workers + 2; batches > 1; batches-- {
-		if m := largest(batches, cachedBatch, false); m.Batch.Frames >= minSharedBatch {
+		if m := largest(batches, batch, false); m.Batch.Frames >= minSharedBatch {
 			return m
 		}
 	}
-	return largest(1, cachedBatch, false)
+	return largest(1, batch, false)
 }
 
 // Spill plans the merge with which a sorter of that scale will write any of its pages.
 func (s Sort) Spill(codec serde.Codec, scale int64) Merge {
-	page, _ := s.Stages(scale, scale)
+	page, _ := s.Stages(scale, scale, 0)
 	in := inputs{count: max(scale, 1<<20) / int64(page), size: scale}
 	if s.splits(nil) {
 		in.splitBatch = splitBatch(in.count, 0)
 	}
 	if s.Workers > 2 {
-		return s.fit(in, codec, scale/8)
+		return s.fit(in, codec, scale/8, cachedBatch)
 	}
-	return s.fit(in, codec, scale/12)
+	return s.fit(in, codec, scale/12, cachedBatch)
 }
 
 // Stripes is over how many files in a directory a sorter of that scale spreads its spills, so that its
@@ -217,7 +222,8 @@ func (s Sort) Read(runs []Run, codec serde.Codec, record int, memory int64) Merg
 	in := s.inputs(runs, record)
 	m := s.merge(in, codec, 1, minBatch, false)
 	if least := m.Memory(); least < memory && in.size > minBatch {
-		m = s.fit(in, codec, least+(memory-least)/8*7)
+		batch := min(max(memory/16, minSharedBatch), cachedBatch) // a reader that loses its memory merges one again
+		m = s.fit(in, codec, least+(memory-least)/8*7, batch)
 	}
 	m.Buffers += max(0, min(memory-m.Memory(), in.onDisk*readAhead, in.size))
 	return m

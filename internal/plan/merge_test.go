@@ -116,6 +116,8 @@ func TestWhatIsNotSplit(t *testing.T) {
 		{"by key", byKey(4), []plan.Run{large, large}, true},
 		{"by partition", plan.Sort{Partitions: 8, Workers: 4}, []plan.Run{large, large}, false},
 		{"with a limit", plan.Sort{ByKey: true, Limited: true, Workers: 4}, []plan.Run{large, large}, false},
+		{"many partitions", plan.Sort{ByKey: true, Partitions: mib, Workers: 4}, []plan.Run{large, large}, true},
+		{"hardly a record in each", plan.Sort{ByKey: true, Partitions: 16 * mib, Workers: 4}, []plan.Run{large, large}, false},
 		{"one worker", byKey(1), []plan.Run{large, large}, false},
 		{"few records", byKey(4), repeat(page(32*kib), 2), false},
 		{"a run without fences", byKey(4), []plan.Run{large, unfenced}, false},
@@ -135,7 +137,7 @@ func TestEveryWorkerSortsAndSpills(t *testing.T) {
 	for _, workers := range workerCounts {
 		for _, budget := range []int64{int64(workers) * 16 * mib, gib, 64 * gib} {
 			s := byKey(workers)
-			size, stages := s.Stages(budget, tib)
+			size, stages := s.Stages(budget, tib, 0)
 			if stages < workers || int64(stages*2*size) > budget/8 {
 				t.Errorf("%d workers in %d bytes: %d stages for pages of %d", workers, budget, stages, size)
 			}
@@ -161,8 +163,20 @@ func TestStages(t *testing.T) {
 		{64, mib, tib, plan.MinPage, 1},
 		{2, tib, tib, plan.MaxPage, 3},
 	} {
-		if size, stages := byKey(c.workers).Stages(c.scale, c.seen); size != c.size || stages != c.stages {
+		if size, stages := byKey(c.workers).Stages(c.scale, c.seen, 0); size != c.size || stages != c.stages {
 			t.Errorf("%+v: %d stages for pages of %d", c, stages, size)
+		}
+	}
+}
+
+func TestEveryOpenRankHasAStage(t *testing.T) {
+	for _, ranks := range workerCounts {
+		for _, budget := range []int64{int64(ranks) * mib, 48 * mib, 256 * mib} {
+			for _, seen := range []int64{0, 5 * mib, tib} {
+				if size, stages := byKey(ranks).Stages(budget, seen, ranks); stages < ranks || int64(stages*2*size) > budget/8 {
+					t.Errorf("%d ranks in %d bytes, after %d: %d stages for pages of %d", ranks, budget, seen, stages, size)
+				}
+			}
 		}
 	}
 }

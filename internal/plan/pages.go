@@ -22,18 +22,22 @@ func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }
 
 // Stages returns the size of a sorter's pages, and how many it fills or sorts at once, each in a stage of
 // twice that size. Pages follow the bytes that it has seen, so that a small input takes little. They grow to
-// one huge page, or to more only to keep the runs of a merge few.
-func (s Sort) Stages(scale, seen int64) (page, count int) {
+// one huge page, or to more only to keep the runs of a merge few. Each open rank fills one of its own.
+func (s Sort) Stages(scale, seen int64, ranks int) (page, count int) {
 	workers := int64(s.Workers)
 	page = floorPowerOfTwo(max(min(max(min(scale/32, sys.HugePage), scale/256), seen/4, MaxPage), MinPage))
 	// Smaller pages make the merge longer, so they are chosen only to give many workers one each.
 	for page > 2*minSharedPage && workers > 2 && workers*2*int64(page) > scale/8 {
 		page /= 2
 	}
-	if workers == 1 || page < minSharedPage {
-		return page, 1
+	for page > MinPage && ranks > 1 && int64(ranks)*2*int64(page) > min(scale/8, seen) {
+		page /= 2
 	}
-	return page, int(max(1, min(min(scale/8, seen)/int64(2*page), workers+1)))
+	wanted := int64(ranks)
+	if workers > 1 && page >= minSharedPage {
+		wanted = max(wanted, min(seen/int64(2*page), max(workers, wanted)+1))
+	}
+	return page, int(max(1, min(wanted, scale/8/int64(2*page))))
 }
 
 // TrimmedPage is the size of the next page for the records within a limit, which come in batches of about

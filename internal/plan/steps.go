@@ -13,7 +13,8 @@ const (
 	// overlapFrom is the memory from which it pays to spill one half while the other fills.
 	overlapFrom = 16 << 20
 	// maxRuns bounds the heap that the list of runs takes.
-	maxRuns = 1 << 12
+	maxRuns   = 1 << 12
+	manyPages = 1 << 9
 )
 
 // An Action is a kind of step.
@@ -26,7 +27,7 @@ const (
 	Spill             // write resident runs to disk
 	SpillAhead        // the same, with nobody waiting for it
 	Pass              // merge runs into one on disk
-	Trim              // keep only the records within the limit of each stretch, in memory
+	Trim              // merge each stretch of resident runs in memory, and keep only what is within the limit
 )
 
 // A Step acts on the runs From to To-1.
@@ -132,6 +133,11 @@ func (s Sort) Grow(st State, bytes int64, refused bool) Step {
 	// Trimming when the new runs are as large as the kept ones merges each record only a few times. Once
 	// the kept records have been spilled, spills do the dropping.
 	if s.Limited && onDisk == 0 && resident-st.Trimmed >= max(min(st.Trimmed, st.Available), st.Scale()/16) {
+		return Step{Trim, 0, len(st.Runs)}
+	}
+	// Small ranks leave tiny pages, and every step takes time for each run.
+	if pages := len(st.Runs) - onDisk; pages >= manyPages && resident < int64(pages)*MinPage && resident != st.Trimmed &&
+		len(st.Stretches(Trim)) < pages/2 {
 		return Step{Trim, 0, len(st.Runs)}
 	}
 	// Small runs make the merge need more, so the headroom is no reason to spill less than it.

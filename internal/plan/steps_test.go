@@ -38,6 +38,12 @@ func step(action plan.Action, from, to int) plan.Step {
 
 func pages(count int) string { return strings.Repeat("p", count) }
 
+func tinyPages(count int, open bool) plan.State {
+	tiny := page(4 * kib)
+	tiny.Open = open
+	return plan.State{Runs: repeat(tiny, count), Available: gib, Share: gib}
+}
+
 func TestSpill(t *testing.T) {
 	for _, c := range []struct {
 		runs  string
@@ -92,6 +98,8 @@ func TestGrow(t *testing.T) {
 		{"nor in a small budget", byKey(2), stateOf("0"+pages(4), 8*mib, 3*mib), false, plan.Step{}},
 		{"room is left for the merge", byKey(1), stateOf(strings.Repeat("0", 50)+pages(28), 32*mib, 2*mib), false, step(plan.Spill, 50, 78)},
 		{"nothing to spill", byKey(1), stateOf("00", 32*mib, 0), true, plan.Step{}},
+		{"tiny pages are merged", byKey(1), tinyPages(600, false), false, step(plan.Trim, 0, 600)},
+		{"unless their ranks are open", byKey(1), tinyPages(600, true), false, plan.Step{}},
 		{"a limit trims early", limited, stateOf(pages(2), 32*mib, 29*mib), false, step(plan.Trim, 0, 2)},
 		{"unless its records have been spilled", limited, stateOf("0"+pages(2), 32*mib, 29*mib), false, plan.Step{}},
 	} {
@@ -174,7 +182,7 @@ func (s *simulation) take(step plan.Step) {
 
 // add puts records into pages of at least 1/16 of the budget, which keeps a large simulation quick.
 func (s *simulation) add(bytes int64) {
-	pageSize, stages := s.sort.Stages(s.Share, bytes)
+	pageSize, stages := s.sort.Stages(s.Share, bytes, 0)
 	size, building := max(int64(pageSize), s.Share/16), int64(2*pageSize*stages)
 	s.hold(building + s.sort.Spill(serde.None, s.Share).Memory())
 	for ; bytes > 0; bytes -= size {

@@ -125,9 +125,14 @@ func (s *Set) view() view {
 	n := s.snapshot
 	v := view{plan.State{Runs: n.sizes, Used: usage.Used, Available: usage.Available, Share: usage.Share, Trimmed: n.trimmed}, n, s.busy}
 	if last := len(n.ranks) - 1; last > 0 && n.ranks[last].high > 0 && s.state.Load() < limiting {
-		v.Runs = slices.Clone(v.Runs)
 		for i := range last {
-			v.Runs[i].Open = s.closedRanks.lacksAny(n.ranks[i].high, n.ranks[i+1].low)
+			if !s.closedRanks.lacksAny(n.ranks[i].high, n.ranks[i+1].low) {
+				continue
+			}
+			if &v.Runs[0] == &n.sizes[0] {
+				v.Runs = slices.Clone(v.Runs)
+			}
+			v.Runs[i].Open = true
 		}
 	}
 	return v

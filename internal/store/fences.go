@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/disk"
@@ -80,7 +79,7 @@ func (o *Output) Fences() (*FenceFile, error) {
 // read the file again from its start. If several goroutines copy at once, the first to finish is kept.
 func (f *FenceFile) copyFrom(forward *forwardReader) (err error) {
 	read := func(keep func([]byte) error) error {
-		source := &forwardReader{position: math.MaxInt64, reopen: forward.reopen} // its first read opens the file
+		source := &forwardReader{reopen: forward.reopen} // its first read opens the file
 		defer source.Close()
 		buffer := make([]byte, min(f.Size, ScanBuffer))
 		for offset := int64(0); offset < f.Size; offset += ScanBuffer {

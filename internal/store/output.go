@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/errs"
@@ -79,7 +78,7 @@ func atOffsets(fsys fs.FS, name string, file fs.File) readerAtCloser {
 	if at, ok := file.(readerAtCloser); ok {
 		return at
 	}
-	return &forwardReader{r: file, reopen: func() (io.Reader, error) { return fsys.Open(name) }}
+	return &forwardReader{idle: []forwardStream{{file, 0}}, reopen: func() (io.Reader, error) { return fsys.Open(name) }}
 }
 
 // Close closes the output's files. It may be called twice.
@@ -171,7 +170,7 @@ func (x *Index) ScanStream(ctx context.Context, r io.Reader, from, to int) (*Sca
 	if err := x.Check(from, to); err != nil {
 		return nil, err
 	}
-	s := x.Scan(ctx, "stream", &forwardReader{r: r, position: x.offsets[from]}, from, to, nil)
+	s := x.Scan(ctx, "stream", &forwardReader{idle: []forwardStream{{r, x.offsets[from]}}}, from, to, nil)
 	s.Late = true
 	return s, nil
 }
@@ -197,46 +196,4 @@ func (o *Output) SendTo(ctx context.Context, w io.Writer, from, to int) (sent in
 		}
 	}
 	return sent, err
-}
-
-// forwardReader reads at offsets of something that only reads on, such as a socket or a file in a
-// zip archive.
-type forwardReader struct {
-	mu       sync.Mutex
-	r        io.Reader
-	position int64
-	reopen   func() (io.Reader, error) // to go back; nil where offsets only ascend
-}
-
-func (f *forwardReader) ReadAt(p []byte, offset int64) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if offset < f.position {
-		r, err := f.reopen()
-		if err != nil {
-			return 0, err
-		}
-		_ = f.closeReader() // it was only read
-		f.r, f.position = r, 0
-	}
-	skipped, err := io.CopyN(io.Discard, f.r, offset-f.position)
-	if f.position += skipped; err != nil {
-		return 0, err
-	}
-	n, err := io.ReadFull(f.r, p)
-	f.position += int64(n)
-	return n, err
-}
-
-func (f *forwardReader) Close() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.closeReader()
-}
-
-func (f *forwardReader) closeReader() error {
-	if closer, ok := f.r.(io.Closer); ok {
-		return closer.Close()
-	}
-	return nil
 }

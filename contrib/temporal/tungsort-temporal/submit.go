@@ -42,9 +42,9 @@ type request struct {
 func (r request) check() error {
 	input, output := directoryOf(r.input), directoryOf(r.output)
 	switch {
-	case input != "" && !isDirectory(input):
+	case input != "" && !isValidPrefix(input):
 		return fmt.Errorf("the input %q is no name in a bucket, such as logs/2024", r.input)
-	case !isDirectory(output):
+	case !isValidPrefix(output):
 		return fmt.Errorf("the output %q is no directory in a bucket, such as sorted/2024", r.output)
 	case r.bucket == r.outputBucket && (strings.HasPrefix(input, output) || strings.HasPrefix(output, input)):
 		return fmt.Errorf("the input %q and the output %q overlap", r.input, r.output)
@@ -62,7 +62,7 @@ func (r request) check() error {
 	return nil
 }
 
-func isDirectory(prefix string) bool {
+func isValidPrefix(prefix string) bool {
 	return prefix != "./" && fs.ValidPath(strings.TrimSuffix(prefix, "/"))
 }
 

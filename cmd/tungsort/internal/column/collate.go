@@ -13,12 +13,12 @@ import (
 
 // A collator turns text into bytes that compare as :fold and :natural say.
 type collator struct {
-	directory          cases.Caser
+	caser              cases.Caser
 	decomposed, folded []byte
 	whole              []byte
 }
 
-func newCollator() *collator { return &collator{directory: cases.Fold()} }
+func newCollator() *collator { return &collator{caser: cases.Fold()} }
 
 func (c *collator) appendText(dst, text []byte, column *Column) []byte {
 	switch {
@@ -38,7 +38,7 @@ func (c *collator) appendFolded(dst, text []byte) []byte {
 	for _, b := range text {
 		if b >= utf8.RuneSelf {
 			c.decomposed = norm.NFD.Append(c.decomposed[:0], text...)
-			c.folded, _, _ = transform.Append(c.directory, c.folded[:0], c.decomposed) // Folding has no errors, and copies invalid bytes.
+			c.folded, _, _ = transform.Append(c.caser, c.folded[:0], c.decomposed) // Folding has no errors, and copies invalid bytes.
 			return norm.NFD.Append(dst[:start], c.folded...)
 		}
 		if 'A' <= b && b <= 'Z' {
