@@ -35,6 +35,7 @@ func (s *KeySorter) Split(ctx context.Context, partition, n int) (bounds [][]byt
 
 // Ranges cuts all records, of all partitions, into at most n ranges of about equal bytes. In their order they
 // yield what All does, and each may be read on a goroutine of its own, under ctx. Like any read, it ends adding.
+// Like Range, it needs an order of keys.
 //
 // With [Options].ReadOnce they are together the one read, and each can be read once. Memory and disk go back
 // behind the first range that has not been read to its end, and the sorter has ended when the last has.

@@ -138,7 +138,7 @@ func checkLimit(t *testing.T, k kind, records []record, partitions int, limit in
 	}
 }
 
-// Large records take pages of their own, so the short last one is the first to need a stage.
+// Large records take pages of their own, so the short last one is the first to need a sort buffer.
 func TestShortRecordAfterLargeOnesHaveFilledTheBudget(t *testing.T) {
 	for count := 10; count < 40; count++ {
 		records := append(slices.Repeat([]record{{Key: []byte("b"), Value: noise[:30<<10]}}, count), record{Key: []byte("a")})

@@ -150,7 +150,7 @@ var (
 	comparingAndCombined = kind{name: "compare-heads", keyed: true, compare: bytes.Compare, combine: addingHeads.combine}
 )
 
-// Stages are sealed side by side from a budget of 8 MiB, and spills run in the background from 16 MiB.
+// Sort buffers are sealed side by side from a budget of 8 MiB, and spills run in the background from 16 MiB.
 var workloads = []workload{
 	{
 		name: "adders", kind: partitioning, opts: unsafesort.Options{Memory: 2 * mib, Codec: partfile.LZ4}, adders: 3,

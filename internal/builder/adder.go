@@ -44,11 +44,11 @@ type Adder struct {
 	partitions uint     // that may be added to without the lock
 	life       context.Context
 
-	builder *builder
-	track   *track
-	passed  int // pointers whose records have moved on
-	funded  bool
-	closed  bool
+	builder   *builder
+	track     *track
+	passed    int // pointers whose records have moved on
+	hasBuffer bool
+	closed    bool
 
 	mapped bool
 	mu     sync.Mutex // guards a mapped buffer, which the end of the sorter frees
@@ -139,7 +139,7 @@ func (a *Adder) addSlowly(partition int, record serde.Record) error {
 	if err != nil || a.put(partition, record, size) {
 		return err
 	}
-	if err := a.fund(); err != nil {
+	if err := a.acquireBuffer(); err != nil {
 		return err
 	}
 	if err := a.flush(); err != nil || a.put(partition, record, size) {
@@ -164,10 +164,10 @@ func (a *Adder) put(partition int, record serde.Record, size int) bool {
 	return true
 }
 
-// fund gets an adder its buffer. That joins the account's minimum, since no spill can release it.
-func (a *Adder) fund() (err error) {
+// acquireBuffer gets an adder its buffer. That joins the account's minimum, since no spill can release it.
+func (a *Adder) acquireBuffer() (err error) {
 	b, set := a.builder, a.builder.set
-	if a.funded {
+	if a.hasBuffer {
 		return nil
 	}
 	if a == &b.own { // it is part of fixedMemory
@@ -186,7 +186,7 @@ func (a *Adder) fund() (err error) {
 		if err != pagepool.ErrRefused {
 			return err
 		}
-		if err := set.Shed(); err != nil {
+		if err := set.Empty(); err != nil {
 			return err
 		}
 		return a.takeBuffer()
@@ -212,7 +212,7 @@ func (a *Adder) useHeap() {
 }
 
 func (a *Adder) use(memory []byte) {
-	a.funded = true
+	a.hasBuffer = true
 	a.frames = memory[:0:bufferBytes]
 	a.pointers = sys.Words(memory[bufferBytes:bufferMemory])[:0]
 }
@@ -229,17 +229,17 @@ func (a *Adder) dropBuffer() {
 	}
 }
 
-// flush moves the buffer's records into stages.
+// flush moves the buffer's records into sort buffers.
 func (a *Adder) flush() error {
 	for !a.pass() {
-		if err := a.builder.set.Build(func() error { return a.builder.openStage(a.track, 0) }); err != nil {
+		if err := a.builder.set.Build(func() error { return a.builder.openSortBuffer(a.track, 0) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// pass moves as many records as fit into the stage that is filling, and reports whether that was all.
+// pass moves as many records as fit into the sort buffer that is filling, and reports whether that was all.
 func (a *Adder) pass() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -297,10 +297,10 @@ func (a *Adder) leave() {
 	account, all := a.builder.set.Account, &a.builder.adders
 	a.closed = true
 	a.dropBuffer()
-	if a.funded && !a.mapped {
+	if a.hasBuffer && !a.mapped {
 		account.Release(bufferMemory)
 	}
-	if a.funded {
+	if a.hasBuffer {
 		account.LowerMin(bufferMemory)
 	}
 	all.mu.Lock()

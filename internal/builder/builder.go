@@ -19,7 +19,7 @@ import (
 
 // builder holds the records between the adders and the runs. Its methods need the set's turn.
 //
-// Above the account's minimum it always has stages and the set has its workspace, so that all of it can be
+// Above the account's minimum it always has sort buffers and the set has its workspace, so that all of it can be
 // spilled without new memory.
 type builder struct {
 	set      *runset.Set // nil until New has it
@@ -30,8 +30,8 @@ type builder struct {
 	tracks   atomic.Int64 // the most ranked adders that have been open at once
 	sortTime atomic.Int64
 
-	stages stages
-	table  table
+	sortBuffers sortBuffers
+	table       table
 }
 
 // EndAdding implements runset.Builder.
@@ -66,7 +66,7 @@ func (b *builder) Finish(ctx context.Context) error {
 		err = b.Flush(ctx, math.MaxInt64, runset.ForReading)
 	}
 	if err == nil && own.passed < len(own.pointers) {
-		err = b.sortBuffer(ctx, own)
+		err = b.sortRest(ctx, own)
 	}
 	if err == nil {
 		own.dropBuffer()
@@ -74,11 +74,11 @@ func (b *builder) Finish(ctx context.Context) error {
 	return own.guard.Leave(err)
 }
 
-// sortBuffer sorts what is left in an adder's buffer into a page, which is on the heap if the pool has none.
-func (b *builder) sortBuffer(ctx context.Context, a *Adder) error {
+// sortRest sorts what is left in an adder's buffer into a page, which is on the heap if the pool has none.
+func (b *builder) sortRest(ctx context.Context, a *Adder) error {
 	pointers := a.pointers[a.passed:]
 	start, count := offsetOf(pointers[0]), len(pointers)
-	s := &stage{config: &b.set.Config, frames: a.heap[start:len(a.frames)], pointers: pointers}
+	s := &sortBuffer{config: &b.set.Config, frames: a.heap[start:len(a.frames)], pointers: pointers}
 	s.scratch = slices.Grow(pointers, count)[count : 2*count] // in the buffer, if that has room
 	size := run.PageSize(len(s.frames) + run.RangeSize*len(s.pointers))
 	memory, err := b.set.Account.Take(ctx, size)
@@ -114,10 +114,10 @@ func (b *builder) Drop() {
 	if b.set == nil {
 		return
 	}
-	if b.table.active() || len(b.table.backlog)+len(b.table.unsorted) > 0 || len(b.stages.idle) < len(b.stages.all) {
+	if b.table.active() || len(b.table.backlog)+len(b.table.unsorted) > 0 || len(b.sortBuffers.idle) < len(b.sortBuffers.all) {
 		_ = b.set.Abort(errUnflushed) // a set that has ended keeps its own error
 	}
-	b.freeStages()
+	b.freeSortBuffers()
 	b.freeTable()
 	if b.set.Life.Err() == nil {
 		return
@@ -132,8 +132,8 @@ func (b *builder) Drop() {
 	}
 }
 
-// openStage makes sure that a track has a stage with room, which is planned for records of that size.
-func (b *builder) openStage(t *track, record int) error {
+// openSortBuffer makes sure that a track has a sort buffer with room, which is planned for records of that size.
+func (b *builder) openSortBuffer(t *track, record int) error {
 	if t.hasRoom() { // another adder has seen to it
 		return nil
 	}
@@ -143,7 +143,7 @@ func (b *builder) openStage(t *track, record int) error {
 	}
 	memory, err := b.takeForTable()
 	if err == nil && !b.table.active() {
-		if err = b.fitStages(32 * int64(record)); err == nil {
+		if err = b.fitSortBuffers(32 * int64(record)); err == nil {
 			memory, err = b.takePage()
 		}
 	}
@@ -153,37 +153,37 @@ func (b *builder) openStage(t *track, record int) error {
 	if err != nil {
 		return err
 	}
-	s, err := b.startStage(t, run.NewPage(b.set.Account, memory))
+	s, err := b.startSortBuffer(t, run.NewPage(b.set.Account, memory))
 	if err == nil {
-		b.stages.filling = append(b.stages.filling, s)
+		b.sortBuffers.filling = append(b.sortBuffers.filling, s)
 		t.fill(s)
 	}
 	return err
 }
 
-// takePage returns memory for a stage to be sorted into. It is refused only when the stages and the table
+// takePage returns memory for a sort buffer to be sorted into. It is refused only when the sort buffers and the table
 // hold all that is not free.
 func (b *builder) takePage() (pagepool.Page, error) {
-	memory, err := b.set.Take(b.set.Life, b.stages.size)
+	memory, err := b.set.Take(b.set.Life, b.sortBuffers.size)
 	if err != pagepool.ErrRefused {
 		return memory, err
 	}
 	if err := b.sealAll(); err != nil { // their pages can then be spilled
 		return pagepool.Page{}, err
 	}
-	return b.set.Take(b.set.Life, b.stages.size)
+	return b.set.Take(b.set.Life, b.sortBuffers.size)
 }
 
 // startAfresh gets a page after takePage has been refused. It spills every record and takes the smallest
-// stage, which the account's minimum always holds.
+// sort buffer, which the account's minimum always holds.
 func (b *builder) startAfresh() (pagepool.Page, error) {
-	if err := b.set.Shed(); err != nil {
+	if err := b.set.Empty(); err != nil {
 		return pagepool.Page{}, err
 	}
 	if err := b.set.Prepare(b.set.Life, 0); err != nil {
 		return pagepool.Page{}, err
 	}
-	if err := b.setStages(plan.MinPage, 1); err != nil {
+	if err := b.setSortBuffers(plan.MinPage, 1); err != nil {
 		return pagepool.Page{}, err
 	}
 	return b.set.Account.Take(b.set.Life, plan.MinPage)
@@ -192,14 +192,14 @@ func (b *builder) startAfresh() (pagepool.Page, error) {
 // prepare has the set ready to spill several times what it has seen, so that a small input takes little.
 func (b *builder) prepare() error { return b.set.Prepare(b.set.Life, 8*b.seen.Load()) }
 
-// addLarge adds a record that is too large for an adder's buffer: to a stage, to a page of its own, or
+// addLarge adds a record that is too large for an adder's buffer: to a sort buffer, to a page of its own, or
 // straight to disk. It takes the turn where it needs it.
 func (b *builder) addLarge(t *track, partition int, record serde.Record, size int) error {
 	for added := false; !added && !t.addRecord(partition, record, size); {
 		err := b.set.Build(func() error {
-			page, _ := b.set.Planner.Stages(b.set.State().Scale(), math.MaxInt32, int(b.tracks.Load()))
+			page, _ := b.set.Planner.SortBuffers(b.set.State().Scale(), math.MaxInt32, int(b.tracks.Load()))
 			if size <= page/4 {
-				if err := b.openStage(t, size); err != nil || size <= b.stages.size/4 { // the stages may be smaller
+				if err := b.openSortBuffer(t, size); err != nil || size <= b.sortBuffers.size/4 { // the sort buffers may be smaller
 					return err
 				}
 			}
@@ -248,7 +248,7 @@ func (b *builder) addAlone(t *track, partition int, record serde.Record, size in
 // closeTrack ends a rank, once its last page has been added to the set.
 func (b *builder) closeTrack(t *track) error {
 	b.trimAndSeal(t)
-	for _, s := range slices.Backward(b.stages.sorting) {
+	for _, s := range slices.Backward(b.sortBuffers.sorting) {
 		if s.track == t {
 			s.endsTrack = true
 			return nil

@@ -74,8 +74,8 @@ func TestConcurrentAddersKeepTheirOrder(t *testing.T) {
 
 func TestRankedAddersComeOutByRank(t *testing.T) {
 	for name, config := range map[string]runset.Config{
-		"spilled from one stage":    {Memory: 1 << 20},
-		"ties, from several stages": {Memory: 16 << 20, Workers: 3, Order: byKey},
+		"spilled from one sort buffer":    {Memory: 1 << 20},
+		"ties, from several sort buffers": {Memory: 16 << 20, Workers: 3, Order: byKey},
 	} {
 		t.Run(name, func(t *testing.T) {
 			const ranks, each = 5, 2000
@@ -110,7 +110,7 @@ func TestRankedAddersComeOutByRank(t *testing.T) {
 }
 
 func TestTableCombinesBeforeTheMerge(t *testing.T) {
-	// No stage holds a key twice, so its table of hot keys combines nothing.
+	// No sort buffer holds a key twice, so its table of hot keys combines nothing.
 	const keys, rounds, size = 4000, 16, 100
 	for _, workers := range []int{1, 3} {
 		s := newSorter(t.Context(), t, runset.Config{Memory: 8 << 20, Workers: workers, Order: keepNewest})
@@ -205,14 +205,14 @@ func TestLargeRecords(t *testing.T) {
 }
 
 func TestFlushTakesNoNewMemory(t *testing.T) {
-	for name, order := range map[string]merge.Order{"stages": byKey, "table": keepNewest} {
+	for name, order := range map[string]merge.Order{"sort buffers": byKey, "table": keepNewest} {
 		t.Run(name, func(t *testing.T) {
 			const count, size = 12_000, 250
 			s, all := newSorter(t.Context(), t, runset.Config{Memory: 8 << 20, Workers: 3, Order: order}), series(0, count, count, size)
 			testkit.Must(t, add(s.Own, all...))
 			testkit.Must(t, s.Own.flush())
-			if table := &s.builder.table; order.Combine != nil && len(table.slabs) == 0 || len(s.builder.stages.filling) == 0 {
-				t.Fatal("the stages or the table have nothing to flush")
+			if table := &s.builder.table; order.Combine != nil && len(table.slabs) == 0 || len(s.builder.sortBuffers.filling) == 0 {
+				t.Fatal("the sort buffers or the table have nothing to flush")
 			}
 			account := s.Set.Account
 			before := account.Usage()

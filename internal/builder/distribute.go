@@ -9,18 +9,20 @@ import (
 	"github.com/tungsort/tungsort/internal/serde"
 )
 
-// distributed is what a stage has made of its page for the hash table.
+// distributed is what a sort buffer has made of its page for the hash table.
 type distributed struct {
 	shards   [][]byte // the entries of each
 	combined int      // records that were combined on the way
 }
 
-// hotSlots is the end of scratch, where a stage remembers the keys that it has seen last. More of them
+// hotSlots is the end of scratch, where a sort buffer remembers the keys that it has seen last. More of them
 // would miss the cache, and catch few more records.
-func (s *stage) hotSlots() []uint64 { return s.scratch[len(s.scratch)-min(len(s.scratch)/8, 2048):] }
+func (s *sortBuffer) hotSlots() []uint64 {
+	return s.scratch[len(s.scratch)-min(len(s.scratch)/8, 2048):]
+}
 
 // distribute combines the records of hot keys, and writes the rest into the page as entries, shard by shard.
-func (s *stage) distribute() error {
+func (s *sortBuffer) distribute() error {
 	next := make([]int32, 1<<s.hashing.shardBits) // each shard's size, and then where its next entry goes
 	count := len(s.pointers)
 	if err := s.combineHotKeys(next); err != nil {
@@ -56,7 +58,7 @@ const (
 
 // combineHotKeys combines each record, in place, with the latest one of its key if a small table still
 // knows that. It leaves the pointers of the others with their hashes in scratch, and adds up their sizes.
-func (s *stage) combineHotKeys(sizes []int32) (err error) {
+func (s *sortBuffer) combineHotKeys(sizes []int32) (err error) {
 	defer s.combiner.Recover(&err)
 	hot, all := s.hotSlots(), s.pointers
 	clear(hot)
@@ -89,8 +91,8 @@ func (s *stage) combineHotKeys(sizes []int32) (err error) {
 	return nil
 }
 
-// combineInPlace combines two frames of the stage into the older, if they have one key and the result fits.
-func (s *stage) combineInPlace(olderAt, newerAt int) (combined bool, err error) {
+// combineInPlace combines two frames of the sort buffer into the older, if they have one key and the result fits.
+func (s *sortBuffer) combineInPlace(olderAt, newerAt int) (combined bool, err error) {
 	older, newer := s.frames[olderAt:], s.frames[newerAt:]
 	older = older[:serde.FrameSize(older)]
 	newer = newer[:serde.FrameSize(newer)]

@@ -181,7 +181,7 @@ func (c *shardCombiner) combineInto(ctx context.Context, slot *uint64, header ui
 	size := valueAt + len(value)
 	padding := len(known) + e.padding() - size
 	if padding < 0 || padding > maxPadding { // it moves, and gets room to grow
-		if size > max(len(frame), c.builder.stages.size/16) {
+		if size > max(len(frame), c.builder.sortBuffers.size/16) {
 			return false, nil
 		}
 		old := e
@@ -202,7 +202,7 @@ func (c *shardCombiner) combineInto(ctx context.Context, slot *uint64, header ui
 // insert adds an entry that starts with frame and has room for capacity bytes of one, and points slot at
 // it. It returns nil if it is stopped.
 func (c *shardCombiner) insert(ctx context.Context, slot *uint64, header uint64, frame []byte, capacity int) entry {
-	size := max(entryHeader+capacity, bytesPerPointer) // or a slab could have more records than a stage
+	size := max(entryHeader+capacity, bytesPerPointer) // or a slab could have more records than a sort buffer
 	last := len(c.chunks) - 1
 	if last < 0 || size > cap(c.chunks[last])-len(c.chunks[last]) {
 		if !c.addChunk(ctx, size) {

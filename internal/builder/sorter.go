@@ -3,10 +3,10 @@
 //
 // The path of a record, and the file for each step:
 //
-//	adder.go   An adder frames it in a buffer of its own, with no lock, and notes a pointer.
-//	track.go   The adder reserves room in a stage, and copies its full buffer there beside other adders.
-//	stage.go   A worker sorts a full stage into a page while all of it is in cache.
-//	table.go   If values are combined, stages go to the shards of a hash table first.
+//	adder.go       An adder frames it in a buffer of its own, with no lock, and notes a pointer.
+//	track.go       The adder reserves room in a sort buffer, and copies its records there beside other adders.
+//	sortbuffer.go  A worker sorts a full sort buffer into a page while all of it is in cache.
+//	table.go       If values are combined, they go to the shards of a hash table first.
 package builder
 
 import (
@@ -24,7 +24,7 @@ import (
 const (
 	// fixedMemory is the heap of any sorter: its own adder's buffer, and a page for what that holds at the end.
 	fixedMemory = 2*bufferMemory + 1<<10
-	// minMemory holds a workspace, a stage and enough pages for runs of a useful size.
+	// minMemory holds a workspace, a sort buffer and enough pages for runs of a useful size.
 	minMemory = 512 << 10
 )
 

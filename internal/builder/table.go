@@ -23,7 +23,7 @@ const (
 
 // table combines equal keys before they are sorted.
 //
-// Stages distribute their records to its shards, as pages of backlog. From time to time, the workers
+// Sort buffers distribute their records to its shards, as pages of backlog. From time to time, the workers
 // combine each shard's backlog with that shard's entries, which lie in chunks of slabs. A key may have several
 // entries, from the oldest to the newest, and the merge combines those. When memory runs out, each slab and
 // each page of backlog is sorted into the page that it occupies.
@@ -57,12 +57,12 @@ type hashedPage struct {
 
 func (t *table) active() bool { return t.hashing != nil }
 
-func (t *table) addBacklog(s *stage) {
+func (t *table) addBacklog(s *sortBuffer) {
 	t.backlog = append(t.backlog, &hashedPage{page: s.page, segments: s.distributed.shards})
 	t.combined += int64(s.distributed.combined)
 }
 
-// takeForTable returns a page for the next stage to distribute its records into. It returns none if they are
+// takeForTable returns a page for the next sort buffer to distribute its records into. It returns none if they are
 // to be sorted instead, and the table is then empty.
 func (b *builder) takeForTable() (memory pagepool.Page, err error) {
 	t := &b.table
@@ -110,18 +110,18 @@ func (b *builder) startTable() error {
 		return err
 	}
 	scale := b.set.State().Scale()
-	page, _ := planner.Stages(scale, scale, 0)
+	page, _ := planner.SortBuffers(scale, scale, 0)
 	if b.seen.Load() < max(t.pauseUntil, 2*int64(page)) || b.tracks.Load() > 0 {
 		return nil
 	}
-	if err := b.fitStages(scale); err != nil { // they keep their size for as long as the table lasts
+	if err := b.fitSortBuffers(scale); err != nil { // they keep their size for as long as the table lasts
 		return err
 	}
 	if err := b.set.Reserve(b.set.Life, scale/128); err != nil {
 		return err
 	}
 	t.heap = scale / 128
-	t.shards = make([]shard, plan.Shards(scale, b.stages.size))
+	t.shards = make([]shard, plan.Shards(scale, b.sortBuffers.size))
 	t.hashing = newHashing(len(t.shards))
 	t.growth = 1
 	return nil
@@ -140,7 +140,7 @@ func (b *builder) tableRoom() int {
 	} else if b.set.Planner.Limited { // trimming to the limit needs new pages before it can free old ones
 		room -= state.Scale() / 4
 	}
-	return int(room / int64(b.stages.size))
+	return int(room / int64(b.sortBuffers.size))
 }
 
 // combineIfDue combines the backlog when it is as large as the slabs, or when more of it would leave them no
@@ -157,13 +157,13 @@ func (b *builder) combineIfDue() error {
 	return b.combineBacklog(b.set.Life)
 }
 
-// expectedSlabs is how many slabs the backlog is likely to add, with the stages that are on their way.
+// expectedSlabs is how many slabs the backlog is likely to add, with the sort buffers that are on their way.
 func (b *builder) expectedSlabs() int {
-	pages := len(b.table.backlog) + len(b.stages.sorting) + 1
+	pages := len(b.table.backlog) + len(b.sortBuffers.sorting) + 1
 	return 2 + int(float64(pages)*min(1, 1.25*b.table.growth))
 }
 
-// combineBacklog has each stage combine shards until none is left. If it is refused or stopped, every record
+// combineBacklog has each sort buffer combine shards until none is left. If it is refused or stopped, every record
 // is still in either the slabs or the backlog.
 func (b *builder) combineBacklog(ctx context.Context) error {
 	t := &b.table
@@ -171,7 +171,7 @@ func (b *builder) combineBacklog(ctx context.Context) error {
 		return err
 	}
 	if b.spillsForTable(b.set.State()) { // the workers cannot spill to get their slabs, so the room is made now
-		room := int64(min(b.expectedSlabs(), len(t.backlog))) * int64(b.stages.size)
+		room := int64(min(b.expectedSlabs(), len(t.backlog))) * int64(b.sortBuffers.size)
 		if err := b.set.Reserve(ctx, room); err == nil {
 			b.set.Account.Release(room)
 		} else if err != pagepool.ErrRefused {
@@ -191,9 +191,9 @@ func (b *builder) combineBacklog(ctx context.Context) error {
 func (b *builder) combineShards(ctx context.Context) (stopped error) {
 	t := &b.table
 	var claimed atomic.Int64
-	combiners := make([]shardCombiner, min(len(b.stages.idle), b.set.Workers.Size()))
+	combiners := make([]shardCombiner, min(len(b.sortBuffers.idle), b.set.Workers.Size()))
 	for i := range combiners {
-		c, s := &combiners[i], b.stages.takeIdle()
+		c, s := &combiners[i], b.sortBuffers.takeIdle()
 		*c = shardCombiner{builder: b, combiner: &s.combiner, memory: s.words}
 		b.startTask(s, func() error {
 			for shard := int(claimed.Add(1)) - 1; shard < len(t.shards) && c.stopped == nil; shard = int(claimed.Add(1)) - 1 {
@@ -219,13 +219,13 @@ func (b *builder) newChunk(ctx context.Context, size int) (*[]byte, error) {
 	if chunk := b.table.cutChunk(size, nil); chunk != nil {
 		return chunk, nil
 	}
-	memory, err := b.set.Account.Take(ctx, b.stages.size)
+	memory, err := b.set.Account.Take(ctx, b.sortBuffers.size)
 	if err != nil {
 		return nil, err
 	}
 	slab := &hashedPage{
-		page: run.NewPage(b.set.Account, memory), free: memory.Bytes()[:run.PageRoom(b.stages.size)],
-		segments: make([][]byte, 0, b.stages.size/b.chunkSize()), // never reallocated, since shards point into it
+		page: run.NewPage(b.set.Account, memory), free: memory.Bytes()[:run.PageRoom(b.sortBuffers.size)],
+		segments: make([][]byte, 0, b.sortBuffers.size/b.chunkSize()), // never reallocated, since shards point into it
 	}
 	first := &slab.segments[:1][0]
 	chunk := b.table.cutChunk(size, slab)
@@ -253,7 +253,7 @@ func (t *table) cutChunk(size int, fresh *hashedPage) *[]byte {
 
 // chunkSize leaves a slab's chunks room to fit beside what a page keeps for its fences.
 func (b *builder) chunkSize() int {
-	return run.PageRoom(b.stages.size) / max(16, b.stages.size/maxChunk)
+	return run.PageRoom(b.sortBuffers.size) / max(16, b.sortBuffers.size/maxChunk)
 }
 
 // drainTable ends hashing, and sorts slabs and pages of backlog that hold that much memory. Each goes into
@@ -267,13 +267,13 @@ func (b *builder) drainTable(ctx context.Context, bytes int64) error {
 		return err
 	}
 	b.stopHashing()
-	for ; len(t.unsorted) > 0 && bytes > 0; bytes -= int64(b.stages.size) {
+	for ; len(t.unsorted) > 0 && bytes > 0; bytes -= int64(b.sortBuffers.size) {
 		if err := errs.Cause(ctx); err != nil {
 			return err
 		}
 		first := t.unsorted[0]
 		t.unsorted = t.unsorted[1:]
-		s, err := b.startStage(&b.shared, first.page)
+		s, err := b.startSortBuffer(&b.shared, first.page)
 		if err != nil {
 			return err
 		}
@@ -310,8 +310,8 @@ func freePages(pages []*hashedPage) {
 	}
 }
 
-// copyTo adds the page's records to a stage, which has room for them.
-func (p *hashedPage) copyTo(s *stage) {
+// copyTo adds the page's records to a sort buffer, which has room for them.
+func (p *hashedPage) copyTo(s *sortBuffer) {
 	for _, segment := range p.segments {
 		for e := entry(segment); len(e) > 0; e = e[e.size():] {
 			if frame := e.frame(); e.tag() != movedAway {

@@ -7,14 +7,14 @@ import (
 	"github.com/tungsort/tungsort/internal/serde"
 )
 
-// A track is the stages, one after another, into which the adders of one rank put their records. All adders
+// A track is the sort buffers, one after another, into which the adders of one rank put their records. All adders
 // of no rank share one, so a thousand of them fill pages as one does, in the order of their reservations.
 type track struct {
 	rank int
 
-	mu      sync.Mutex // guards these, and the lengths of the stage's frames and pointers
-	filling *stage     // nil if none is; only the turn's holder changes it
-	full    bool       // a record has not fitted
+	mu      sync.Mutex  // guards these, and the lengths of the sort buffer's frames and pointers
+	filling *sortBuffer // nil if none is; only the turn's holder changes it
+	full    bool        // a record has not fitted
 }
 
 // add copies as many as fit of some records that lie back to back up to the end of frames.
@@ -50,8 +50,8 @@ func (t *track) addRecord(partition int, record serde.Record, size int) bool {
 }
 
 // reserve makes room for the first of count records, given the size of any number of them, and returns the
-// room's offset and memory. Unless the stage is nil, the caller is one of its writers.
-func (t *track) reserve(count int, size func(count int) int) (s *stage, at int, frames []byte, pointers []uint64) {
+// room's offset and memory. Unless the sort buffer is nil, the caller is one of its writers.
+func (t *track) reserve(count int, size func(count int) int) (s *sortBuffer, at int, frames []byte, pointers []uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if s = t.filling; s == nil {
@@ -71,15 +71,15 @@ func (t *track) reserve(count int, size func(count int) int) (s *stage, at int, 
 	return s, at, s.frames[at:], s.pointers[first:]
 }
 
-// hasRoom reports whether a stage is filling, and has taken every record so far.
+// hasRoom reports whether a sort buffer is filling, and has taken every record so far.
 func (t *track) hasRoom() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.filling != nil && !t.full
 }
 
-// fill makes a stage, or none, the one that is filling.
-func (t *track) fill(s *stage) {
+// fill makes a sort buffer, or none, the one that is filling.
+func (t *track) fill(s *sortBuffer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.filling = s

@@ -180,7 +180,7 @@ func (f *fixture) spill(job Job, workerCount int, codec serde.Codec) (extent *ru
 	}
 	testkit.Must(f.t, f.disk.WriteRun(&f.files, func(file *disk.File) (err error) {
 		w := run.NewExtentWriter(file, job.Format, job.ByKey)
-		w.Widen(blockSize)
+		w.NoteBlockSize(blockSize)
 		testkit.Must(f.t, f.stream(f.ctx, job, workerCount, func(s *Stream, b *Batch) error {
 			largest = max(largest, b.Largest)
 			write, err := w.Reserve(&b.Batch)

@@ -73,14 +73,14 @@ func Open(ctx context.Context, pool *workers.Pool, space *Workspace, job Job) *S
 		sl.fill.Run = func() { s.fill(sl) }
 		sl.encode.Run = func() { s.encode(sl) }
 		if job.RangeSize > 0 {
-			s.equip(sl, cut(&gathering, space.Gather))
+			s.prepareRanges(sl, cut(&gathering, space.Gather))
 		}
 	}
 	return s
 }
 
-// equip gives a slot what it needs to merge ranges of its own.
-func (s *Stream) equip(sl *slot, memory []byte) {
+// prepareRanges gives a slot what it needs to merge ranges of its own.
+func (s *Stream) prepareRanges(sl *slot, memory []byte) {
 	count := len(s.job.Runs)
 	m := &merger{keyRange: keyRange{job: &s.job, parts: make([]part, count), memory: memory}}
 	m.most = count + s.space.Batch.Frames/plan.BytesPerPortion

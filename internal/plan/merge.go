@@ -196,7 +196,7 @@ func (s Sort) fit(in inputs, codec serde.Codec, memory, batch int64) Merge {
 
 // Spill plans the merge with which a sorter of that scale will write any of its pages.
 func (s Sort) Spill(codec serde.Codec, scale int64) Merge {
-	page, _ := s.Stages(scale, scale, 0)
+	page, _ := s.SortBuffers(scale, scale, 0)
 	in := inputs{count: max(scale, 1<<20) / int64(page), size: scale}
 	if s.splits(nil) {
 		in.splitBatch = splitBatch(in.count, 0)

@@ -137,9 +137,9 @@ func TestEveryWorkerSortsAndSpills(t *testing.T) {
 	for _, workers := range workerCounts {
 		for _, budget := range []int64{int64(workers) * 16 * mib, gib, 64 * gib} {
 			s := byKey(workers)
-			size, stages := s.Stages(budget, tib, 0)
-			if stages < workers || int64(stages*2*size) > budget/8 {
-				t.Errorf("%d workers in %d bytes: %d stages for pages of %d", workers, budget, stages, size)
+			size, count := s.SortBuffers(budget, tib, 0)
+			if count < workers || int64(count*2*size) > budget/8 {
+				t.Errorf("%d workers in %d bytes: %d sort buffers for pages of %d", workers, budget, count, size)
 			}
 			m, pages := s.Spill(serde.None, budget), repeat(page(int64(size)), int(budget/2)/size)
 			if got := rangesAtOnce(s, m, pages); got < workers || m.Memory() > budget/8 {
@@ -149,11 +149,11 @@ func TestEveryWorkerSortsAndSpills(t *testing.T) {
 	}
 }
 
-func TestStages(t *testing.T) {
+func TestSortBuffers(t *testing.T) {
 	for _, c := range []struct {
-		workers      int
-		scale, seen  int64
-		size, stages int
+		workers     int
+		scale, seen int64
+		size, count int
 	}{
 		{8, 256 * mib, 0, plan.MinPage, 1},
 		{8, 256 * mib, 2 * mib, 512 * kib, 2},
@@ -163,18 +163,18 @@ func TestStages(t *testing.T) {
 		{64, mib, tib, plan.MinPage, 1},
 		{2, tib, tib, plan.MaxPage, 3},
 	} {
-		if size, stages := byKey(c.workers).Stages(c.scale, c.seen, 0); size != c.size || stages != c.stages {
-			t.Errorf("%+v: %d stages for pages of %d", c, stages, size)
+		if size, count := byKey(c.workers).SortBuffers(c.scale, c.seen, 0); size != c.size || count != c.count {
+			t.Errorf("%+v: %d sort buffers for pages of %d", c, count, size)
 		}
 	}
 }
 
-func TestEveryOpenRankHasAStage(t *testing.T) {
+func TestEveryOpenRankHasASortBuffer(t *testing.T) {
 	for _, ranks := range workerCounts {
 		for _, budget := range []int64{int64(ranks) * mib, 48 * mib, 256 * mib} {
 			for _, seen := range []int64{0, 5 * mib, tib} {
-				if size, stages := byKey(ranks).Stages(budget, seen, ranks); stages < ranks || int64(stages*2*size) > budget/8 {
-					t.Errorf("%d ranks in %d bytes, after %d: %d stages for pages of %d", ranks, budget, seen, stages, size)
+				if size, count := byKey(ranks).SortBuffers(budget, seen, ranks); count < ranks || int64(count*2*size) > budget/8 {
+					t.Errorf("%d ranks in %d bytes, after %d: %d sort buffers for pages of %d", ranks, budget, seen, count, size)
 				}
 			}
 		}

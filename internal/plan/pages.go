@@ -20,10 +20,10 @@ const (
 
 func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }
 
-// Stages returns the size of a sorter's pages, and how many it fills or sorts at once, each in a stage of
+// SortBuffers returns the size of a sorter's pages, and how many it fills or sorts at once, each in a sort buffer of
 // twice that size. Pages follow the bytes that it has seen, so that a small input takes little. They grow to
 // one huge page, or to more only to keep the runs of a merge few. Each open rank fills one of its own.
-func (s Sort) Stages(scale, seen int64, ranks int) (page, count int) {
+func (s Sort) SortBuffers(scale, seen int64, ranks int) (page, count int) {
 	workers := int64(s.Workers)
 	page = floorPowerOfTwo(max(min(max(min(scale/32, sys.HugePage), scale/256), seen/4, MaxPage), MinPage))
 	// Smaller pages make the merge longer, so they are chosen only to give many workers one each.

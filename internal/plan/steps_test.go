@@ -182,8 +182,8 @@ func (s *simulation) take(step plan.Step) {
 
 // add puts records into pages of at least 1/16 of the budget, which keeps a large simulation quick.
 func (s *simulation) add(bytes int64) {
-	pageSize, stages := s.sort.Stages(s.Share, bytes, 0)
-	size, building := max(int64(pageSize), s.Share/16), int64(2*pageSize*stages)
+	pageSize, sortBuffers := s.sort.SortBuffers(s.Share, bytes, 0)
+	size, building := max(int64(pageSize), s.Share/16), int64(2*pageSize*sortBuffers)
 	s.hold(building + s.sort.Spill(serde.None, s.Share).Memory())
 	for ; bytes > 0; bytes -= size {
 		if step := s.sort.Grow(s.State, size, s.Available < size); step.Action != plan.None {

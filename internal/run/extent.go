@@ -113,8 +113,10 @@ func (w *ExtentWriter) Write(b *store.Batch) error {
 	return write()
 }
 
-// Widen notes that blocks of several records have up to that many bytes.
-func (w *ExtentWriter) Widen(grain int) { w.fencer.Summary.Grain = max(w.fencer.Summary.Grain, grain) }
+// NoteBlockSize notes that blocks of several records have up to that many bytes.
+func (w *ExtentWriter) NoteBlockSize(grain int) {
+	w.fencer.Summary.Grain = max(w.fencer.Summary.Grain, grain)
+}
 
 // Finish returns the run, whose largest frame the caller knows.
 func (w *ExtentWriter) Finish(largest int) (*Extent, error) {

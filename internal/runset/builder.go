@@ -178,14 +178,14 @@ func (s *Set) grow(ctx context.Context, bytes int64, try func() error) error {
 			}
 			step = s.Planner.Grow(v.State, bytes, true)
 		}
-		if err := s.relieve(ctx, v, step, bytes); err != nil {
+		if err := s.freeMemory(ctx, v, step, bytes); err != nil {
 			return err
 		}
 	}
 }
 
-// relieve frees memory by a step or, if a job is doing so already, by waiting for that.
-func (s *Set) relieve(ctx context.Context, v view, step plan.Step, bytes int64) error {
+// freeMemory frees memory by a step or, if a job is doing so already, by waiting for that.
+func (s *Set) freeMemory(ctx context.Context, v view, step plan.Step, bytes int64) error {
 	if now := s.view(); now.busy {
 		wait := Event{Kind: waitEvent, Cause: ForBudget, Start: time.Now(), Bytes: bytes}
 		wait.Err = s.awaitJob(ctx)
@@ -195,7 +195,7 @@ func (s *Set) relieve(ctx context.Context, v view, step plan.Step, bytes int64) 
 	} else if step.Action == plan.None && now.snapshot == v.snapshot {
 		return pagepool.ErrRefused
 	}
-	if err := s.take(ctx, v, step, ForBudget); err != nil {
+	if err := s.carryOut(ctx, v, step, ForBudget); err != nil {
 		return err
 	}
 	return s.compact(ctx)
@@ -209,7 +209,7 @@ func (s *Set) compact(ctx context.Context) error {
 		if step.Action == plan.None {
 			return nil
 		}
-		if err := s.take(ctx, v, step, forManyRuns); err == pagepool.ErrRefused {
+		if err := s.carryOut(ctx, v, step, forManyRuns); err == pagepool.ErrRefused {
 			return nil // a later call makes up for it
 		} else if err != nil {
 			return err
@@ -225,9 +225,9 @@ func (s *Set) Spill(ctx context.Context, why Cause) error {
 	return s.compact(ctx)
 }
 
-// Shed spills every record, and leaves the set within its minimum.
-func (s *Set) Shed() error {
-	return s.runJob(s.Life, nil, func() error { return s.shed(math.MaxInt64, ForBudget) })
+// Empty spills every record, and leaves the set within its minimum.
+func (s *Set) Empty() error {
+	return s.runJob(s.Life, nil, func() error { return s.flushAndSpill(math.MaxInt64, ForBudget) })
 }
 
 // SpillRecord writes a run of one record, which is too large for memory, after spilling all others.
@@ -241,7 +241,7 @@ func (s *Set) SpillRecord(rank, partition int, record serde.Record, size int) er
 		return err
 	}
 	extent, err := s.writeRun(s.Life, spillEvent, forLargeRecord, int64(size), func(w *run.ExtentWriter) (int, error) {
-		w.Widen(s.Config.runBlock(s.workspace().Batch.Frames))
+		w.NoteBlockSize(s.Config.runBlock(s.workspace().Batch.Frames))
 		return size, s.workspace().WriteRecord(s.Life, partition, record, s.Config.runFormat(), w.Write)
 	})
 	if err == nil {

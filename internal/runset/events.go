@@ -129,7 +129,7 @@ func (s *Set) Report(err *error) {
 	_ = s.Fail(failure) // the caller has an error either way
 }
 
-func (q *eventQueue) take() []queuedEvent {
+func (q *eventQueue) carryOut() []queuedEvent {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	events := q.events
@@ -144,7 +144,7 @@ func (s *Set) tell() error {
 	if observe == nil {
 		return nil
 	}
-	events := s.queue.take()
+	events := s.queue.carryOut()
 	defer func() { s.queue.putBack(events) }()
 	for len(events) > 0 {
 		next := events[0]

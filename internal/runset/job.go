@@ -77,8 +77,8 @@ func (s *Set) outlasts(ctx context.Context) bool {
 	return ctx.Done() == nil || ctx.Done() == s.Life.Done() || ctx.Done() == s.creator.Done()
 }
 
-// take carries out a step that was planned for a view, as a job.
-func (s *Set) take(ctx context.Context, v view, step plan.Step, why Cause) error {
+// carryOut takes a step that was planned for a view, as a job.
+func (s *Set) carryOut(ctx context.Context, v view, step plan.Step, why Cause) error {
 	if step.Action == plan.None {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (s *Set) spillForPool() {
 		var err error
 		if s.forced > v.Resident() && s.state.Load() < limiting && s.tryTurn() {
 			defer s.endTurn()
-			err = s.shed(s.forced, forPool)
+			err = s.flushAndSpill(s.forced, forPool)
 		} else {
 			err = s.spill(s.Life, s.forced, forPool)
 		}
@@ -121,9 +121,9 @@ func (s *Set) spillForPool() {
 	})
 }
 
-// shed spills that many bytes, from the builder too. If there are not that many, it leaves the set within
+// flushAndSpill spills that many bytes, from the builder too. If there are not that many, it leaves the set within
 // its minimum. It needs both a job and the turn.
-func (s *Set) shed(bytes int64, why Cause) error {
+func (s *Set) flushAndSpill(bytes int64, why Cause) error {
 	if err := s.builder.Flush(s.Life, bytes-s.view().Resident(), why); err != nil {
 		return err
 	}
@@ -154,14 +154,14 @@ func (s *Set) spill(ctx context.Context, bytes int64, why Cause) error {
 			return err
 		}
 	}
-	s.tidy()
+	s.freeUnneededWorkspace()
 	return nil
 }
 
 func memoryOf(runs []plan.Run) int64 { return plan.State{Runs: runs}.Resident() }
 
-// tidy frees the workspace for spills once there will be no more of them. It is called within a job.
-func (s *Set) tidy() {
+// freeUnneededWorkspace frees the workspace for spills once there will be no more of them. It is called within a job.
+func (s *Set) freeUnneededWorkspace() {
 	if s.state.Load() >= limiting && !slices.ContainsFunc(s.view().Runs, func(r plan.Run) bool { return r.Resident() }) {
 		s.freeWorkspace()
 	}

@@ -121,7 +121,7 @@ func (f *fixture) mergeAll() error {
 		if step.Action == plan.None {
 			return nil
 		}
-		if err := f.take(f.Life, v, step, forManyRuns); err != nil {
+		if err := f.carryOut(f.Life, v, step, forManyRuns); err != nil {
 			return err
 		}
 	}

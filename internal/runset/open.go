@@ -116,16 +116,16 @@ func (r *reader) makeRoom(v view, readers plan.Readers) error {
 		s.sharing.Merged = step.Action == plan.Pass
 		return r.tryStep(v, step)
 	}
-	err := s.take(r.ctx, v, step, ForReading)
+	err := s.carryOut(r.ctx, v, step, ForReading)
 	if err == pagepool.ErrRefused && v.Resident() > 0 {
-		err = s.take(r.ctx, v, v.Spill(v.Resident()), ForReading)
+		err = s.carryOut(r.ctx, v, v.Spill(v.Resident()), ForReading)
 	}
 	return s.unlessRefused(err)
 }
 
 // tryStep takes a step that only makes reading faster. If it fails, as on a full disk, the readers do without.
 func (r *reader) tryStep(v view, step plan.Step) error {
-	err := r.set.take(r.ctx, v, step, ForReading)
+	err := r.set.carryOut(r.ctx, v, step, ForReading)
 	if _, panicked := errors.AsType[*errs.PanicError](err); panicked {
 		return err
 	}

@@ -26,10 +26,10 @@ func (s *Set) rewrite(ctx context.Context, v view, step plan.Step, why Cause) er
 		_, err := s.trimAll(v)
 		return err
 	case plan.Pass:
-		s.tidy()
+		s.freeUnneededWorkspace()
 		return s.pass(ctx, v, step, why)
 	}
-	defer s.tidy()
+	defer s.freeUnneededWorkspace()
 	space, err := s.spillWorkspace(v)
 	if err != nil {
 		return err
@@ -182,12 +182,12 @@ func (s *Set) mergeInto(w *run.ExtentWriter, space *merge.Workspace, job merge.J
 	if err != io.EOF {
 		return 0, err
 	}
-	w.Widen(job.BlockSize)
+	w.NoteBlockSize(job.BlockSize)
 	for _, r := range job.Runs { // a run that serializes its records knows their sizes only now
 		info := r.Info()
 		largest = max(largest, info.Largest)
 		if !job.ByKey { // its blocks may have been copied as they are
-			w.Widen(info.Grain)
+			w.NoteBlockSize(info.Grain)
 		}
 	}
 	return largest, nil

@@ -187,7 +187,7 @@ func TestFailedJobLeavesTheRuns(t *testing.T) {
 
 func TestStepForAnOldSnapshotDoesNothing(t *testing.T) {
 	for name, spill := range map[string]func(*fixture, view){
-		"awaited": func(f *fixture, v view) { testkit.Must(f.t, f.take(f.Life, v, v.Spill(math.MaxInt64), forCaller)) },
+		"awaited": func(f *fixture, v view) { testkit.Must(f.t, f.carryOut(f.Life, v, v.Spill(math.MaxInt64), forCaller)) },
 		"ahead": func(f *fixture, v view) {
 			f.spillAhead(v, v.Spill(math.MaxInt64))
 			testkit.Must(f.t, f.awaitJob(f.Life))

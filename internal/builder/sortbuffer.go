@@ -14,15 +14,15 @@ import (
 	"github.com/tungsort/tungsort/radix"
 )
 
-// bytesPerPointer is the size of frame below which a stage runs out of pointers first.
+// bytesPerPointer is the size of frame below which a sort buffer runs out of pointers first.
 const bytesPerPointer = 16
 
 // shortFrame is the most bytes that are copied as a fixed block, without a call.
 const shortFrame = run.PageSlack
 
-// stage collects one page's records in their order of arrival, and then sorts them into the page.
+// sortBuffer collects one page's records in their order of arrival, and then sorts them into the page.
 // It is used again and again, so it stays in cache, where a sort's scattered reads are cheap.
-type stage struct {
+type sortBuffer struct {
 	config            *runset.Config
 	frames            []byte
 	words             []uint64 // the memory of pointers and scratch
@@ -34,7 +34,7 @@ type stage struct {
 	endsTrack   bool
 	writers     sync.WaitGroup // adders that are copying into it
 	page        *run.Page
-	room        int      // for frames and what goes with them, in both the page and the stage
+	room        int      // for frames and what goes with them, in both the page and the sort buffer
 	maxRecords  int      // that it takes
 	hashing     *hashing // unless it is nil, the records are distributed to shards and not sorted
 	distributed distributed
@@ -45,19 +45,19 @@ type stage struct {
 	_ [64]byte // so that two workers never write to one cache line
 }
 
-// stageMemory is what a stage takes for pages of up to that size.
-func stageMemory(pageSize int) int { return pageSize + 2*8*pageSize/bytesPerPointer }
+// sortBufferMemory is what a sort buffer takes for pages of up to that size.
+func sortBufferMemory(pageSize int) int { return pageSize + 2*8*pageSize/bytesPerPointer }
 
-func (s *stage) init(config *runset.Config, memory []byte, pageSize int) {
+func (s *sortBuffer) init(config *runset.Config, memory []byte, pageSize int) {
 	count := pageSize / bytesPerPointer
 	s.config = config
 	s.frames = memory[:0:pageSize]
-	s.words = sys.Words(memory[pageSize:stageMemory(pageSize)])
+	s.words = sys.Words(memory[pageSize:sortBufferMemory(pageSize)])
 	s.pointers = s.words[:0:count]
 	s.scratch = s.words[count:]
 }
 
-func (s *stage) start(t *track, page *run.Page, hashing *hashing) {
+func (s *sortBuffer) start(t *track, page *run.Page, hashing *hashing) {
 	s.track = t
 	s.page = page
 	s.hashing = hashing
@@ -70,8 +70,8 @@ func (s *stage) start(t *track, page *run.Page, hashing *hashing) {
 	s.pointers = s.pointers[:0]
 }
 
-// used is what the stage's records take of its page, with more records of that many bytes in all.
-func (s *stage) used(records, bytes int) int {
+// used is what the sort buffer's records take of its page, with more records of that many bytes in all.
+func (s *sortBuffer) used(records, bytes int) int {
 	records += len(s.pointers)
 	if s.hashing != nil {
 		return len(s.frames) + bytes + entryHeader*records
@@ -79,13 +79,13 @@ func (s *stage) used(records, bytes int) int {
 	return len(s.frames) + bytes + run.RangeSize*min(records, s.config.Partitions)
 }
 
-// fits reports whether the stage and its page have room for them.
-func (s *stage) fits(records, bytes int) bool {
+// fits reports whether the sort buffer and its page have room for them.
+func (s *sortBuffer) fits(records, bytes int) bool {
 	return len(s.pointers)+records <= s.maxRecords && s.used(records, bytes) <= s.room
 }
 
 // claim returns the room for one frame, which must fit.
-func (s *stage) claim(partition, size int) []byte {
+func (s *sortBuffer) claim(partition, size int) []byte {
 	start := len(s.frames)
 	s.frames = s.frames[:start+size]
 	s.pointers = append(s.pointers, pointer(partition, start))
@@ -93,7 +93,7 @@ func (s *stage) claim(partition, size int) []byte {
 }
 
 // seal moves the records into the page.
-func (s *stage) seal() error {
+func (s *sortBuffer) seal() error {
 	switch {
 	case s.hashing != nil:
 		return s.distribute()
@@ -105,7 +105,7 @@ func (s *stage) seal() error {
 	return nil
 }
 
-func (s *stage) sort() {
+func (s *sortBuffer) sort() {
 	page, pointers := s.page, s.pointers
 	page.LayOut(len(s.frames))
 	if s.config.Partitions > 1 {
@@ -131,8 +131,8 @@ func (s *stage) sort() {
 }
 
 // scatter is a counting sort of the frames themselves. Where there are more records than partitions,
-// it beats sorting pointers, since it reads the stage from front to back.
-func (s *stage) scatter() {
+// it beats sorting pointers, since it reads the sort buffer from front to back.
+func (s *sortBuffer) scatter() {
 	page, src, pointers := s.page, s.frames, s.pointers
 	page.LayOut(len(src))
 	next := s.scratch[:s.config.Partitions] // each partition's size, and then where its next frame goes

@@ -15,7 +15,7 @@ import (
 	"github.com/tungsort/tungsort/internal/testkit"
 )
 
-func TestStagesSortStably(t *testing.T) {
+func TestSortBuffersSortStably(t *testing.T) {
 	const size = 64 << 10
 	longestFirst := func(a, b []byte) int { return len(b) - len(a) } // so keys that differ can tie
 	for name, config := range map[string]runset.Config{
@@ -26,8 +26,8 @@ func TestStagesSortStably(t *testing.T) {
 		"with Compare":         {Partitions: 3, Order: merge.Order{ByKey: true, Compare: longestFirst}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := &stage{compare: config.Compare}
-			s.init(&config, make([]byte, stageMemory(size)), size)
+			s := &sortBuffer{compare: config.Compare}
+			s.init(&config, make([]byte, sortBufferMemory(size)), size)
 			for round := range 30 {
 				s.start(nil, run.NewHeapPage(nil, size), nil)
 				added, largest := fill(s, testkit.Rand(uint64(round)), 1+round*round*round/10) // the last rounds fill it
@@ -43,7 +43,7 @@ func TestStagesSortStably(t *testing.T) {
 
 // fill adds up to that many records. Their keys share a prefix, which a few of them end within, and then
 // differ in a few bytes. Those include 0, which must not pass for the end of a key.
-func fill(s *stage, random *rand.Rand, count int) (added []record, largest int) {
+func fill(s *sortBuffer, random *rand.Rand, count int) (added []record, largest int) {
 	prefix := bytes.Repeat([]byte("p"), []int{0, 0, 3, maxSkip, serde.ShortKey, 3 * maxSkip}[random.IntN(6)])
 	cutOneIn, tail := 1<<random.IntN(16), 1+random.IntN(16)
 	for i := range count {
