@@ -70,7 +70,10 @@ func (s *keySort) keyOf(word uint64) []byte {
 // mergeSort sorts dst, and uses src, which has the same words, as scratch. Being stable, it needs no second
 // look at keys that tie, and it calls Compare less often than a quicksort.
 func (s *keySort) mergeSort(dst, src []uint64) {
-	if len(dst) < 2 {
+	if len(dst) <= 2 {
+		if len(dst) == 2 && s.compare(s.keyOf(src[0]), s.keyOf(src[1])) > 0 {
+			dst[0], dst[1] = src[1], src[0]
+		}
 		return
 	}
 	half := len(dst) / 2

@@ -24,8 +24,11 @@ func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }
 // twice that size. Pages follow the bytes that it has seen, so that a small input takes little. They grow to
 // one huge page, or to more only to keep the runs of a merge few. Each open rank fills one of its own.
 func (s Sort) SortBuffers(scale, seen int64, ranks int) (page, count int) {
-	workers := int64(s.Workers)
-	page = floorPowerOfTwo(max(min(max(min(scale/32, sys.HugePage), scale/256), seen/4, MaxPage), MinPage))
+	workers, grown := int64(s.Workers), seen/4
+	if s.CustomOrder { // a comparison costs twice as much in a merge as in a page's sort
+		grown = 4 * seen
+	}
+	page = floorPowerOfTwo(max(min(max(min(scale/32, sys.HugePage), scale/256), grown, MaxPage), MinPage))
 	// Smaller pages make the merge longer, so they are chosen only to give many workers one each.
 	for page > 2*minSharedPage && workers > 2 && workers*2*int64(page) > scale/8 {
 		page /= 2
