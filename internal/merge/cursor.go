@@ -32,7 +32,7 @@ type Cursor struct {
 	unchecked int   // bytes since the last look at ctx
 
 	tree        tree
-	stop        leaf // holds the key of To, and ends the merge when it wins
+	stop        *leaf // holds the key of To, and ends the merge when it wins
 	accumulator accumulator
 	largest     int // of the frames that it has combined
 
@@ -328,8 +328,11 @@ func (c *Cursor) startTree() error {
 	}
 	c.tree.clear()
 	if c.partition == c.job.To.Partition {
+		if c.stop == nil {
+			c.stop = new(leaf)
+		}
 		c.stop.key = c.job.To.Key
-		c.tree.stopAt(&c.stop)
+		c.tree.stopAt(c.stop)
 	}
 	for _, i := range c.open {
 		switch err := c.openLeaf(&c.inputs[i]); {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"weak"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/plan"
@@ -26,7 +27,7 @@ func (s *Set) claim() bool {
 func (s *Set) work(job func() error) error {
 	defer s.update(func() { s.busy = false })
 	owner := s.owner.Value()
-	if owner == nil { // the set has been dropped, and its callbacks are gone
+	if owner == nil && s.owner != (weak.Pointer[Owner]{}) { // the set has been dropped, and its callbacks are gone
 		return errs.ErrClosed
 	}
 	defer runtime.KeepAlive(owner)

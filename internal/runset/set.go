@@ -58,7 +58,7 @@ type Set struct {
 	Life context.Context
 
 	counters
-	owner     weak.Pointer[Owner]
+	owner     weak.Pointer[Owner] // zero unless that has a callback
 	cleanup   runtime.Cleanup
 	creator   context.Context // that New was given
 	end       context.CancelCauseFunc
@@ -102,9 +102,11 @@ func New(ctx context.Context, config Config, minMemory int64, builder Builder) (
 	s := &Set{Planner: config.planner(), disk: config.openSpace(ctx), builder: builder, snapshot: noRuns, turn: make(chan struct{}, 1)}
 	owner := &Owner{Set: s, order: config.Order, observer: config.Observer}
 	defer runtime.KeepAlive(owner)
+	if config.Compare != nil || config.Combine != nil || config.Observer != nil { // a small sort would feel its cost
+		s.owner = weak.Make(owner)
+	}
 	config.Compare, config.Combine, config.Observer = nil, nil, nil
 	s.Config = config
-	s.owner = weak.Make(owner)
 	s.Account, s.ownPool, err = config.openAccount(ctx, pagepool.AccountOptions{Min: minMemory, Spill: s.spillForPool, Waited: s.waited})
 	if err != nil {
 		_ = s.tell() // reports the failed wait; if the observer panics, err is still the error to return
