@@ -155,7 +155,7 @@ func isWrong(err error) bool {
 
 // A sweepCase is a fault at one site.
 type sweepCase struct {
-	fault  fault
+	fault   fault
 	workers int
 	site    site
 }

@@ -73,7 +73,8 @@ func TestRecordsOf17KiBCostAboutAsMuchAsThoseOf15(t *testing.T) {
 				return measureSort(t, unsafesort.KeyOptions{Options: unsafesort.Options{Memory: int64(count) * 26 << 10}}, true, records)
 			}
 			base, got := measure(15<<10), measure(17<<10)
-			if got.SpilledBytes > 0 || got.ComparisonsInRead > base.ComparisonsInRead*3/2 || got.Allocations > 2*base.Allocations+100 {
+			allocates := got.Allocations > 2*base.Allocations+100 && !testkit.Race // there, sync.Pool drops buffers at random
+			if got.SpilledBytes > 0 || got.ComparisonsInRead > base.ComparisonsInRead*3/2 || allocates {
 				t.Errorf("17 KiB take %+v, and 15 KiB take %+v", got, base)
 			}
 		})
