@@ -1,6 +1,7 @@
 package unsafesort_test
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -42,6 +43,20 @@ func (d *overlapDetector) call() {
 		case <-d.found:
 		case <-time.After(hangTimeout / overlapAttempts):
 		}
+	}
+}
+
+func (d *overlapDetector) keepFirst(dst, key, older, newer []byte) ([]byte, error) {
+	d.call()
+	return unsafesort.KeepFirst(dst, key, older, newer)
+}
+
+func (d *overlapDetector) wantOverlap(t *testing.T) {
+	t.Helper()
+	select {
+	case <-d.found:
+	default:
+		t.Errorf("no two of %d calls of Combine were under way at once", d.calls.Load())
 	}
 }
 
@@ -103,24 +118,26 @@ func (m finalMerge) run(t *testing.T, s sorter, want []record) (verify func()) {
 func TestFinalMergeRunsOnSeveralWorkers(t *testing.T) {
 	forEachFinalMerge(t, func(t *testing.T, m finalMerge) {
 		combines := overlapDetector{found: make(chan struct{})}
-		k := kind{keyed: true, combine: func(dst, key, older, newer []byte) ([]byte, error) {
-			combines.call()
-			return unsafesort.KeepFirst(dst, key, older, newer)
-		}}
 		records := overlappingRuns(m.runs)
-		s, want := m.prepare(t, k, records, nil), keepingFirst.model(records)
+		s, want := m.prepare(t, kind{keyed: true, combine: combines.keepFirst}, records, nil), keepingFirst.model(records)
 		combines.every = int64(len(want) / overlapAttempts)
 		verify := m.run(t, s, want)
 		verify()
 		if passes := s.Stats().MergePasses; passes > 0 {
 			t.Errorf("%d passes came before the final merge", passes)
 		}
-		select {
-		case <-combines.found:
-		default:
-			t.Errorf("no two of %d calls of Combine were under way at once", combines.calls.Load())
-		}
+		combines.wantOverlap(t)
 	})
+}
+
+func TestASpillRunsOnSeveralWorkers(t *testing.T) {
+	records, opts := overlappingRuns(1), shared(t, 64*mib)
+	opts.Partitions, opts.Workers = 1, 4
+	combines := overlapDetector{every: int64(len(records) / 2 / overlapAttempts), found: make(chan struct{})}
+	s := kind{keyed: true, combine: combines.keepFirst, compare: bytes.Compare}.fill(t, opts, nil) // so only merges combine
+	n := newNeighbour(t, opts.Pool, 0)
+	testkit.Must(t, cmp.Or(addAll(s, records), n.move()))
+	combines.wantOverlap(t)
 }
 
 // bytesRead returns how many bytes the process has read, or 0 where the system does not say. A hook sees only calls.
