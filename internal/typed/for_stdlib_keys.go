@@ -104,7 +104,11 @@ func networkOf(prefix netip.Prefix) netip.Addr {
 
 func (s *step) decodePrefix(v unsafe.Pointer, src []byte, r *reading) ([]byte, error) {
 	if len(src) == 0 || src[0]^s.mask != markPrefix {
-		return s.element.decode(v, src, r)
+		rest, err := s.element.decode(v, src, r)
+		if prefix := *(*netip.Prefix)(v); err == nil && prefix != netip.PrefixFrom(prefix.Addr(), prefix.Bits()) {
+			return nil, malformed("no prefix has the address %s and %d bits", prefix.Addr(), prefix.Bits())
+		}
+		return rest, err
 	}
 	network, src, err := s.decodeAddr(src[1:])
 	if err != nil {
