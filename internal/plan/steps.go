@@ -141,7 +141,7 @@ func (s Sort) Grow(st State, bytes int64, refused bool) Step {
 		return Step{Trim, 0, len(st.Runs)}
 	}
 	// Small runs make the merge need more, so the headroom is no reason to spill less than it.
-	if left := st.Available - bytes; !refused && st.Used > st.Share/2 && left < st.Share/4 {
+	if left := st.Available - bytes; !refused && onDisk > 0 && st.Used > st.Share/2 && left < st.Share/4 {
 		headroom := s.Headroom(st)
 		refused = left < headroom && resident >= headroom
 	}

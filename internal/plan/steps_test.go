@@ -90,6 +90,7 @@ func TestGrow(t *testing.T) {
 		want    plan.Step
 	}{
 		{"an input that may yet fit", byKey(2), stateOf(pages(30), 32*mib, 2*mib), false, plan.Step{}},
+		{"the pool is asked before a first spill", byKey(1), plan.State{Runs: runsOf(pages(20)), Used: 20 * mib, Share: 32 * mib}, false, plan.Step{}},
 		{"one worker spills all", byKey(1), stateOf(pages(30), 32*mib, 0), true, step(plan.Spill, 0, 30)},
 		{"several wait for only half", byKey(2), stateOf(pages(30), 32*mib, 0), true, step(plan.Spill, 0, 15)},
 		{"and then spill in the background", byKey(2), stateOf("0"+pages(16), 32*mib, 14*mib), false, step(plan.SpillAhead, 1, 17)},
