@@ -200,7 +200,8 @@ func commitBesideNeighbour(t *testing.T, s sorter, prefix string, n *neighbour) 
 	var group errgroup.Group
 	served := make(chan struct{})
 	ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
-		if call.Op != sys.OpWrite || !strings.HasPrefix(call.Path, filepath.Dir(prefix)) {
+		writesOutput := call.Op == sys.OpWrite || call.Op == sys.OpCopy // what has been spilled may be copied
+		if !writesOutput || !strings.HasPrefix(call.Path, filepath.Dir(prefix)) {
 			return nil
 		}
 		switch writes.Add(1) {
@@ -215,10 +216,10 @@ func commitBesideNeighbour(t *testing.T, s sorter, prefix string, n *neighbour) 
 			})
 		}
 		// A write may hold its batch, so it cannot wait for the neighbour for good. It only keeps the commit
-		// from ending before the neighbour has asked.
+		// from ending before the neighbour has been served.
 		select {
 		case <-served:
-		case <-time.After(50 * time.Millisecond):
+		case <-time.After(100 * time.Millisecond):
 		}
 		return nil
 	})

@@ -15,7 +15,7 @@ type snapshot struct {
 	floors  []int64 // for each run, the offset of its first record that has not been consumed
 	sizes   []plan.Run
 	ranks   []rankSpan
-	trimmed int64 // the resident memory after the latest trim to the Limit
+	trimmed int64 // the resident memory after the latest trim
 }
 
 var noRuns = new(snapshot)
