@@ -21,15 +21,14 @@ import (
 // This file is the work of jobs. One that fails leaves the runs as they were.
 
 func (s *Set) rewrite(ctx context.Context, v view, step plan.Step, why Cause) error {
+	defer s.freeUnneededWorkspace() // a pass may take resident runs too
 	switch step.Action {
 	case plan.Trim:
 		_, err := s.trimAll(v)
 		return err
 	case plan.Pass:
-		s.freeUnneededWorkspace()
 		return s.pass(ctx, v, step, why)
 	}
-	defer s.freeUnneededWorkspace()
 	space, err := s.spillWorkspace(v)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/internal/testkit"
@@ -305,5 +306,23 @@ func TestCloseFreesEverything(t *testing.T) {
 	checkLeaks()
 	if _, err := r.Next(); !errors.Is(err, errs.ErrClosed) {
 		t.Errorf("the open reader got %v, want ErrClosed", err)
+	}
+}
+
+// The workspace may take most of the minimum, which is all that a reader has on a full pool.
+func TestTheLastPageTakesTheSpillWorkspaceWithIt(t *testing.T) {
+	for name, action := range map[string]plan.Action{"spill": plan.Spill, "pass": plan.Pass} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t.Context(), t, Config{Order: byKey})
+			f.add(0, 0)
+			testkit.Must(t, f.Prepare(t.Context(), 0))
+			testkit.Must(t, f.finish(t.Context()))
+			testkit.Must(t, f.carryOut(t.Context(), f.view(), plan.Step{Action: action, To: 2}, ForReading))
+			f.wantRuns("disk")
+			if used := f.State().Used; used > 0 {
+				t.Errorf("with every record on disk, the set holds %d bytes", used)
+			}
+			f.readAll()
+		})
 	}
 }
