@@ -14,6 +14,8 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/pagealloc"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/spilldisk"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -217,4 +219,24 @@ func TestNeighbourGivesMoreEachTimeItIsAsked(t *testing.T) {
 		}
 		done()
 	})
+}
+
+// Keys that share thousands of bytes make a run's fences take the most memory that they can.
+func TestTheMinimumMergesRunsOfAnyKeys(t *testing.T) {
+	random, records := testkit.Rand(8), make([]record, 45)
+	for i := range records {
+		records[i].Key = slices.Concat(noise[:70_000], cut(random, 8))
+	}
+	for _, codec := range []partfile.Codec{partfile.None, partfile.LZ4, partfile.Snappy, partfile.Zstd} {
+		for _, encrypt := range []bool{false, true} {
+			t.Run(fmt.Sprint(codec, ", encrypted ", encrypt), func(t *testing.T) {
+				opts := unsafesort.Options{Pool: shared(t, 8*mib).Pool, Codec: codec}
+				opts.Disk = newDisk(t, spilldisk.Options{Dirs: []string{t.TempDir()}, Encrypt: encrypt})
+				s := sorting.fill(t, opts, nil)
+				setAside(t, opts.Pool, opts.Pool.Stats().Limit-opts.Pool.Stats().Used)
+				testkit.Must(t, addAll(s, records))
+				testkit.Must(t, checkCommit(s, newPrefix(t), sorting.model(records)))
+			})
+		}
+	}
 }

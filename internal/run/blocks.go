@@ -46,6 +46,16 @@ func (b *Blocks) Info() Info {
 	}
 }
 
+// CostliestExtent describes the extent with that grain that takes the most memory to read. Records larger
+// than a block are left out, since a merge can leave those to the heap.
+func CostliestExtent(format store.Format, byKey bool, grain int) Info {
+	b := Blocks{Summary: Summary{Grain: grain, Largest: serde.BlockSize}, Format: format, ByKey: byKey, Trusted: true}
+	if byKey {
+		b.longestKey = maxFenceKey
+	}
+	return b.Info()
+}
+
 // Fences implements Fenced.
 func (b *Blocks) Fences(ctx context.Context, span Span, stride int64, buffer []byte) (FenceWalk, error) {
 	fences := &treeCursor{tree: &b.Tree, buffer: buffer}

@@ -143,9 +143,7 @@ func (c Config) planner() plan.Sort {
 // MinMemory is what it takes to spill, and to merge two runs into a third or for a reader. It needs
 // the runs that will be added from outside, of which any two must fit.
 func (c Config) MinMemory(outside ...run.Run) int64 {
-	grain := c.runBlock(serde.BlockSize)
-	extent := run.Blocks{Summary: run.Summary{Grain: grain, Largest: serde.BlockSize}, Format: c.runFormat(), ByKey: c.ByKey, Trusted: true}
-	worst := extent.Info()
+	worst := run.CostliestExtent(c.runFormat(), c.ByKey, c.runBlock(serde.BlockSize))
 	for _, r := range outside {
 		worst.Buffer = max(worst.Buffer, r.Info().Buffer)
 		worst.Decoder = max(worst.Decoder, r.Info().Decoder)
