@@ -33,13 +33,21 @@ func checkHeld[T any](t *testing.T, declared int, build func() *T) {
 	}
 	build() // libraries make their shared tables on first use
 	live()  // and one collection only ages what they pool
-	before := live()
-	var built [copies]*T
-	for i := range built {
-		built[i] = build()
+	measure := func() int {
+		before := live()
+		var built [copies]*T
+		for i := range built {
+			built[i] = build()
+		}
+		defer runtime.KeepAlive(&built)
+		return (live() - before) / copies
 	}
-	held := (live() - before) / copies
-	runtime.KeepAlive(&built)
+	// The runtime takes several KiB of heap when it starts a thread. That passes, and a real excess stays.
+	held := measure()
+	for try := 0; try < 4 && held > declared+itself; try++ {
+		live()
+		held = measure()
+	}
 	runtime.KeepAlive(build) // with the input that it holds
 	if t.Logf("holds %d bytes of %d", held, declared); held > declared+itself {
 		t.Fail()
