@@ -1,0 +1,143 @@
+package stream
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+	"sync/atomic"
+
+	"github.com/tungsort/tungsort/internal/errs"
+)
+
+// gatherSize is the least that goes to a target at once. Encoders and compressors write far smaller pieces.
+const gatherSize = 32 << 10
+
+// A chain is the writers between an output's buffer and its target: rows, text, encoder, compressor, stored.
+// They are made at the first write, since some write a header at once. After the last write it can serve
+// another target.
+type chain struct {
+	style Style
+	wrap  func(io.Writer) (io.WriteCloser, error)
+
+	first      io.Writer      // nil while the chain is not open
+	rows       io.WriteCloser // nil without wrap, and once closed
+	text       textWriter
+	encoder    io.WriteCloser // nil for UTF-8
+	compressor io.WriteCloser // nil for plain text
+	stored     *bufio.Writer
+}
+
+func (c *chain) write(ctx context.Context, target io.Writer, p []byte, last bool) (err error) {
+	if c.first == nil {
+		err = c.open(ctx, target)
+	}
+	if err == nil && len(p) > 0 {
+		_, err = c.first.Write(p)
+	}
+	if err == nil && last {
+		err = c.close()
+	}
+	return cmp.Or(c.text.err, err)
+}
+
+func (c *chain) open(ctx context.Context, target io.Writer) error {
+	w, err := c.openStored(target)
+	if err != nil {
+		return err
+	}
+	if c.style.encoding.charset != nil {
+		c.encoder = c.style.encoding.newWriter(w)
+		w = c.encoder
+	}
+	if c.style.Marked {
+		if _, err := io.WriteString(w, utf8Mark); err != nil {
+			return err
+		}
+	}
+	c.text.dst = w
+	c.first = &c.text
+	if c.wrap == nil {
+		return nil
+	}
+	return c.openRows(ctx)
+}
+
+// openStored reuses what it can of the last file's writers, since making those takes longer than writing a
+// small file.
+func (c *chain) openStored(target io.Writer) (_ io.Writer, err error) {
+	if c.stored == nil {
+		c.stored = bufio.NewWriterSize(nil, gatherSize)
+	}
+	c.stored.Reset(target)
+	if c.style.compression == nil {
+		return c.stored, nil
+	}
+	if compressor, ok := c.compressor.(interface{ Reset(io.Writer) }); ok {
+		compressor.Reset(c.stored)
+	} else {
+		c.compressor, err = c.style.compression.compress(c.stored)
+	}
+	return c.compressor, err
+}
+
+func (c *chain) openRows(ctx context.Context) (err error) {
+	defer errs.Recover(&err)
+	rows, err := c.wrap(&c.text)
+	if err != nil {
+		return errs.Foreign(err)
+	}
+	c.rows = rows
+	c.first = callersWriter{ctx, rows}
+	return nil
+}
+
+func (c *chain) close() error {
+	c.first = nil
+	if err := cmp.Or(c.closeRows(), c.text.err); err != nil {
+		return err
+	}
+	for _, w := range []io.Closer{c.encoder, c.compressor} {
+		if w == nil {
+			continue
+		}
+		if err := w.Close(); err != nil {
+			return err
+		}
+	}
+	return c.stored.Flush()
+}
+
+func (c *chain) closeRows() (err error) {
+	rows := c.rows
+	if rows == nil {
+		return nil
+	}
+	c.rows = nil
+	defer errs.Recover(&err)
+	return errs.Foreign(rows.Close())
+}
+
+// abort lets wrap's writer release what it holds. Its writes fail, since a trailer would make a cut output
+// look whole.
+func (c *chain) abort() {
+	if c.rows != nil {
+		c.text.err = errs.ErrClosed
+		<-start(func() (int, error) { return 0, c.closeRows() })
+	}
+}
+
+// A textWriter counts bytes and keeps its first error, which wrap's writer might drop.
+type textWriter struct {
+	dst     io.Writer
+	err     error
+	written atomic.Int64
+}
+
+func (w *textWriter) Write(p []byte) (n int, _ error) {
+	if w.err == nil {
+		n, w.err = w.dst.Write(p)
+		w.written.Add(int64(n))
+	}
+	return n, w.err
+}
