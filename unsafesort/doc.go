@@ -14,6 +14,8 @@
 // does every later call. To add from many goroutines, give each an [Adder] or a [KeyAdder]. Once adding
 // has ended, any number of goroutines may read at once.
 //
+// [Join] pairs the records of two KeySorters, and [Merge] merges streams that are sorted already.
+//
 // The name is Spark's. Nothing that this package hands out points into a page, except for the
 // arguments of callbacks.
 package unsafesort

@@ -41,9 +41,9 @@ type Options struct {
 	Workers int
 	// Sync makes a Commit survive a power cut.
 	Sync bool
-	// ReadOnce releases memory and disk as the records are read. One All, Commit, WriteOutput or
-	// Ranges may then follow the adding. If it fails before it has consumed a record, as on a name that is in use,
-	// the sorter is whole. Otherwise the sorter has ended when that call does.
+	// ReadOnce releases memory and disk as the records are read. One All, Commit, WriteOutput, Ranges
+	// or [Join] may then follow the adding. If it fails before it has consumed a record, as on a name that is in
+	// use, the sorter is whole. Otherwise the sorter has ended when that call does.
 	ReadOnce bool
 	// Observer hears of each spill, merge pass, wait for memory and commit.
 	Observer Observer
