@@ -283,3 +283,38 @@ func TestANameThatIsTakenAtTheLastMomentIsNotOverwritten(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckCommitAgreesWithACommit(t *testing.T) {
+	inTheWay := func() string {
+		prefix := filepath.Join(t.TempDir(), "out")
+		testkit.Must(t, os.WriteFile(prefix+".data", []byte("mine"), 0o600))
+		return prefix
+	}
+	replace := partfile.CommitOptions{Replace: true}
+	for name, c := range map[string]struct {
+		prefix string
+		opts   partfile.CommitOptions
+		want   error
+	}{
+		"a free name":       {prefix: filepath.Join(t.TempDir(), "out")},
+		"a name in use":     {prefix: newWord(t, "old"), want: fs.ErrExist},
+		"a replaced output": {prefix: newWord(t, "old"), opts: replace},
+		"a file in the way": {prefix: inTheWay(), want: partfile.ErrInTheWay},
+		"a replaced file":   {prefix: inTheWay(), opts: replace},
+		"no file name":      {prefix: t.TempDir() + "/", want: fs.ErrInvalid},
+		"no directory":      {prefix: filepath.Join(t.TempDir(), "none", "out"), want: fs.ErrNotExist},
+	} {
+		early := partfile.CheckCommit(t.Context(), c.prefix, c.opts)
+		late := commitPlain(t.Context(), c.prefix, nil, c.opts)
+		if !errors.Is(early, c.want) || !errors.Is(late, c.want) || errors.Is(early, partfile.ErrInTheWay) != errors.Is(c.want, partfile.ErrInTheWay) {
+			t.Errorf("%s: the check gives %v and the commit %v, want %v", name, early, late, c.want)
+		}
+	}
+	dir := t.TempDir()
+	for size, fails := range map[int]bool{1 << 20: false, 1<<20 + 1: true} {
+		err := partfile.CheckCommit(t.Context(), filepath.Join(dir, "out"), partfile.CommitOptions{Meta: make([]byte, size)})
+		if names := testkit.Names(t, dir); (err != nil) != fails || len(names) > 0 {
+			t.Errorf("%d bytes of meta: error %v, and the directory holds %q", size, err, names)
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package partfile
 
-import "github.com/tungsort/tungsort/internal/errs"
+import (
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/store"
+)
 
 // ErrCorrupt matches every error about cut or damaged bytes.
 var ErrCorrupt = errCorrupt
@@ -16,7 +19,12 @@ var ErrClosed = errClosed
 // writes the fences of any sorted output.
 var ErrNotSeekable = errNotSeekable
 
+// ErrInTheWay means that a file has one of an output's names, and is not part of an output. It comes in an
+// [*io/fs.PathError] that names the file, and matches fs.ErrExist.
+var ErrInTheWay = errInTheWay
+
 var (
+	errInTheWay    = store.ErrInTheWay
 	errCorrupt     = errs.ErrCorrupt
 	errPartition   = errs.ErrPartition
 	errClosed      = errs.ErrClosed

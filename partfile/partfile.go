@@ -17,6 +17,7 @@ import (
 	"iter"
 
 	"github.com/tungsort/tungsort/internal/disk"
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/opaque"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/seek"
@@ -46,6 +47,14 @@ type CommitOptions struct {
 	// Seekable also writes the fences that [File.Range], [File.Get] and [File.Split] need. Unless the
 	// records are sorted by key, the commit fails with [ErrNotSeekable] before it has read any.
 	Seekable bool
+}
+
+// CheckCommit returns the error that a commit under prefix would, so that a caller can fail before it has
+// sorted anything. It finds a name in use (fs.ErrExist), a file in the way ([ErrInTheWay]), a missing
+// directory and a Meta that is too large. It writes and reserves nothing, so the commit can still fail.
+func CheckCommit(ctx context.Context, prefix string, opts CommitOptions) error {
+	to := store.Target{Prefix: prefix, Meta: opts.Meta, Replace: opts.Replace}
+	return errs.OnlyOwn(to.Check(ctx), fs.ErrExist)
 }
 
 // File is an open output. It holds one file descriptor, and a second if the output has fences. It is safe

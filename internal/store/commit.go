@@ -21,7 +21,11 @@ func (t Target) Check(ctx context.Context) error {
 	if len(t.Meta) > MaxMeta {
 		return fmt.Errorf("%d bytes of meta are past the limit of 1 MiB", len(t.Meta))
 	}
-	return (&Publication{Prefix: t.Prefix, Replace: t.Replace}).Check(ctx)
+	if err := (&Publication{Prefix: t.Prefix, Replace: t.Replace}).Check(ctx); err != nil {
+		return err
+	}
+	_, err := sys.Stat(ctx, dirOf(t.Prefix))
+	return err
 }
 
 // Describe adds the files that say what an output's data holds: checksums, meta and index. It follows all
