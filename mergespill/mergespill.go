@@ -32,7 +32,8 @@ import (
 )
 
 // ErrMismatch means that outputs differ in their partition counts or in having keys, that typed files differ
-// in their serializers, or that keys are out of order in a merge by key or in [WriteFences].
+// in their serializers, that tables of the tungsort command differ in their headers in a [Commit], or that keys
+// are out of order in a merge by key or in [WriteFences].
 var ErrMismatch = errMismatch
 
 var errMismatch = errs.ErrMismatch
@@ -78,7 +79,8 @@ func Records(ctx context.Context, files []*partfile.File, from, to int, opts Opt
 
 // Commit writes the merged records as an output under prefix: all of its files, or none. If one is
 // there already, the error matches fs.ErrExist. It has the meta of the files if that is the same in all.
-// A merge by key of typed files is one too, with its fences, for tungsort.Open.
+// A merge by key of typed files is one too, with its fences, for tungsort.Open. Tables that the tungsort
+// command has written must have the same columns, delimiter and kind of line break, and keep the first header.
 //
 // The index has partitions only if the output is committed. It comes with an error only if the observer has
 // panicked at that news, which no later call could report.
@@ -91,7 +93,13 @@ func Commit(ctx context.Context, prefix string, files []*partfile.File, opts Opt
 		return partfile.Index{}, err
 	}
 	defer m.close()
-	index, err := m.Set.Commit(ctx, store.Target{Prefix: prefix, Meta: m.meta, Sync: opts.Sync, Seekable: opts.Seekable || m.typed && opts.byKey()})
+	meta := m.meta
+	if meta == nil {
+		if meta, err = mergedHeader(files); err != nil {
+			return partfile.Index{}, err
+		}
+	}
+	index, err := m.Set.Commit(ctx, store.Target{Prefix: prefix, Meta: meta, Sync: opts.Sync, Seekable: opts.Seekable || m.typed && opts.byKey()})
 	if err != nil {
 		return partfile.Index{}, err
 	}
