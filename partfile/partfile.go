@@ -43,6 +43,8 @@ type CommitOptions struct {
 	Meta []byte
 	// Replace removes an output that has the prefix, and any other file with one of its names, once the
 	// new one is on the device. If the commit fails, they stay. After a crash, [Open] gives one or the other.
+	// Each new file gets the permissions, owner, group and ACL of the old file of its name, or else those of
+	// the old data file, as far as the system allows.
 	Replace bool
 	// Seekable also writes the fences that [File.Range], [File.Get] and [File.Split] need. Unless the
 	// records are sorted by key, the commit fails with [ErrNotSeekable] before it has read any.

@@ -67,9 +67,14 @@ func (p *Publication) errCommitted() error {
 	return &fs.PathError{Op: "commit", Path: p.Prefix + IndexSuffix, Err: fs.ErrExist}
 }
 
-// Create adds a file that will be named by the prefix and suffix.
+// Create adds a file that will be named by the prefix and suffix. With Replace it is private until Publish,
+// since whoever opens it under a temporary name can go on reading whatever its mode becomes.
 func (p *Publication) Create(ctx context.Context, suffix string) (*sys.File, error) {
-	file, err := sys.CreatePending(ctx, dirOf(p.Prefix))
+	create := sys.CreatePending
+	if p.Replace {
+		create = sys.CreatePrivate
+	}
+	file, err := create(ctx, dirOf(p.Prefix))
 	if err == nil {
 		p.Files = append(p.Files, Pending{p.Prefix + suffix, file})
 	}
@@ -105,6 +110,9 @@ func (p *Publication) replace(a *attempt) error {
 		return err
 	}
 	for _, f := range p.Files {
+		if err := p.inheritAccess(a.ctx, f); err != nil {
+			return err
+		}
 		if _, err := a.stage(f); err != nil {
 			return err
 		}

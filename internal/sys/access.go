@@ -2,6 +2,7 @@ package sys
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 )
@@ -23,10 +24,10 @@ func (f *File) CopyAccess(old *os.File) error {
 	return f.copyAccess(info, aclSource{file: old})
 }
 
-// CopyAccessAt is CopyAccess for the file that path leads to and info describes. It does not open that file,
-// so it needs no permission on it.
+// CopyAccessAt is like CopyAccess, for the file that path leads to and info describes. It does not open that
+// file, so it needs no permission on it. It is no error if the file system has no modes.
 func (f *File) CopyAccessAt(path string, info fs.FileInfo) error {
-	return f.copyAccess(info, aclSource{path: path})
+	return unlessModeless(f.copyAccess(info, aclSource{path: path}))
 }
 
 // ResetAccess gives a file from CreatePrivate the access that CreatePending would have given it in dir. That
@@ -37,5 +38,13 @@ func (f *File) ResetAccess(ctx context.Context, dir string) error {
 		return err
 	}
 	defer model.Close()
-	return f.CopyAccess(model.file)
+	return unlessModeless(f.CopyAccess(model.file))
+}
+
+// unlessModeless drops the errors with which file systems such as FAT refuse to change a mode.
+func unlessModeless(err error) error {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }
