@@ -126,6 +126,7 @@ func (e explainer) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err e
 		return nDst, nSrc, err
 	}
 	_, size := utf8.DecodeRune(src[nSrc:])
-	return nDst, nSrc, diag.Inputf("the output keeps the encoding of the input that it replaces, %s, which cannot hold %q: write to another file",
+	return nDst, nSrc, diag.Inputf(
+		"the output keeps the encoding of the input that it replaces, %s, which cannot hold %q: write to another file",
 		e.encoding, src[nSrc:nSrc+size])
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,12 +23,13 @@ var foreignKinds = map[string]string{
 	".ods":     "an ods workbook",
 }
 
-// unwritable are the extensions of compressions, archives and binary tables that no output can be. Readers
-// of .bgz expect blocks that plain gzip lacks. Many programs export text as .xls, so that is not here.
-var unwritable = strings.Fields(`
-	.bgz .bgzf .br .brotli .bz .bz3 .deflate .lz .lzip .lzma .lzo .lzop .s2 .snappy .sz .z .zlib .zz
-	.7z .cab .cpio .rar .tar .taz .tb2 .tbz .tbz2 .tgz .tlz .txz .tzst .zip .zipx
-	.arrow .avro .duckdb .feather .ods .orc .parquet .sqlite .sqlite3 .xlsb .xlsm .xlsx`)
+// The extensions that no output may have. Readers of .bgz expect blocks that plain gzip lacks.
+var (
+	otherCompressions = strings.Fields(`.bgz .bgzf .br .brotli .bz .bz3 .deflate .lz .lzip .lzma .lzo .lzop .s2 .snappy .sz .z .zlib .zz`)
+	binaryFormats     = strings.Fields(`
+		.7z .cab .cpio .rar .tar .taz .tb2 .tbz .tbz2 .tgz .tlz .txz .tzst .zip .zipx
+		.arrow .avro .duckdb .feather .ods .orc .parquet .sqlite .sqlite3 .xlsb .xlsm .xlsx`)
+)
 
 // CheckName refuses the name of an input that would not be rows of text. Many programs export text
 // as .xls, so that name is no proof.
@@ -42,18 +42,15 @@ func CheckName(name string) error {
 
 // checkOutputName refuses a name that promises what the output would not be.
 func checkOutputName(name string) error {
-	for _, ext := range []string{filepath.Ext(name), filepath.Ext(Uncompressed(name))} {
-		if !slices.Contains(unwritable, strings.ToLower(ext)) {
-			continue
-		}
-		var usual []string
-		for _, c := range compressions {
-			usual = append(usual, c.extensions[0])
-		}
-		return diag.Jobf("%s is named as a %s file, but only text is written: plain, or compressed if the name ends in one of %s",
-			name, ext, strings.Join(usual, ", "))
+	if !slices.Contains(otherCompressions, extension(name)) && !slices.Contains(binaryFormats, extension(Uncompressed(name))) {
+		return nil
 	}
-	return nil
+	var usual []string
+	for _, c := range compressions {
+		usual = append(usual, c.extensions[0])
+	}
+	return diag.Jobf("%s is named as a kind of file that cannot be written: an output is text, plain or compressed as one of %s",
+		name, strings.Join(usual, ", "))
 }
 
 // checkContent refuses an input whose decompressed start is not text.

@@ -148,7 +148,7 @@ func (s *Staging) prepareToReplace(file int64, name string) error {
 		return err
 	}
 	defer staged.Close()
-	if err := copyAccess(staged, old); err != nil {
+	if err := staged.CopyAccess(old); err != nil {
 		return err
 	}
 	return staged.Sync()

@@ -127,7 +127,7 @@ func newReplacement(ctx context.Context, path string, old *os.File) (target, err
 		return nil, err
 	}
 	if old != nil {
-		if err := copyAccess(file, old); err != nil {
+		if err := file.CopyAccess(old); err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
 	}
