@@ -118,7 +118,8 @@ func (v *fields) readUnix(s *scanner, scale int) {
 func (v *fields) readZone(s *scanner, hasOffset bool) {
 	switch {
 	case s.atSign() && hasOffset:
-		s.offset(false)
+		s.skipAll("+-")
+		s.require(s.skipAll("0123456789") > 0)
 	case s.atSign():
 		v.offset = s.offset(true)
 	case hasOffset:

@@ -69,14 +69,18 @@ func (s *scanner) countDigits() (n int) {
 
 // number reads exactly that many digits.
 func (s *scanner) number(digits, least, most int) (n int) {
-	for range digits {
-		if !s.atDigit() {
+	rest := s.rest
+	for i := range digits {
+		if i >= len(rest) || rest[i]-'0' > 9 {
 			s.failed = true
 			return least
 		}
-		n, s.rest = n*10+int(s.rest[0]-'0'), s.rest[1:]
+		n = n*10 + int(rest[i]-'0')
 	}
-	s.require(least <= n && n <= most)
+	s.rest = rest[digits:]
+	if n < least || n > most {
+		s.failed = true
+	}
 	return n
 }
 
