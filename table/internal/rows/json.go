@@ -1,0 +1,185 @@
+package rows
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+)
+
+const jsonBlanks = " \t\r\n"
+
+// maxQuickJSON bounds the rows that gjson validates. It is several times faster than encoding/json,
+// but recurses once per level of nesting, with no limit.
+const maxQuickJSON = 16 << 10
+
+// A step is where some of the columns' paths have come to. The first stands for the row.
+type step struct {
+	id      int
+	member  string
+	isNamed bool // and not a position, which no object has
+	index   int  // in an array, or -1
+	columns []int
+	next    []*step
+}
+
+// newSteps joins the columns' paths into a tree, so that a row is walked once for all of them.
+func newSteps(columns []Field) (root *step, count int) {
+	root, count = new(step), 1
+	for i, c := range columns {
+		path, at := c.Path, root
+		if c.Position > 0 {
+			path = []string{strconv.Itoa(c.Position - 1)}
+		}
+		for _, member := range path {
+			want := step{id: count, member: member, isNamed: c.Position == 0, index: -1}
+			if index, err := strconv.ParseUint(member, 10, 31); err == nil {
+				want.index = int(index)
+			}
+			known := slices.IndexFunc(at.next, func(s *step) bool { return s.member == member && s.isNamed == want.isNamed })
+			if known < 0 {
+				known = len(at.next)
+				at.next = append(at.next, &want)
+				count++
+			}
+			at = at.next[known]
+		}
+		at.columns = append(at.columns, i)
+	}
+	return root, count
+}
+
+func (c *cutter) cutJSON(body []byte) error {
+	if len(body) > maxQuickJSON && !json.Valid(body) || len(body) <= maxQuickJSON && !gjson.ValidBytes(body) {
+		return c.here().Refuse(errInvalidJSON(body))
+	}
+	clear(c.cells)
+	c.seen = append(c.seen[:0], make([]bool, c.stepCount)...)
+	return c.follow(c.steps, skipBlanks(body))
+}
+
+func errInvalidJSON(body []byte) error {
+	err := json.Unmarshal(body, new(json.RawMessage))
+	// The limit is that of encoding/json, which has no error value for it.
+	if err != nil && strings.Contains(err.Error(), "exceeded max depth") {
+		return errors.New("the JSON's depth is over the limit of 10000 levels")
+	}
+	return fmt.Errorf("not one whole JSON value, as every line must be: %w", err)
+}
+
+// follow sets the cells of the columns at a step and below it, given the value there.
+func (c *cutter) follow(at *step, value []byte) error {
+	for _, i := range at.columns {
+		c.cells[i] = value
+	}
+	if len(at.next) == 0 || value[0] != '{' && value[0] != '[' {
+		return nil
+	}
+	members := MembersOf(value)
+	for index := 0; members.Next(); index++ {
+		for _, next := range at.next {
+			if members.Quoted == nil && next.index != index || members.Quoted != nil && (!next.isNamed || string(members.Name) != next.member) {
+				continue
+			}
+			if c.seen[next.id] {
+				return c.here().Refuse(fmt.Errorf("an object has the member %s twice, and programs differ on which one counts", diag.Excerpt(next.member)))
+			}
+			c.seen[next.id] = true
+			if err := c.follow(next, members.Value); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Members walks an object or an array of valid JSON.
+type Members struct {
+	Quoted []byte // the member's name as it is written; nil in an array
+	Name   []byte
+	Value  []byte
+
+	rest     []byte // from the bracket or comma before the next member
+	isObject bool
+}
+
+// MembersOf starts before the first member of a value that starts with its bracket.
+func MembersOf(value []byte) Members { return Members{rest: value, isObject: value[0] == '{'} }
+
+// Next moves to the next member, if there is one.
+func (m *Members) Next() bool {
+	if m.rest[0] == '}' || m.rest[0] == ']' {
+		return false
+	}
+	rest := skipBlanks(m.rest[1:])
+	if rest[0] == '}' || rest[0] == ']' {
+		return false
+	}
+	if m.isObject {
+		end := stringEnd(rest)
+		m.Quoted = rest[:end]
+		m.Name = column.UnquoteJSON(m.Quoted)
+		rest = skipBlanks(skipBlanks(rest[end:])[len(":"):])
+	}
+	end := valueEnd(rest)
+	m.Value, m.rest = rest[:end], skipBlanks(rest[end:])
+	return true
+}
+
+func skipBlanks(text []byte) []byte {
+	for text[0] <= ' ' {
+		text = text[1:]
+	}
+	return text
+}
+
+// stringEnd returns the length of the string that text starts with.
+func stringEnd(text []byte) int {
+	for i := 1; ; i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i + 1
+		}
+	}
+}
+
+// valueEnd returns the length of the member's value that text starts with.
+func valueEnd(text []byte) int {
+	for i, depth := 0, 0; ; i++ {
+		switch c := text[i]; {
+		case c == '"':
+			i += stringEnd(text[i:]) - 1
+		case c == '{' || c == '[':
+			depth++
+		case depth == 0 && (c == ',' || c == '}' || c == ']' || c <= ' '):
+			return i
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+}
+
+// isJSONDocument reports whether an input starts with an object or array that has several lines.
+func isJSONDocument(start []byte, atEOF bool) bool {
+	start = bytes.TrimLeft(start, jsonBlanks)
+	if len(start) == 0 || start[0] != '{' && start[0] != '[' {
+		return false
+	}
+	var value json.RawMessage
+	err := json.NewDecoder(bytes.NewReader(start)).Decode(&value)
+	if err == io.ErrUnexpectedEOF && !atEOF {
+		value = start
+	}
+	return bytes.Contains(value, []byte(LF))
+}

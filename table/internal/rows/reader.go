@@ -1,0 +1,333 @@
+package rows
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+)
+
+// A Source is one input. It is opened when its turn comes, so that there may be any number.
+type Source struct {
+	Place diag.Place
+	Open  func(context.Context) (Text, error)
+}
+
+// A Text is an open Source.
+type Text struct {
+	io.ReadCloser
+	At      io.ReaderAt // has the same bytes, for many goroutines; may be nil
+	Size    int64       // that At had when it was opened
+	Marked  bool        // it started with a byte order mark
+	Decoded bool        // from another encoding, so U+FFFD may stand for bytes that had no meaning
+}
+
+// A Field says where a column is. Package table documents it.
+type Field struct {
+	Name     string
+	Position int
+	Path     []string
+}
+
+// Options say how to read. Those that package table has too mean what they do there.
+type Options struct {
+	Format           Format
+	PlainLines       bool // the user has said that the format is Lines, whatever the text looks like
+	EncodingNamed    bool
+	Delimiter        byte // 0 means the format's own
+	Comment          string
+	Trim, Blanks     bool
+	Header, NoHeader bool
+	Ragged, RowNames bool
+	SkipLast         int
+	Notation         *column.Notation
+	Columns          []Field
+
+	ByValue      bool // a line of only empty fields is no row, and inputs may have their columns in different orders
+	WholeRows    bool // with ByValue, rows are rewritten in the first input's order and with no padding
+	Totals       bool // a last row that is a total or a note would spoil the result
+	AddsFields   bool // so it matters that a row has more than the header
+	OnlyOrders   bool // every row is written as it is, so a key in the first field need not mind that
+	DefersHeader bool // the caller finds out whether it matters that the header may be data
+
+	SplitSize int
+	Like      *Reader // whose table these inputs go on with
+	Log       *diag.Log
+}
+
+// dialectOf returns the dialect that an input has unless it shows another.
+func (o *Options) dialectOf(format Format) Dialect {
+	d := Dialect{Format: format, Delimiter: o.Delimiter, LineEnd: LF, Comment: o.Comment, Trim: o.Trim, Blanks: o.Blanks}
+	switch {
+	case d.Delimiter != 0:
+	case d.Blanks:
+		d.Delimiter = ' '
+	case format == TSV:
+		d.Delimiter = '\t'
+	case format == CSV && o.Notation.DecimalComma:
+		d.Delimiter = ';'
+	case format == CSV:
+		d.Delimiter = ','
+	}
+	if format == CSV {
+		d.quoting = doubled
+	}
+	return d
+}
+
+// A Layout is what all inputs have in common, as the first that has a row writes it.
+type Layout struct {
+	Dialect
+	Titles []byte  // the lines above the header or, with none, the comments above the first row
+	Header *Header // nil if there is none
+	Fields []int   // the index of each column's field
+	Labels []string
+	Marked bool // the input started with a byte order mark
+	Empty  bool // no input has a row or a header
+}
+
+// A Reader reads several inputs as one table.
+type Reader struct {
+	Layout
+
+	ctx     context.Context
+	opts    *Options
+	maxRow  int
+	first   *input // that the layout comes from
+	sources []Source
+	opened  int
+
+	current *feed
+	idle    chan *Split
+}
+
+// Open reads as far as it takes to know the layout. Every read ends with ctx.
+func Open(ctx context.Context, sources []Source, opts Options) (*Reader, error) {
+	const mostIdle = 64
+	r := &Reader{ctx: ctx, opts: &opts, maxRow: MaxRow, sources: sources, idle: make(chan *Split, mostIdle)}
+	r.Layout = Layout{Dialect: opts.dialectOf(opts.Format), Empty: true}
+	if opts.Like != nil {
+		r.Layout, r.first = opts.Like.Layout, opts.Like.first
+	} else if err := r.locate(); err != nil {
+		return nil, err
+	}
+	if err := r.advance(); err != nil && err != io.EOF {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Next returns the next split, or io.EOF. It reads the split's text, unless that can be left to its worker.
+func (r *Reader) Next() (*Split, error) {
+	if r.current == nil {
+		if err := r.advance(); err != nil {
+			return nil, err
+		}
+	}
+	var s *Split
+	select {
+	case s = <-r.idle:
+	default:
+		s = &Split{reader: r}
+	}
+	if r.current.next(s); s.last {
+		r.Close()
+	}
+	return s, nil
+}
+
+// Close closes the input that is being read, once no split needs it.
+func (r *Reader) Close() {
+	if r.current != nil {
+		r.current.text.release()
+		r.current = nil
+	}
+}
+
+// advance moves to the next input that is not empty, or returns io.EOF.
+func (r *Reader) advance() error {
+	for r.opened < len(r.sources) {
+		r.opened++
+		text, err := r.sources[r.opened-1].Open(r.ctx)
+		if err != nil {
+			return err
+		}
+		if r.current, err = r.begin(r.opened-1, text); err == nil {
+			return nil
+		}
+		if text.Close(); err != io.EOF {
+			return err
+		}
+	}
+	return io.EOF
+}
+
+// An input is what the splits of one text share. It is fixed once the top is read.
+type input struct {
+	*Options
+	index   int
+	place   diag.Place
+	maxRow  int
+	decoded bool
+
+	dialect Dialect
+	titles  []byte
+	header  *Header
+	sample  []sampleRow
+
+	indexes   []int // of the columns' fields in a row, ascending and distinct
+	picks     []int // for each column, where its field is in indexes
+	order     []int // for each field of the first input, its index in this one; nil if that is the same
+	steps     *step
+	stepCount int
+
+	suspects                                     [256]bool // the first bytes of lines that may not be rows
+	cutsRows, checksFields, mindsExtra, rewrites bool
+}
+
+// begin reads an input's top. With no row, it returns io.EOF.
+func (r *Reader) begin(index int, text Text) (*feed, error) {
+	in := &input{Options: r.opts, index: index, place: r.sources[index].Place, maxRow: r.maxRow, decoded: text.Decoded}
+	t := &top{input: in, src: text}
+	offset, err := t.read(r.Dialect)
+	if err != nil {
+		return nil, err
+	}
+	if r.Empty {
+		r.Layout = Layout{Dialect: in.dialect, Titles: in.titles, Header: in.header, Marked: text.Marked}
+		r.first = in
+		err = r.locate()
+	} else {
+		err = r.checkAlike(in)
+	}
+	if err != nil {
+		return nil, err
+	}
+	in.prepare(r.Fields)
+	return newFeed(t, offset, text), nil
+}
+
+// locate finds the columns in the layout's header, which holds all their names.
+func (r *Reader) locate() error {
+	for _, c := range r.opts.Columns {
+		field, label := max(c.Position-1, 0), c.Name
+		if c.Position > 0 {
+			label = strings.TrimPrefix(label, "#")
+		}
+		if r.Header != nil {
+			var err error
+			if field, err = r.Header.find(c); err != nil {
+				return err
+			}
+			if field < len(r.Header.Columns) {
+				label = r.Header.Columns[field]
+			}
+		}
+		r.Fields = append(r.Fields, field)
+		r.Labels = append(r.Labels, label)
+	}
+	return nil
+}
+
+// checkAlike checks that an input's rows can stand in one table with those before.
+func (r *Reader) checkAlike(in *input) error {
+	first, name, d := r.first.place, in.place, &in.dialect
+	switch {
+	case d.Delimiter != r.Delimiter:
+		return diag.Inputf("inputs differ: %s separates fields with %q, and %s with %q", first, r.Delimiter, name, d.Delimiter)
+	case d.LineBreak() != r.LineBreak():
+		return diag.Inputf("inputs differ: %s ends lines with %q, and %s with %q", first, r.LineEnd, name, d.LineEnd)
+	case in.header == nil:
+		return nil
+	}
+	if r.Header.rowNames && !in.header.rowNames && len(in.sample) < 2 {
+		in.header.addRowNames()
+		d.width++
+	}
+	want, got := r.Header.Columns, in.header.Columns
+	if got.Same(want) {
+		return nil
+	}
+	differ := fmt.Sprintf("%s has the columns %s, and %s has %s", first, diag.List(want), name, diag.List(got))
+	switch in.order = got.orderOf(want); {
+	case in.order == nil && !r.Header.certain:
+		return diag.Inputf("inputs differ: %s; if those are data, pass --no-header", differ)
+	case in.order == nil:
+		return diag.Inputf("inputs differ: %s", differ)
+	case !r.opts.ByValue:
+		return diag.Inputf("only the order of the columns differs, but rows keep their bytes, so they cannot be mixed: %s", differ)
+	}
+	return nil
+}
+
+// prepare works out what is done with each row, given the columns' fields in the first input.
+func (in *input) prepare(fields []int) {
+	d := &in.dialect
+	in.findSuspects()
+	if d.Format == JSONL {
+		in.steps, in.stepCount = newSteps(in.Columns)
+		in.cutsRows = true
+		return
+	}
+	fields = slices.Clone(fields)
+	for i, field := range fields {
+		if field < len(in.order) {
+			fields[i] = in.order[field]
+		}
+	}
+	in.indexes = slices.Compact(slices.Sorted(slices.Values(fields)))
+	for _, field := range fields {
+		pick, _ := slices.BinarySearch(in.indexes, field)
+		in.picks = append(in.picks, pick)
+	}
+	firstFieldAlone := in.OnlyOrders && slices.Equal(in.indexes, []int{0})
+	in.mindsExtra = in.AddsFields || len(fields) > 0 && !firstFieldAlone
+	in.checksFields = !in.Ragged && (len(fields) > 0 || in.mindsExtra && in.header != nil)
+	in.rewrites = in.ByValue && in.WholeRows && (in.order != nil || d.Trim || d.Blanks)
+	in.cutsRows = len(fields) > 0 || in.checksFields || in.rewrites || in.decoded || d.Format == TSV
+}
+
+// HeaderAsRow fills b with the header if that may be data, and the reader has left it to the caller to mind.
+func (r *Reader) HeaderAsRow(b *Batch) bool {
+	if r.Header == nil || r.Header.likeData == 0 || !r.opts.DefersHeader || len(r.Titles) > 0 {
+		return false
+	}
+	b.Rows, b.Lines, b.Cells = [][]byte{r.Header.Row}, []int64{r.Header.Place.Line}, nil
+	for _, field := range r.Fields {
+		var cell []byte
+		if field < len(r.Header.Columns) {
+			cell = []byte(r.Header.Columns[field])
+		}
+		b.Cells = append(b.Cells, [][]byte{cell})
+	}
+	return true
+}
+
+// NoteHeaderIsData is for a caller to whom that does matter.
+func (r *Reader) NoteHeaderIsData() error { return r.first.noteHeaderIsData() }
+
+// FirstRow returns the body and the place of the first row, or nil if there is none or it is long.
+func (r *Reader) FirstRow() ([]byte, diag.Place) {
+	if r.first == nil || len(r.first.sample) == 0 {
+		return nil, diag.Place{}
+	}
+	return r.first.sample[0].body, r.first.place.At(r.first.sample[0].line)
+}
+
+// A sharedText is closed when its feed and all its splits have released it.
+type sharedText struct {
+	io.Closer
+	at    io.ReaderAt
+	users atomic.Int64
+}
+
+func (t *sharedText) release() {
+	if t.users.Add(-1) == 0 {
+		t.Close()
+	}
+}

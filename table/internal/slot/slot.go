@@ -1,0 +1,43 @@
+// Package slot puts several parts into one record's value. A slot is a uvarint length and that many bytes.
+package slot
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+// Append appends a slot.
+func Append(dst, content []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(content))), content...)
+}
+
+// Open starts a slot whose length is not yet known.
+func Open(dst []byte) (_ []byte, start int) { return append(dst, 0), len(dst) }
+
+// Close ends the slot that was opened at start.
+func Close(dst []byte, start int) []byte {
+	size := len(dst) - start - 1
+	if size < 0x80 {
+		dst[start] = byte(size)
+		return dst
+	}
+	var length [binary.MaxVarintLen64]byte
+	return slices.Replace(dst, start, start+1, binary.AppendUvarint(length[:0], uint64(size))...)
+}
+
+// Cut returns the content of the first slot, and what follows it.
+func Cut(src []byte) (content, rest []byte) {
+	size, n := uint64(src[0]), 1
+	if size >= 0x80 {
+		size, n = binary.Uvarint(src)
+	}
+	return src[n : n+int(size)], src[n+int(size):]
+}
+
+// Skip returns what follows the first count slots.
+func Skip(src []byte, count int) []byte {
+	for range count {
+		_, src = Cut(src)
+	}
+	return src
+}
