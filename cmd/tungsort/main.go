@@ -10,9 +10,9 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/tungsort/tungsort/cmd/tungsort/internal/job"
 	"github.com/tungsort/tungsort/cmd/tungsort/internal/report"
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/table"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -61,7 +61,7 @@ func (a *app) run(ctx context.Context, args []string) (status int) {
 		message = strings.Join(strings.Fields(strings.ReplaceAll(message, "\n\n", ". ")), " ")
 	}
 	a.say(message + flagHint(err))
-	if _, usage := errors.AsType[job.UsageError](err); usage || !a.started || errors.Is(err, unsafesort.ErrBudget) {
+	if !a.started || errors.Is(err, table.ErrJob) || errors.Is(err, unsafesort.ErrBudget) {
 		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
 	}
@@ -83,27 +83,8 @@ func (a *app) say(message string) {
 	fmt.Fprintln(a.stderr, "tungsort:", report.Printable(message))
 }
 
-// work runs a job, under a progress bar if one can show. Warnings wait until the bar is gone.
-func (a *app) work(f func(env job.Env) error) error {
+// start is for when the arguments have been accepted. The bar draws nothing unless it has a terminal.
+func (a *app) start() *progress {
 	a.started = true
-	var warnings []string
-	bar := newProgress(a.stderr, a.quiet)
-	err := f(job.Env{
-		Stdin:    a.stdin,
-		Stdout:   a.stdout,
-		Progress: bar,
-		Warn:     func(message string) { warnings = append(warnings, message) },
-		Notice: func(message string) {
-			if !a.quiet {
-				bar.End()
-				a.say(message)
-			}
-		},
-	})
-	if bar.End(); !a.quiet {
-		for _, warning := range warnings {
-			a.say("warning: " + warning)
-		}
-	}
-	return err
+	return newProgress(a.stderr, a.quiet)
 }

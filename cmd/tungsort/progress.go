@@ -7,6 +7,8 @@ import (
 
 	"github.com/cheggaaa/pb/v3"
 	"golang.org/x/term"
+
+	"github.com/tungsort/tungsort/table"
 )
 
 const (
@@ -44,20 +46,21 @@ func terminalWidth(f *os.File) int {
 	return width
 }
 
-func (p *progress) Begin(phase string, total int64, done func() int64) {
-	if p.End(); p.terminal == nil {
+// Begin draws nothing while rows may land on the terminal.
+func (p *progress) Begin(phase table.Phase) {
+	if p.End(); p.terminal == nil || phase.Streams {
 		return
 	}
-	bar := pb.New64(total).SetWriter(p.terminal)
-	bar.Set(pb.Static, true).Set(pb.Bytes, true).Set(pb.CleanOnFinish, true).Set("phase", phase).Start()
+	bar := pb.New64(phase.Total).SetWriter(p.terminal)
+	bar.Set(pb.Static, true).Set(pb.Bytes, true).Set(pb.CleanOnFinish, true).Set("phase", phase.Name).Start()
 	p.stop = make(chan struct{})
 	p.drawing.Go(func() {
 		for drawn := false; ; drawn = true {
 			select {
 			case <-time.After(redrawEvery):
 				// The last column stays empty, since some terminals wrap on reaching it.
-				width, current := max(terminalWidth(p.terminal)-1, 1), done()
-				bar.SetWidth(width).SetTemplateString(layout(width, current, total)).SetCurrent(current).Write()
+				width, current := max(terminalWidth(p.terminal)-1, 1), phase.Done()
+				bar.SetWidth(width).SetTemplateString(layout(width, current, phase.Total)).SetCurrent(current).Write()
 			case <-p.stop:
 				if drawn {
 					bar.Finish().Write()

@@ -18,13 +18,13 @@ import (
 // spills declares the flags that say where spills go. They reach opts just before the command runs.
 func (f flagSet) spills(a *app, opts *unsafesort.Options) {
 	var disk spilldisk.Options
-	f.cmd.Flags().FuncP("temp-dir", "T", "`DIR` for spills (repeatable; default: the system's)", func(dir string) error {
+	f.flags.FuncP("temp-dir", "T", "`DIR` for spills (repeatable; default: the system's)", func(dir string) error {
 		disk.Dirs = append(disk.Dirs, cmp.Or(dir, sys.TempDir()))
 		return nil
 	})
 	f.complete("temp-dir", nil, cobra.ShellCompDirectiveFilterDirs)
 	f.add("max-disk", "", "fail rather than spill more than `SIZE`", sizeInto(&opts.MaxDisk, 0))
-	f.cmd.Flags().BoolVar(&disk.Encrypt, "encrypt-spills", false, "encrypt spills, under a key that lives only in memory")
+	f.flags.BoolVar(&disk.Encrypt, "encrypt-spills", false, "encrypt spills, under a key that lives only in memory")
 	f.cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		if !a.quiet {
 			opts.Observer = &tmpfsWatch{warn: a.warnAtOnce, checked: map[string]bool{}}

@@ -39,24 +39,25 @@ func (s *Selection) NewParser() *Parser {
 // Parse sets Values from one row of some columns' cells.
 func (p *Parser) Parse(cells [][][]byte, row int) error {
 	for i := range p.Values {
-		cell := cells[i][row]
-		if cell == nil {
-			p.Values[i].kind = kindAbsent
-			p.sight(i, lackingRow, nil)
-			continue
-		}
-		p.sightings[i].hasCell = true
-		var err error
-		if p.JSON {
-			err = p.readJSON(i, cell)
-		} else {
-			err = p.read(i, cell)
-		}
-		if err != nil {
+		if err := p.ParseCell(i, cells[i][row]); err != nil {
 			return p.ErrorIn(i, err)
 		}
 	}
 	return nil
+}
+
+// ParseCell sets the i'th value. A nil cell is one that the row lacks.
+func (p *Parser) ParseCell(i int, cell []byte) error {
+	if cell == nil {
+		p.Values[i].kind = kindAbsent
+		p.sight(i, lackingRow, nil)
+		return nil
+	}
+	p.sightings[i].hasCell = true
+	if p.JSON {
+		return p.readJSON(i, cell)
+	}
+	return p.read(i, cell)
 }
 
 // AppendKey appends the key made of the first n values.
@@ -71,6 +72,16 @@ func (p *Parser) AppendKey(dst []byte, n int) []byte {
 func (p *Parser) HasKey(n int) bool {
 	for i := range n {
 		if v := &p.Values[i]; v.kind != kindAbsent && (v.kind != kindText || len(v.text) > 0 || p.JSON) {
+			return true
+		}
+	}
+	return false
+}
+
+// AnyAbsent reports whether one of the values is.
+func (p *Parser) AnyAbsent() bool {
+	for i := range p.Values {
+		if p.Values[i].Absent() {
 			return true
 		}
 	}
@@ -190,7 +201,7 @@ func (p *Parser) readJSON(i int, cell []byte) (err error) {
 	case first == 'n' || p.Notation.missing(cell):
 		v.kind = kindAbsent
 	case first != 't' && first != 'f' && as != Time:
-		v.kind = kindNumber
+		v.kind, v.text = kindNumber, cell
 		if v.Number, err = decimal.Parse(cell, '.'); err != nil {
 			return p.Notation.errNumber(cell, err)
 		}

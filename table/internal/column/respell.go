@@ -7,72 +7,104 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/tungsort/tungsort/sortkey"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 )
 
 // A Spelling is a way in which text can differ from the plainest that means the same.
 type Spelling uint8
 
-// The spellings.
+// The spellings. Of two, the later one says more about why keys differ.
 const (
 	Plain      Spelling = iota
+	InString            // a number in a JSON string
+	Numeral             // a number with needless zeros, a sign or an exponent
 	Padded              // with blanks around it
 	Quoted              // with quotes that its format takes for text
-	NotUTF8             // and so most likely Windows-1252
 	Decomposed          // not in Unicode's form NFC
-	Numeral             // a number with needless zeros, a sign or an exponent
-	JSONNumber          // a number, where another row may have its digits in a string
+	NotUTF8             // and so most likely Windows-1252
 )
 
-// Respell returns the plainest text for a value of a column of Text, and one way in which the value differs from it.
-// If that is Plain, the text is of no use.
-func (v *Value) Respell() (text []byte, differs Spelling) {
-	switch v.kind {
-	case kindNumber:
-		return v.Number.AppendPlain(nil), JSONNumber
-	case kindText:
-	default:
-		return nil, Plain
-	}
-	text = v.text
-	change := func(to []byte, how Spelling) {
-		if !bytes.Equal(to, text) {
-			text, differs = to, how
+// A Respelling says how a row's text differed from its plainest spelling.
+type Respelling struct {
+	Differs Spelling
+	Column  int // that differed so
+	ASCII   bool
+}
+
+// Respell gives the text of each column with no type its plainest spelling.
+func (p *Parser) Respell() Respelling {
+	found := Respelling{ASCII: true}
+	for i := range p.Values {
+		v := &p.Values[i]
+		if v.kind != kindText || len(v.text) == 0 || p.Columns[i].Typed {
+			continue
+		}
+		ascii := isASCII(v.text)
+		found.ASCII = found.ASCII && ascii
+		if first := v.text[0]; ascii && first > '9' && v.text[len(v.text)-1] > ' ' {
+			continue
+		}
+		if differs := p.respell(v, ascii); differs > found.Differs {
+			found.Differs, found.Column = differs, i
 		}
 	}
-	if len(text) == 0 {
-		return text, Plain
+	return found
+}
+
+func (p *Parser) respell(v *Value, ascii bool) (differs Spelling) {
+	change := func(to []byte, how Spelling) {
+		if !bytes.Equal(to, v.text) {
+			v.text, differs = to, max(differs, how)
+		}
 	}
-	if first, last := text[0], text[len(text)-1]; first <= '"' || last <= ' ' {
-		change(bytes.Trim(text, " \t"), Padded)
-		if len(text) > 2 && text[0] == '"' && text[len(text)-1] == '"' {
+	if v.text[0] <= '"' || v.text[len(v.text)-1] <= ' ' {
+		change(bytes.Trim(v.text, " \t"), Padded)
+		if text := v.text; len(text) > 2 && text[0] == '"' && text[len(text)-1] == '"' {
 			change(bytes.ReplaceAll(text[1:len(text)-1], []byte(`""`), []byte(`"`)), Quoted)
 		}
 	}
-	if !isASCII(text) {
-		if !utf8.Valid(text) {
-			decoded, _ := charmap.Windows1252.NewDecoder().Bytes(text) // It reads every byte.
+	if !ascii {
+		if !utf8.Valid(v.text) {
+			decoded, _ := charmap.Windows1252.NewDecoder().Bytes(v.text) // It reads every byte.
 			change(decoded, NotUTF8)
 		}
-		change(norm.NFC.Bytes(text), Decomposed)
-	} else if len(text) > 0 && text[0] <= '9' && !isPlainInteger(text) {
-		if n, err := decimal.Parse(text, '.'); err == nil {
-			change(n.AppendPlain(nil), Numeral)
-		}
+		change(norm.NFC.Bytes(v.text), Decomposed)
+		return differs
 	}
-	return text, differs
+	if len(v.text) == 0 || !p.JSON && isPlainInteger(v.text) || mayBeHexadecimal(v.text) {
+		return differs
+	}
+	number, err := decimal.Parse(v.text, p.Notation.DecimalMark())
+	if err != nil {
+		return differs
+	}
+	v.derived = number.AppendPlain(v.derived[:0])
+	if change(v.derived, Numeral); p.JSON {
+		v.kind, v.Number, differs = kindNumber, number, max(differs, InString)
+	}
+	return differs
 }
 
-// IsDigits reports whether v is text that starts as a number does.
-func (v *Value) IsDigits() bool {
-	return v.kind == kindText && len(v.text) > 0 && (v.text[0]-'0' <= 9 || v.text[0] == '-')
+// mayBeHexadecimal tells an id such as 00e123 from a number such as 1e5, 1.5e5 or 15e+04. Among many short ids
+// of that kind, some are sure to be equal as numbers.
+func mayBeHexadecimal(text []byte) bool {
+	e := bytes.IndexAny(text, "eE")
+	return e >= 0 && e+1 < len(text) && !bytes.ContainsAny(text, "+-.,") && (e != 1 || text[0] == '0' || text[2] == '0')
 }
 
-// IsASCII reports whether v has no text outside ASCII.
-func (v *Value) IsASCII() bool { return v.kind != kindText || isASCII(v.text) }
+// Text returns the text of a value whose column has no type.
+func (v *Value) Text() []byte { return v.text }
 
-// TextValue returns the value of some text.
-func TextValue(text []byte) Value { return Value{kind: kindText, text: text} }
+// TextIn returns the text of a key of one column, or nil if it holds something else.
+func TextIn(key []byte, dir sortkey.Direction) []byte {
+	want := Value{kind: kindText}
+	if key[0] != want.AppendKey(nil, dir)[0] {
+		return nil
+	}
+	text, _, _ := sortkey.Bytes(key[1:], dir) // AppendKey has made it.
+	return text
+}
 
 func isASCII(text []byte) bool {
 	var all byte

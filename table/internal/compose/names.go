@@ -6,6 +6,14 @@ import (
 	"strconv"
 )
 
+// Pairs makes the rows of a join. Package table documents it.
+type Pairs interface {
+	AppendLeft(dst, row []byte) ([]byte, error)
+	AppendRight(dst, row []byte) ([]byte, error)
+	AppendRow(dst, left, right []byte) []byte
+	Top() []byte
+}
+
 // A nameSet keeps the names of an output's columns apart. The zero value is empty.
 type nameSet struct {
 	inherited []string       // sorted, since a header may have a million and a map of them is large

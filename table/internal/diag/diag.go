@@ -31,6 +31,11 @@ func Inputf(format string, args ...any) error {
 	return classified{fmt.Errorf(format, args...), ErrInput}
 }
 
+// Reword formats an error that matches all that err does.
+func Reword(err error, format string, args ...any) error {
+	return classified{fmt.Errorf(format, args...), err}
+}
+
 // A Place is a line of an input. Line is 0 for the input as a whole, and the zero value is no place.
 type Place struct {
 	Input int // among all that a job reads

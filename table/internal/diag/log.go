@@ -30,6 +30,7 @@ const (
 	Footer                     // the last row looks like a total or a note
 	NearMatch                  // keys of a join differ only in how they are spelled
 	OtherFormat                // the output's name stands for another format
+	OtherFiles                 // fit the pattern of a split, and would stay
 	kinds
 )
 

@@ -56,8 +56,12 @@ func (l *lastRow) check(in *input) error {
 	default:
 		return nil
 	}
-	return in.Log.Notef(diag.Footer, in.place.At(l.line), "the last row looks like %s; to leave it out, pass --skip-last 1, "+
-		"and if it is data, --skip-last 0", looksLike)
+	ifData := "--skip-last 0"
+	if in.SkipLast > 0 {
+		ifData = "--strict=false"
+	}
+	return in.Log.Notef(diag.Footer, in.place.At(l.line), "the last row looks like %s; to leave it out, pass --skip-last %d, "+
+		"and if it is data, %s", looksLike, in.SkipLast+1, ifData)
 }
 
 // isTotal tells a row of totals from that of a firm named Total, by the rows at the input's start. A total has no

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/tungsort/tungsort/cmd/tungsort/internal/job"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -30,8 +29,8 @@ func StatsJSON(w io.Writer, s unsafesort.Stats) error {
 	})
 }
 
-// InspectionJSON writes an inspection as one line of JSON.
-func InspectionJSON(w io.Writer, found *job.Inspection) error {
+// WriteJSON writes the findings as one line of JSON.
+func (found *Inspection) WriteJSON(w io.Writer) error {
 	var checksum *string
 	if algorithm, ok := found.Index.Checksum(); ok {
 		checksum = new(algorithm.String())

@@ -1,4 +1,4 @@
-// Package report writes what jobs found, for people and for scripts.
+// Package report inspects outputs and sums up jobs, for people and for scripts.
 package report
 
 import (
@@ -10,15 +10,15 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/tungsort/tungsort/cmd/tungsort/internal/job"
 	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/table"
 )
 
 // Shuffle sums up a shuffle in a few lines.
-func Shuffle(s *job.Shuffled, codec partfile.Codec, took time.Duration) string {
-	sizes := job.Measure(s.Index)
+func Shuffle(prefix string, s *table.Result, codec partfile.Codec, took time.Duration) string {
+	sizes := Measure(s.Index)
 	return fields(
-		"output", Printable(s.Prefix)+".data",
+		"output", Printable(prefix)+".data",
 		"rows", fmt.Sprintf("%d, %s", s.Stats.Records, size(s.RowBytes)),
 		"stored", fmt.Sprintf("%s, codec %s", size(sizes.Bytes), codec),
 		"partitions", partitions(s.Index, sizes),
@@ -30,8 +30,8 @@ func Shuffle(s *job.Shuffled, codec partfile.Codec, took time.Duration) string {
 	)
 }
 
-// Inspection describes an output, with a chart that fits in width columns.
-func Inspection(found *job.Inspection, width int) string {
+// Describe lays the findings out, with a chart that fits in width columns.
+func (found *Inspection) Describe(width int) string {
 	checksum, keys := "none to verify", ""
 	if algorithm, ok := found.Index.Checksum(); ok {
 		checksum = algorithm.String() + ", verified"
@@ -60,7 +60,7 @@ func fields(pairs ...string) string {
 	return text.String()
 }
 
-func partitions(index partfile.Index, sizes job.Sizes) string {
+func partitions(index partfile.Index, sizes Sizes) string {
 	text := strconv.Itoa(index.Partitions())
 	if sizes.Empty > 0 {
 		text += fmt.Sprintf(", %d empty", sizes.Empty)
@@ -68,7 +68,7 @@ func partitions(index partfile.Index, sizes job.Sizes) string {
 	return text
 }
 
-func spread(sizes job.Sizes) string { return size(sizes.Smallest) + " to " + size(sizes.Largest) }
+func spread(sizes Sizes) string { return size(sizes.Smallest) + " to " + size(sizes.Largest) }
 
 func spills(count, bytes int64) string {
 	if count == 0 {

@@ -1,8 +1,0 @@
-//go:build !unix
-
-package job
-
-import "math"
-
-// descriptorLimit is how many files the process may have open.
-func descriptorLimit() int { return math.MaxInt32 }

@@ -1,9 +1,0 @@
-package rows
-
-import (
-	"testing"
-
-	"github.com/tungsort/tungsort/internal/testkit"
-)
-
-func TestMain(m *testing.M) { testkit.Main(m) }

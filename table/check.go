@@ -1,0 +1,121 @@
+package table
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/rows"
+)
+
+// A rule is something that can be wrong with a job, and what to say then.
+type rule struct {
+	broken  bool
+	message string
+}
+
+func firstBroken(rules ...rule) error {
+	for _, r := range rules {
+		if r.broken {
+			return diag.Jobf("%s", r.message)
+		}
+	}
+	return nil
+}
+
+// check finds what is wrong with a job's options, and with the number and the kind of its inputs and output.
+func (j *Job) check(inputs []Input, output Output) error {
+	if !slices.Contains([]Verb{Sort, Reduce, Join, Split, Shuffle}, j.Verb) {
+		return diag.Jobf("unknown verb %q: use sort, reduce, join, split or shuffle", j.Verb)
+	}
+	if j.SkipLast != nil && (*j.SkipLast < 0 || *j.SkipLast > rows.MaxSkipLast) {
+		return diag.Jobf("--skip-last takes a number from 0 to %d", rows.MaxSkipLast)
+	}
+	if j.Partitions < 0 || j.Partitions > partfile.MaxPartitions {
+		return diag.Jobf("--partitions takes a number from 1 to %d", partfile.MaxPartitions)
+	}
+	return cmp.Or(j.checkVerb(), j.checkReading(), j.checkEnds(inputs, output))
+}
+
+func (j *Job) checkVerb() error {
+	keeps, makesFiles := j.Keep != Aggregate{}, j.Verb == Split || j.Verb == Shuffle
+	return firstBroken(
+		rule{j.Verb != Sort && (j.Reverse || j.Unique || keeps || j.Limit != nil || j.Merge || j.Check),
+			"--reverse, --unique, --keep, --limit, --merge and --check are for sort"},
+		rule{j.Verb != Reduce && (len(j.Aggregates) > 0 || j.Total), "aggregates and --total are for reduce"},
+		rule{j.Verb != Join && (j.Kind != InnerJoin || len(j.RightKeys) > 0 || j.RightFormat != "" || j.RightEncoding != ""),
+			"a kind, --right-key, --right-format and --right-encoding are for join"},
+		rule{!makesFiles && (j.Partitions > 0 || j.Force), "--partitions and --force are for split and shuffle"},
+		rule{j.Verb != Split && j.Beside, "--beside is for split"},
+
+		rule{keeps && !j.Unique, "--keep needs -u"},
+		rule{j.Limit != nil && *j.Limit < 0, "--limit cannot be negative"},
+		rule{j.Total && len(j.Keys) > 0, "--total writes one row for the whole input, so it has no use for -k"},
+		rule{j.Total && len(j.Aggregates) == 0, "--total needs --count, --sum, --mean, --min or --max"},
+		rule{j.Verb == Join && len(j.Keys) == 0, "join needs -k COL"},
+		rule{!slices.Contains([]JoinKind{InnerJoin, LeftJoin, FullJoin, AntiJoin}, j.Kind), `a join's kind is "", "left", "full" or "anti"`},
+		rule{len(j.RightKeys) > 0 && len(j.RightKeys) != len(j.Keys), "give --right-key once for each -k, or not at all"},
+		rule{j.Verb == Split && len(j.Keys) == 0 && j.Partitions == 0, "split needs -k COL, -p N or both"},
+	)
+}
+
+func (j *Job) checkReading() error {
+	return firstBroken(
+		rule{len(j.Delimiter) > 1 || strings.ContainsAny(j.Delimiter, "\r\n\x00"), `--delimiter takes one character of one byte, or \t`},
+		rule{j.Blanks && j.Delimiter != "" && j.Delimiter != " ", "--blanks and --delimiter both say how fields are separated: choose one"},
+		rule{strings.ContainsAny(j.Comment, "\r\n"), "--comment takes the start of a line, such as #"},
+		rule{j.NoHeader && (j.Header || j.RowNames), "--no-header contradicts --header and --row-names"},
+	)
+}
+
+func (j *Job) checkEnds(inputs []Input, output Output) error {
+	hasOutput := output.Name != "" || output.Writer != nil
+	return firstBroken(
+		rule{len(inputs) == 0, "the job has no input"},
+		rule{slices.ContainsFunc(inputs, func(in Input) bool { return in.Name == "" && in.Reader == nil }), "an input has no name"},
+		rule{j.Verb == Join && len(inputs) != 2, "join takes two inputs, the left and the right one"},
+		rule{j.Check && (hasOutput || j.Limit != nil || j.Merge), "--check writes no rows, so it has no use for -o, --limit or --merge"},
+		rule{j.Verb == Shuffle && (output.Name == "" || j.Partitions == 0), "shuffle needs both -o PREFIX and -p N"},
+		rule{(j.Verb == Split || j.Verb == Shuffle) && output.Writer != nil, "split and shuffle write files, so their output is a name alone"},
+		rule{!j.Check && j.Verb != Split && !hasOutput, "the job has no output"},
+	)
+}
+
+// parse takes the type of a column that has none.
+func (c Column) parse(untyped column.Type) (column.Column, error) {
+	parsed, err := column.Parse(string(c), untyped)
+	if err != nil {
+		return parsed, diag.Jobf("column %q: %w", c, err)
+	}
+	return parsed, nil
+}
+
+func parseKeys(keys []Column) (parsed []column.Column, err error) {
+	parsed = make([]column.Column, len(keys))
+	for i, key := range keys {
+		if parsed[i], err = key.parse(column.Text); err != nil {
+			return nil, err
+		}
+	}
+	return parsed, nil
+}
+
+// parse returns the aggregate's column, or nil if its function has none.
+func (a Aggregate) parse(untyped column.Type, allowed ...Function) (*column.Column, error) {
+	switch hasNone := a.Function == Count || a.Function == First || a.Function == Last; {
+	case !slices.Contains(allowed, a.Function):
+		return nil, diag.Jobf("the function %q is not one of %q", a.Function, allowed)
+	case hasNone && a.Column != "":
+		return nil, diag.Jobf("%s takes no column", a.Function)
+	case hasNone:
+		return nil, nil
+	}
+	c, err := a.Column.parse(untyped)
+	return &c, cmp.Or(err, firstBroken(
+		rule{bool(c.Direction), string(a.Function) + " has no use for a direction, so leave out :desc"},
+		rule{(a.Function == Sum || a.Function == Mean) && c.Type != column.Number, "only numbers have a " + string(a.Function)},
+	))
+}

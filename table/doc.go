@@ -1,0 +1,13 @@
+// Package table sorts, reduces, joins, splits and partitions tables that are larger than memory: CSV, TSV,
+// JSON Lines, plain lines, and any [Format] that is passed in. The command tungsort is flags around it.
+//
+// A [Job] is a plain value that says what to do, and [Job.Run] does it, from files or readers to a file or a
+// writer. Rows come out as the bytes that went in. Inputs are cut into splits, which all workers read side by
+// side. The result, and the line that an error names, never depend on the splits, the workers or the budget.
+//
+// A job is right, or it is refused. Where an input has several readings that give different results, the error
+// matches [ErrAmbiguous], and names the place, the cause and the flag that settles it. Each of the command's flags
+// is the field of Job with the same name, so --no-header is Job.NoHeader.
+//
+// docs/table.md is the guide, and docs/input.md says how rows, keys, numbers and times are read.
+package table

@@ -1,0 +1,123 @@
+package table
+
+import (
+	"context"
+	"io"
+)
+
+// A Format is a way of storing rows. A job never looks into a row: it takes cells from the format to make keys,
+// carries the row's bytes through its sorter, and gives them back to the format to write.
+type Format interface {
+	// Name is what [Job].Format calls it.
+	Name() string
+	// Extensions are those of its files, in lower case and with the dot.
+	Extensions() []string
+	// Open reads as much as it takes to find the columns. The context lasts until the reader is closed.
+	Open(context.Context, Scan) (Reader, error)
+}
+
+// A Scan says what to read.
+type Scan struct {
+	// Inputs are read as one table, in their order. Inputs that do not fit together are an error.
+	Inputs []Input
+	// Columns are the only ones of which the job needs cells.
+	Columns []Field
+	// SplitSize is about how many bytes an open split may hold in memory.
+	SplitSize int
+
+	text textRules
+}
+
+// A Field says where a column is.
+type Field struct {
+	Name     string   // as the job has it, also for a position
+	Position int      // from 1; 0 for a name
+	Path     []string // the name cut at its dots, for nested rows; nil for a position
+}
+
+// A Reader cuts a table into splits. To serve a Reduce it must be a [Grouper] too, and to serve a Join a [Joiner].
+type Reader interface {
+	// Columns returns the name of each of the scan's columns, and how their cells are written.
+	Columns() (names []string, cells CellType)
+	// Next returns the next split, or io.EOF. It is called on one goroutine, so it should leave all the work that
+	// it can to the split.
+	Next() (InputSplit, error)
+	// Close follows that of every split.
+	Close() error
+
+	Encoder // of the rows as they were read
+}
+
+// A CellType says how cells are written.
+type CellType uint8
+
+// The types of cell.
+const (
+	TextCells CellType = iota // plain text, which is a number or a time where the job says so
+	JSONCells                 // JSON values, each with a type of its own
+)
+
+// An InputSplit is a run of rows that one worker reads, while others read theirs. Workers take splits in their
+// order, so one may wait for an earlier one.
+type InputSplit interface {
+	// Read replaces the content of a batch with the next rows, and may reuse its slices. As with an io.Reader,
+	// rows may come together with an error, which is io.EOF after the last.
+	Read(*Batch) error
+	// Close is called once for every split, even one that was never read.
+	Close()
+}
+
+// A Batch is some rows of one input, and their cells, column by column. Its bytes must be valid until the split's
+// next Read or its Close.
+type Batch struct {
+	Input int        // the index in Scan.Inputs
+	Rows  [][]byte   // each with all that it takes to write it again, and to find its end among others
+	Lines []int64    // where each row starts, counted from 1, for messages
+	Cells [][][]byte // Cells[c][r] is column c of row r; nil if the row lacks it
+}
+
+// An Encoder turns rows into a file.
+type Encoder interface {
+	// NewWriter starts a file in w. The writer is given the bytes of rows back to back, and one Write may end in
+	// the middle of a row. Its Close ends the file, and leaves w open.
+	NewWriter(w io.Writer) (io.WriteCloser, error)
+}
+
+// A Grouper is a [Reader] that can make the rows of a Reduce.
+type Grouper interface {
+	Groups(columns []GroupColumn) (Groups, error)
+}
+
+// A GroupColumn is one column of a Reduce's output.
+type GroupColumn struct {
+	Name     string
+	Column   int  // the index in Scan.Columns of the column that its cells come from; -1 for a whole row or a count
+	Computed bool // its cells are not the input's but decimal numbers, "Infinity", "-Infinity" or "NaN"
+}
+
+// Groups makes the rows of a Reduce.
+type Groups interface {
+	// AppendRow appends a row, given a cell for each column. An empty cell has no value. It is called from
+	// several goroutines at once.
+	AppendRow(dst []byte, cells [][]byte) []byte
+
+	Encoder
+}
+
+// A Joiner is a [Reader] that can be the left side of a Join.
+type Joiner interface {
+	// Pairs fails if the right side is of a format that it cannot be joined with. The columns of both are their keys.
+	Pairs(right Reader, kind JoinKind) (Pairs, error)
+}
+
+// Pairs makes the rows of a Join, each from a left and a right half.
+type Pairs interface {
+	// AppendLeft and AppendRight append what the output needs of a row. They are called from several goroutines
+	// at once, for all rows, before any other method.
+	AppendLeft(dst, row []byte) ([]byte, error)
+	AppendRight(dst, row []byte) ([]byte, error)
+	// AppendRow appends the row of two halves. The half of a side that has no row is nil.
+	AppendRow(dst, left, right []byte) []byte
+
+	Encoder
+}

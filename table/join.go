@@ -1,0 +1,244 @@
+package table
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tungsort/tungsort/pagealloc"
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/slot"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+type joinVerb struct {
+	*run
+	left, right *joinSide
+	pool        *pagealloc.Pool // of the two sorters, unless that is the caller's
+}
+
+// A joinSide takes the rows of one input into its sorter. A record's value is a slot with a note on how its key
+// is spelled, and then the row's half.
+type joinSide struct {
+	*source
+	reading        reading
+	sorter         *unsafesort.KeySorter
+	tag            byte // ends a key that equals nothing, so that it equals none of the other side's
+	keepsUnmatched bool
+	appendHalf     func(dst, row []byte) ([]byte, error)
+	spellings      spellings
+}
+
+func planJoin(r *run) (verb, error) {
+	leftKeys, rightKeys, err := r.joinKeys()
+	if err != nil {
+		return nil, err
+	}
+	keys, formats := [2][]column.Column{leftKeys, rightKeys}, [2]string{r.Format, cmp.Or(r.RightFormat, r.Format)}
+	encodings := [2]string{r.Encoding, cmp.Or(r.RightEncoding, r.Encoding)}
+	rules := textRules{Options: rows.Options{ByValue: true, AddsFields: r.Kind != AntiJoin}, dropsTitles: true}
+	var sides [2]joinSide
+	for i := range sides {
+		format := cmp.Or(formats[i], r.formatOfStream(i, keys, formats[1-i]))
+		if sides[i].reading, err = r.planReading(i, i+1, keys[i], format, encodings[i], rules); err != nil {
+			return nil, err
+		}
+	}
+	return &joinVerb{run: r, left: &sides[0], right: &sides[1]}, nil
+}
+
+func (j *Job) joinKeys() (left, right []column.Column, err error) {
+	if left, err = parseKeys(j.Keys); err != nil || len(j.RightKeys) == 0 {
+		return left, slices.Clone(left), err
+	}
+	if right, err = parseKeys(j.RightKeys); err != nil {
+		return nil, nil, err
+	}
+	for i, key := range right {
+		l := &left[i]
+		if key.Typed && key.Type != l.Type || key.Fold && !l.Fold || key.Natural && !l.Natural || bool(key.Direction && !l.Direction) {
+			return nil, nil, diag.Jobf("--right-key %s is compared as its -k is, so put the suffix there", key.Name)
+		}
+		l.Typed = l.Typed || key.Typed
+		// All but the choice of the column comes from the left key.
+		right[i] = *l
+		right[i].Name, right[i].Position, right[i].Literal = key.Name, key.Position, key.Literal
+	}
+	return left, right, nil
+}
+
+// formatOfStream returns the other side's format for a reader whose name tells none, and otherwise "". But if only
+// the other side's key has a name, the reader is taken for a list with no header.
+func (r *run) formatOfStream(side int, keys [2][]column.Column, otherNamed string) string {
+	if in := r.inputs[side]; in.Reader == nil || r.formats.ofFile(in.Name) != nil {
+		return ""
+	}
+	other, named := otherNamed, hasName(keys[side])
+	if format := r.formats.ofFile(r.inputs[1-side].Name); other == "" && format != nil {
+		other = format.Name()
+	}
+	if other == string(rows.Lines) || named && other == string(rows.TSV) || !named && hasName(keys[1-side]) {
+		return "" // Its own first row and its keys say more.
+	}
+	return other
+}
+
+func (v *joinVerb) do() error {
+	if err := v.newSorters(); err != nil {
+		return err
+	}
+	pairs, err := v.openSides()
+	if err != nil {
+		return err
+	}
+	v.left.tag, v.left.keepsUnmatched, v.left.appendHalf = 'L', v.Kind != InnerJoin, pairs.AppendLeft
+	v.right.tag, v.right.keepsUnmatched, v.right.appendHalf = 'R', v.Kind == FullJoin, pairs.AppendRight
+	for _, side := range []*joinSide{v.left, v.right} {
+		if err := v.load(side.source, inOrder(side.sorter), side.mapRow); err != nil {
+			return err
+		}
+	}
+	if err := v.startOutput(v.left.source, pairs, Phase{}); err != nil {
+		return err
+	}
+	if err := v.write(pairs); err != nil {
+		return err
+	}
+	return v.commit(v.stats())
+}
+
+// newSorters makes two that share the budget and the limit on spills.
+func (v *joinVerb) newSorters() (err error) {
+	if err := v.shareDisk(); err != nil {
+		return err
+	}
+	opts := unsafesort.KeyOptions{Options: v.opts.Sorter}
+	if opts.Pool == nil {
+		if v.pool, err = pagealloc.NewPool(opts.Memory); err != nil {
+			return err
+		}
+		v.atEnd(func() { v.pool.Close() })
+		opts.Pool = v.pool
+	} else {
+		const leastBudget = 1 << 20
+		opts.Memory = max(opts.Memory/2, min(opts.Memory, leastBudget))
+	}
+	if v.left.sorter, err = v.newKeySorter(opts); err != nil {
+		return err
+	}
+	v.right.sorter, err = v.newKeySorter(opts)
+	return err
+}
+
+func (v *joinVerb) openSides() (_ Pairs, err error) {
+	for _, side := range []*joinSide{v.left, v.right} {
+		if side.source, err = v.open(side.reading); err != nil {
+			return nil, err
+		}
+		if err := v.checkList(side); err != nil {
+			return nil, err
+		}
+	}
+	if v.Kind == FullJoin && v.left.text != nil && v.left.text.Empty { // It has no columns, so the output has the right one's alone.
+		v.left, v.right = v.right, v.left
+	}
+	if err := v.checkOutputName(v.left.reading, v.left.source); err != nil {
+		return nil, err
+	}
+	joiner, ok := v.left.Reader.(Joiner)
+	if !ok {
+		return nil, diag.Jobf("%s cannot be joined", v.left.reading.format.Name())
+	}
+	return joiner.Pairs(v.right.Reader, v.Kind)
+}
+
+// checkList notes a header of one column that neither the file's name nor a key's vouches for.
+func (v *joinVerb) checkList(side *joinSide) error {
+	if side.text == nil || side.text.Header == nil || v.Header {
+		return nil
+	}
+	h := side.text.Header
+	if len(h.Columns) > 1 || hasName(side.reading.columns) || v.formats.ofFile(h.Place.Name) != nil {
+		return nil
+	}
+	return v.log.Notef(diag.HeaderIsData, h.Place, "%s may be a header or a key; if the input is a list of keys, give it the format lines, "+
+		"with --format for the left and --right-format for the right, and if not, pass --header", diag.Excerpt(h.Columns[0]))
+}
+
+func (s *joinSide) mapRow(t *task, to adder) (err error) {
+	keys := len(t.Values)
+	matchesNothing := t.equalsNothing(keys) || t.AnyAbsent()
+	if matchesNothing && !s.keepsUnmatched {
+		return nil
+	}
+	t.key = t.AppendKey(t.key[:0], keys)
+	value, start := slot.Open(t.value[:0])
+	if matchesNothing {
+		t.key = append(t.key, s.tag)
+	} else {
+		value = s.spellings.appendNote(value, t)
+	}
+	if t.value, err = s.appendHalf(slot.Close(value, start), t.row()); err != nil {
+		return t.Place.Refuse(err)
+	}
+	return to.Add(0, t.key, t.value)
+}
+
+func (v *joinVerb) write(pairs Pairs) error {
+	var row []byte
+	var unmatched int64 // of the left rows
+	put := func(left, right []byte) error {
+		row = pairs.AppendRow(row[:0], halfIn(left), halfIn(right))
+		v.out.Put(row)
+		return v.out.Err()
+	}
+	var funcs unsafesort.JoinFuncs
+	if v.Kind != AntiJoin {
+		funcs.Both = func(left partfile.Record, right []byte) error { return put(left.Value, right) }
+	}
+	if v.left.keepsUnmatched {
+		funcs.LeftOnly = func(left partfile.Record) error { return put(left.Value, nil) }
+	}
+	if v.right.keepsUnmatched {
+		funcs.RightOnly = func(right partfile.Record) error { return put(nil, right.Value) }
+	}
+	near := v.newNearMatches()
+	if near == nil {
+		return unsafesort.Join(v.ctx, v.left.sorter, v.right.sorter, funcs)
+	}
+	funcs.LeftOnly = near.watch(0, funcs.LeftOnly, &unmatched)
+	funcs.RightOnly = near.watch(1, funcs.RightOnly, new(int64))
+	if err := unsafesort.Join(v.ctx, v.left.sorter, v.right.sorter, funcs); err != nil {
+		return err
+	}
+	return near.check(unmatched < v.left.sorter.Stats().Records)
+}
+
+func halfIn(value []byte) []byte {
+	if value == nil {
+		return nil
+	}
+	return slot.Skip(value, 1)
+}
+
+func (v *joinVerb) stats() unsafesort.Stats {
+	sum, right := v.left.sorter.Stats(), v.right.sorter.Stats()
+	sum.Records += right.Records
+	sum.BytesIn += right.BytesIn
+	sum.Spills += right.Spills
+	sum.SpilledBytes += right.SpilledBytes
+	sum.SpilledMemory += right.SpilledMemory
+	sum.MergePasses += right.MergePasses
+	sum.SortTime += right.SortTime
+	sum.SpillTime += right.SpillTime
+	sum.MergeTime += right.MergeTime
+	sum.WaitTime += right.WaitTime
+	sum.PeakDisk += right.PeakDisk
+	sum.PeakMemory += right.PeakMemory
+	if v.pool != nil {
+		sum.PeakMemory = v.pool.Stats().Peak
+	}
+	return sum
+}

@@ -1,0 +1,252 @@
+package table
+
+import (
+	"cmp"
+	"io"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+// A splitPlan says how the splits of a job are read.
+type splitPlan struct {
+	memory  int64 // that they take together, on the Go heap
+	workers int
+	size    int
+}
+
+// planSplits sizes splits by the budget. Besides each worker's split, one more is being fetched.
+func planSplits(budget int64, workers int) splitPlan {
+	const least, most = 256 << 10, 8 << 20
+	memory := min(max(budget/8, least), most)
+	workers = max(min(int(memory/least), workers), 1)
+	return splitPlan{memory: memory, workers: workers, size: int(memory) / (workers + 1)}
+}
+
+// An adder is one worker's way into a sorter.
+type adder interface {
+	Add(partition int, key, value []byte) error
+	Close() error
+}
+
+// A destination is the sorter that rows go to.
+type destination struct {
+	newAdder  func() (adder, error)
+	newRanked func(rank int) (adder, error) // nil if the records' order does not matter
+}
+
+func inAnyOrder(sorter *unsafesort.KeySorter) destination {
+	return destination{newAdder: func() (adder, error) { return sorter.NewAdder() }}
+}
+
+func inOrder(sorter *unsafesort.KeySorter) destination {
+	to := inAnyOrder(sorter)
+	to.newRanked = func(rank int) (adder, error) { return sorter.NewRankedAdder(rank) }
+	return to
+}
+
+func byPartition(sorter *unsafesort.Sorter) destination {
+	wrap := func(a *unsafesort.Adder, err error) (adder, error) { return keylessAdder{a}, err }
+	return destination{
+		newAdder:  func() (adder, error) { return wrap(sorter.NewAdder()) },
+		newRanked: func(rank int) (adder, error) { return wrap(sorter.NewRankedAdder(rank)) },
+	}
+}
+
+type keylessAdder struct{ *unsafesort.Adder }
+
+func (a keylessAdder) Add(partition int, _, value []byte) error { return a.Adder.Add(partition, value) }
+
+// A mapper adds the record that a task's current row comes to. It runs on all workers at once.
+type mapper func(*task, adder) error
+
+// A loader takes the rows of a table into a sorter.
+type loader struct {
+	*run
+	source *source
+	to     destination
+	mapRow mapper
+
+	firstFailed atomic.Int64 // the number of the earliest split that has failed; later ones are given up
+	failed      chan struct{}
+	mu          sync.Mutex // guards err, and changes of firstFailed
+	err         error
+}
+
+// load maps all of a table's rows. Of several errors it returns the earliest in the input.
+func (r *run) load(s *source, to destination, mapRow mapper) error {
+	l := &loader{run: r, source: s, to: to, mapRow: mapRow, failed: make(chan struct{})}
+	l.firstFailed.Store(noSplit)
+	if r.splits.workers == 1 {
+		l.to.newRanked = nil // One adder keeps the order by itself.
+	}
+	if r.opts.Sorter.Workers == 1 {
+		w := l.newWorker()
+		defer w.closeAdder()
+		l.fetch(w.do)
+		l.fail(noSplit-1, w.closeAdder())
+	} else {
+		l.runWorkers()
+	}
+	if l.err != nil {
+		return l.err
+	}
+	return s.review()
+}
+
+const noSplit = math.MaxInt64
+
+// fail notes the error of a split, if there is one.
+func (l *loader) fail(number int64, err error) {
+	if err == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err == nil {
+		close(l.failed)
+	}
+	if number < l.firstFailed.Load() {
+		l.firstFailed.Store(number)
+		l.err = err
+	}
+}
+
+type numberedSplit struct {
+	InputSplit
+	number int64
+}
+
+// fetch hands out splits until the table ends or one has failed.
+func (l *loader) fetch(use func(numberedSplit)) {
+	for number := int64(0); l.firstFailed.Load() == noSplit; number++ {
+		split, err := l.source.Next()
+		if err == io.EOF {
+			return
+		}
+		if err == nil {
+			use(numberedSplit{split, number})
+		}
+		l.fail(number, cmp.Or(err, errs.Cause(l.ctx)))
+	}
+}
+
+// runWorkers fetches on the caller's goroutine, which is where a pipe is read and decompressed.
+func (l *loader) runWorkers() {
+	splits := make(chan numberedSplit)
+	var workers sync.WaitGroup
+	var running atomic.Int64
+	defer workers.Wait()
+	defer close(splits)
+	running.Store(int64(l.splits.workers))
+	for range l.splits.workers {
+		w := l.newWorker()
+		workers.Go(func() {
+			defer func() {
+				// Only now has every split before the failed one been read, which may hold an earlier error.
+				if running.Add(-1) == 0 && l.firstFailed.Load() != noSplit {
+					l.source.interrupt()
+				}
+			}()
+			w.serve(splits)
+		})
+	}
+	l.fetch(func(split numberedSplit) {
+		select {
+		case splits <- split:
+		case <-l.failed:
+			split.Close()
+		}
+	})
+}
+
+// A worker takes splits from their bytes to the sorter.
+type worker struct {
+	*loader
+	task  *task
+	adder adder // nil while none is open
+}
+
+func (l *loader) newWorker() *worker { return &worker{loader: l, task: l.source.newTask()} }
+
+func (w *worker) serve(splits <-chan numberedSplit) {
+	defer func() { w.fail(noSplit-1, w.closeAdder()) }()
+	for {
+		select {
+		case <-w.failed:
+			return
+		case split, ok := <-splits:
+			if !ok {
+				return
+			}
+			w.do(split)
+		}
+	}
+}
+
+func (w *worker) do(split numberedSplit) {
+	err := errs.ErrGoexit
+	defer func() { w.fail(split.number, err) }()
+	defer errs.Recover(&err)
+	defer split.Close()
+	defer w.task.release()
+	err = w.mapSplit(split)
+}
+
+func (w *worker) mapSplit(split numberedSplit) error {
+	t := w.task
+	t.position = uint64(split.number) << 32
+	for split.number < w.firstFailed.Load() {
+		readErr := t.read(split)
+		if err := w.openAdder(split.number); err != nil {
+			return err
+		}
+		for i := range t.batch.Rows {
+			if err := t.moveTo(i); err != nil {
+				return err
+			}
+			if err := w.mapRow(t, w.adder); err != nil {
+				return t.blame(err)
+			}
+		}
+		if readErr == io.EOF {
+			break
+		}
+		if readErr != nil {
+			return readErr
+		}
+	}
+	if w.to.newRanked != nil {
+		return w.closeAdder()
+	}
+	return nil
+}
+
+// openAdder is called even for a split with no rows, since ranks may have no gaps.
+func (w *worker) openAdder(number int64) (err error) {
+	var opened adder
+	switch {
+	case w.adder != nil:
+		return nil
+	case w.to.newRanked != nil:
+		opened, err = w.to.newRanked(int(number))
+	default:
+		opened, err = w.to.newAdder()
+	}
+	if err == nil {
+		w.adder = opened
+	}
+	return err
+}
+
+func (w *worker) closeAdder() error {
+	open := w.adder
+	if open == nil {
+		return nil
+	}
+	w.adder = nil
+	return open.Close()
+}

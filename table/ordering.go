@@ -1,0 +1,159 @@
+package table
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/tungsort/tungsort/sortkey"
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/slot"
+	"github.com/tungsort/tungsort/table/internal/stream"
+)
+
+// An ordering is how a row becomes a record whose key sorts as the row should, and a row again.
+//
+// With key columns, the record's key is their encoding and its value is the row. With none, the row is stored once,
+// as its own key, and the value is its line end, or nothing for LF. Where one row of each key is kept, the value
+// starts with a slot that ranks the row, so the choice does not depend on the order in which rows are combined.
+type ordering struct {
+	columns []column.Column // the keys, then the one that picks the row to keep, if any
+	keys    int
+	reverse bool
+	keep    Function // "" keeps every row
+	lineEnd []byte   // that an empty value stands for
+}
+
+func newOrdering(j *Job) (*ordering, error) {
+	keys, err := parseKeys(j.Keys)
+	if err != nil {
+		return nil, err
+	}
+	for i := range keys {
+		keys[i].Direction = keys[i].Direction != sortkey.Direction(j.Reverse)
+	}
+	o := &ordering{columns: keys, keys: len(keys), reverse: j.Reverse}
+	if !j.Unique {
+		return o, nil
+	}
+	o.keep = cmp.Or(j.Keep.Function, First)
+	by, err := Aggregate{o.keep, j.Keep.Column}.parse(column.NumberOrText, First, Last, Min, Max)
+	switch {
+	case err != nil || by == nil:
+		return o, err
+	case o.keys == 0:
+		return nil, diag.Jobf("--keep with min: or max: chooses among rows that differ, so it needs -k")
+	}
+	o.columns = append(o.columns, *by)
+	return o, nil
+}
+
+// bind follows the opening of the table.
+func (o *ordering) bind(s *source) {
+	if s.text != nil {
+		o.lineEnd = []byte(rows.LF)
+	}
+}
+
+// combine returns nil if every row is kept.
+func (o *ordering) combine() func(dst, key, older, newer []byte) ([]byte, error) {
+	if o.keep == "" {
+		return nil
+	}
+	return func(dst, _, older, newer []byte) ([]byte, error) { return append(dst, better(older, newer)...), nil }
+}
+
+// better returns the value whose first slot is less.
+func better(a, b []byte) []byte {
+	rankA, _ := slot.Cut(a)
+	rankB, _ := slot.Cut(b)
+	if bytes.Compare(rankB, rankA) < 0 {
+		return b
+	}
+	return a
+}
+
+// record returns the record of a task's row, which is valid until the task moves on.
+func (o *ordering) record(t *task) (key, value []byte) {
+	value = t.row()
+	if o.keys > 0 {
+		t.key = t.AppendKey(t.key[:0], o.keys)
+		if o.keep != "" && t.equalsNothing(o.keys) {
+			t.key = t.appendPosition(t.key)
+		}
+		key = t.key
+	} else {
+		key, value = o.wholeRow(t)
+	}
+	if o.keep == "" {
+		return key, value
+	}
+	t.value = append(o.appendRank(t.value[:0], t), value...)
+	return key, t.value
+}
+
+func (o *ordering) wholeRow(t *task) (key, lineEnd []byte) {
+	row := t.row()
+	key = t.source.body(row)
+	if lineEnd = row[len(key):]; string(lineEnd) == rows.LF {
+		lineEnd = nil
+	}
+	if o.reverse {
+		t.key = sortkey.AppendBytes(slices.Grow(t.key[:0], len(key)+2), key, sortkey.Descending)
+		key = t.key
+	}
+	return key, lineEnd
+}
+
+func (o *ordering) appendRank(dst []byte, t *task) []byte {
+	dst, start := slot.Open(dst)
+	switch o.keep {
+	case Last:
+		return slot.Close(binary.BigEndian.AppendUint64(dst, ^t.position), start)
+	case Min, Max:
+		dst = t.Values[o.keys].AppendRank(dst, sortkey.Direction(o.keep == Max))
+	}
+	return slot.Close(t.appendPosition(dst), start)
+}
+
+func (o *ordering) mapRow(t *task, to adder) error {
+	key, value := o.record(t)
+	return to.Add(0, key, value)
+}
+
+// put writes the row that a record stands for.
+func (o *ordering) put(out *stream.Output, key, value []byte) {
+	if o.keep != "" {
+		_, value = slot.Cut(value)
+	}
+	switch {
+	case o.keys > 0:
+	case o.reverse:
+		putDescending(out, key)
+	default:
+		out.Put(key)
+	}
+	if len(value) == 0 {
+		value = o.lineEnd
+	}
+	out.Put(value)
+}
+
+// putDescending decodes a descending sortkey field straight into the output. Unlike sortkey.Bytes, it
+// allocates nothing.
+func putDescending(out *stream.Output, key []byte) {
+	const flippedZero = 0xff // followed by one more byte, for a zero as for the end
+	for {
+		end := bytes.IndexByte(key, flippedZero)
+		for _, c := range key[:end] {
+			out.PutByte(^c)
+		}
+		if key = key[end+2:]; len(key) == 0 {
+			return
+		}
+		out.PutByte(0)
+	}
+}

@@ -1,0 +1,244 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/slot"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+type reduceVerb struct {
+	*run
+	grouping *grouping
+	reading  reading
+}
+
+func planReduce(r *run) (verb, error) {
+	g, err := newGrouping(&r.Job)
+	if err != nil {
+		return nil, err
+	}
+	rules := rows.Options{ByValue: true, WholeRows: g.wholeRows, AddsFields: true, Totals: r.SkipLast == nil || *r.SkipLast > 0}
+	reading, err := r.planWhole(g.columns, textRules{Options: rules})
+	return &reduceVerb{r, g, reading}, err
+}
+
+func (v *reduceVerb) do() error {
+	g := v.grouping
+	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: g.combine}
+	if g.bareCount {
+		opts.Combine = unsafesort.SumInt64
+	}
+	sorter, err := v.newKeySorter(opts)
+	if err != nil {
+		return err
+	}
+	s, err := v.openAndCheck(v.reading)
+	if err != nil {
+		return err
+	}
+	grouper, ok := s.Reader.(Grouper)
+	if !ok {
+		return diag.Jobf("%s cannot be reduced", v.reading.format.Name())
+	}
+	groups, err := grouper.Groups(g.outputColumns(s.selection.Labels))
+	if err != nil {
+		return err
+	}
+	if err := v.load(s, inAnyOrder(sorter), g.mapRow); err != nil {
+		return err
+	}
+	if err := v.startOutput(s, groups, Phase{}); err != nil {
+		return err
+	}
+	if v.Total && sorter.Stats().Records == 0 {
+		if err := sorter.Add(0, nil, g.valueOfNoRows()); err != nil {
+			return err
+		}
+	}
+	if err := v.write(sorter, groups); err != nil {
+		return err
+	}
+	return v.commit(sorter.Stats())
+}
+
+func (v *reduceVerb) write(sorter *unsafesort.KeySorter, groups Groups) error {
+	w := groupWriter{grouping: v.grouping, groups: groups}
+	var row []byte
+	for record, err := range sorter.All(v.ctx) {
+		if err == nil {
+			row, err = w.appendRow(row[:0], record.Key, record.Value)
+		}
+		if err != nil {
+			return err
+		}
+		if v.out.Put(row); v.out.Err() != nil {
+			break
+		}
+	}
+	return v.out.Err()
+}
+
+// A grouping is how the rows of a key become one record. The record's key is the encoded key columns, or the whole
+// row. With key columns, its value starts with a slot that has the row's position and each column's spelling. A slot
+// for the state of each aggregate follows. So the result does not depend on the order in which rows are combined.
+type grouping struct {
+	keys       int
+	wholeRows  bool            // the row is the key
+	columns    []column.Column // the keys, then those of the aggregates
+	aggregates []boundAggregate
+	bareCount  bool // whole rows are only counted, so a value is Count's state with no slot around it
+}
+
+type boundAggregate struct {
+	Function
+	column int // in columns; -1 for Count
+}
+
+func newGrouping(j *Job) (*grouping, error) {
+	keys, err := parseKeys(j.Keys)
+	if err != nil {
+		return nil, err
+	}
+	g := &grouping{keys: len(keys), wholeRows: len(keys) == 0 && !j.Total, columns: keys}
+	for _, a := range j.Aggregates {
+		c, err := a.parse(column.Number, Count, Sum, Mean, Min, Max)
+		if err != nil {
+			return nil, err
+		}
+		g.aggregates = append(g.aggregates, boundAggregate{a.Function, g.include(c)})
+	}
+	g.bareCount = g.wholeRows && len(g.columns) == 0 && len(g.aggregates) == 1
+	return g, nil
+}
+
+// include returns the index of a column. One that several functions share is parsed once.
+func (g *grouping) include(c *column.Column) int {
+	if c == nil {
+		return -1
+	}
+	if !slices.Contains(g.columns, *c) {
+		g.columns = append(g.columns, *c)
+	}
+	return slices.Index(g.columns, *c)
+}
+
+// outputColumns takes the names of the grouping's columns.
+func (g *grouping) outputColumns(names []string) (columns []GroupColumn) {
+	if g.wholeRows {
+		columns = append(columns, GroupColumn{Name: "row", Column: -1})
+	}
+	for i := range g.keys {
+		columns = append(columns, GroupColumn{Name: names[i], Column: i})
+	}
+	for _, a := range g.aggregates {
+		c := GroupColumn{Name: string(a.Function), Column: a.column, Computed: a.Function != Min && a.Function != Max}
+		if a.column >= 0 {
+			c.Name += "_" + strings.TrimSpace(names[a.column])
+		}
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+func (g *grouping) mapRow(t *task, to adder) (err error) {
+	if g.bareCount {
+		return to.Add(0, t.source.body(t.row()), countOfOne)
+	}
+	value, start := t.value[:0], 0
+	if g.keys > 0 {
+		value, start = slot.Open(value)
+		value = t.appendPosition(append(value, positionSize))
+		for i := range g.keys {
+			value = slot.Append(value, t.cell(i))
+		}
+		value = slot.Close(value, start)
+	}
+	for _, a := range g.aggregates {
+		value, start = slot.Open(value)
+		if value, err = a.appendState(value, t); err != nil {
+			return t.ErrorIn(a.column, fmt.Errorf("%s is %w", diag.Excerpt(t.cell(a.column)), err))
+		}
+		value = slot.Close(value, start)
+	}
+	t.value = value
+	if g.wholeRows {
+		return to.Add(0, t.source.body(t.row()), value)
+	}
+	t.key = t.AppendKey(t.key[:0], g.keys)
+	return to.Add(0, t.key, value)
+}
+
+// valueOfNoRows has a count of 0 and no other results.
+func (g *grouping) valueOfNoRows() (value []byte) {
+	for _, a := range g.aggregates {
+		var state []byte
+		if a.Function == Count {
+			state = make([]byte, countSize)
+		}
+		value = slot.Append(value, state)
+	}
+	return value
+}
+
+func (g *grouping) combine(dst, _, older, newer []byte) ([]byte, error) {
+	var olderSlot, newerSlot []byte
+	if g.keys > 0 {
+		olderSlot, older = slot.Cut(older)
+		newerSlot, newer = slot.Cut(newer)
+		dst = slot.Append(dst, better(olderSlot, newerSlot))
+	}
+	for _, a := range g.aggregates {
+		olderSlot, older = slot.Cut(older)
+		newerSlot, newer = slot.Cut(newer)
+		merged, start := slot.Open(dst)
+		merged, err := a.appendMerged(merged, olderSlot, newerSlot)
+		if err != nil {
+			return nil, diag.Inputf("a sum of column %q is %w", g.columns[a.column].Name, err)
+		}
+		dst = slot.Close(merged, start)
+	}
+	return dst, nil
+}
+
+// A groupWriter turns a grouping's records into rows, on one goroutine.
+type groupWriter struct {
+	*grouping
+	groups  Groups
+	cells   [][]byte
+	numbers [][]byte // room for each aggregate's result
+}
+
+func (w *groupWriter) appendRow(dst, key, value []byte) ([]byte, error) {
+	w.cells = w.cells[:0]
+	if w.wholeRows {
+		w.cells = append(w.cells, key)
+	} else if w.keys > 0 {
+		var spellings, cell []byte
+		spellings, value = slot.Cut(value)
+		for spellings = slot.Skip(spellings, 1); len(spellings) > 0; {
+			cell, spellings = slot.Cut(spellings)
+			w.cells = append(w.cells, cell)
+		}
+	}
+	if w.numbers == nil {
+		w.numbers = make([][]byte, len(w.aggregates))
+	}
+	for i, a := range w.aggregates {
+		state := value
+		if !w.bareCount {
+			state, value = slot.Cut(value)
+		}
+		cell, err := a.result(state, &w.numbers[i])
+		if err != nil {
+			return nil, err
+		}
+		w.cells = append(w.cells, cell)
+	}
+	return w.groups.AppendRow(dst, w.cells), nil
+}

@@ -1,0 +1,169 @@
+package table
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/stream"
+)
+
+// A reading says how some of a job's inputs are to be read as one table.
+type reading struct {
+	first, end int // the inputs' indexes
+	columns    []column.Column
+	format     Format
+	encoding   stream.Encoding
+	scan       Scan
+}
+
+// planReading takes the names of the format and the encoding, and those of the rules that depend on the verb.
+func (r *run) planReading(first, end int, columns []column.Column, format, encoding string, rules textRules) (_ reading, err error) {
+	p := reading{first: first, end: end, columns: columns, scan: Scan{SplitSize: r.splits.size, text: rules}}
+	for _, c := range columns {
+		p.scan.Columns = append(p.scan.Columns, Field{Name: c.Name, Position: c.Position, Path: c.Path()})
+	}
+	if p.format, err = r.formats.choose(format, r.inputs[first:end], r.wantsTable(columns)); err != nil {
+		return p, err
+	}
+	text, isText := p.format.(textFormat)
+	if !isText {
+		return p, firstBroken(rule{encoding != "" || r.Delimiter != "" || r.Blanks || r.Trim || r.Header || r.NoHeader ||
+			r.RowNames || r.Comment != "" || r.SkipLast != nil, p.format.Name() + " has no use for the options that say how text is read"})
+	}
+	for _, in := range r.inputs[first:end] {
+		if err := stream.CheckName(in.Name); err != nil {
+			return p, err
+		}
+	}
+	if p.encoding, err = stream.EncodingNamed(encoding); err != nil {
+		return p, err
+	}
+	r.setTextOptions(&p.scan.text.Options)
+	p.scan.text.PlainLines, p.scan.text.EncodingNamed = format == string(rows.Lines), encoding != ""
+	return p, r.checkText(rows.Format(text), p.scan.Columns)
+}
+
+// planWhole is planReading for all inputs.
+func (r *run) planWhole(columns []column.Column, rules textRules) (reading, error) {
+	return r.planReading(0, len(r.inputs), columns, r.Format, r.Encoding, rules)
+}
+
+func (r *run) setTextOptions(o *rows.Options) {
+	o.Comment, o.Trim, o.Blanks = r.Comment, r.Trim, r.Blanks
+	o.Header, o.NoHeader, o.Ragged, o.RowNames = r.Header, r.NoHeader, r.Ragged, r.RowNames
+	o.Notation, o.Log = &r.notation, &r.log
+	if r.Delimiter != "" {
+		o.Delimiter = r.Delimiter[0]
+	}
+	if r.SkipLast != nil {
+		o.SkipLast = *r.SkipLast
+	}
+}
+
+// A source is a table that is being read.
+type source struct {
+	Reader
+	text      *textReader // the same reader, if it is of a built-in format
+	places    []diag.Place
+	selection *column.Selection
+	parsers   []*column.Parser // all that have read its rows
+	rowBytes  atomic.Int64
+	interrupt context.CancelFunc // ends a read that is blocked
+}
+
+// open reads up to the table's first row.
+func (r *run) open(p reading) (_ *source, err error) {
+	ctx, interrupt := context.WithCancel(r.ctx)
+	r.atEnd(interrupt)
+	s := &source{interrupt: interrupt}
+	p.scan.Inputs = slices.Clip(r.inputs[p.first:p.end])
+	for i := p.first; i < p.end; i++ {
+		place := diag.Place{Input: i, Name: r.inputs[i].Name}
+		open := func(ctx context.Context) (rows.Text, error) { return r.openText(ctx, place, &p) }
+		s.places = append(s.places, place)
+		p.scan.text.sources = append(p.scan.text.sources, rows.Source{Place: place, Open: open})
+	}
+	if s.Reader, err = p.format.Open(ctx, p.scan); err != nil {
+		return nil, err
+	}
+	r.atEnd(func() { s.Close() })
+	r.sources = append(r.sources, s)
+	s.text, _ = s.Reader.(*textReader)
+	names, cells := s.Columns()
+	s.selection = &column.Selection{
+		Columns: p.columns, Labels: names, JSON: cells == JSONCells, Semicolons: s.text != nil && s.text.Delimiter == ';',
+		Ragged: r.Ragged, Notation: &r.notation, Log: &r.log,
+	}
+	return s, nil
+}
+
+// openAndCheck is open for the table whose format the output will have.
+func (r *run) openAndCheck(p reading) (*source, error) {
+	s, err := r.open(p)
+	if err != nil {
+		return nil, err
+	}
+	return s, r.checkOutputName(p, s)
+}
+
+func (r *run) openText(ctx context.Context, place diag.Place, p *reading) (rows.Text, error) {
+	in := r.inputs[place.Input]
+	text, err := stream.Open(ctx, in.Name, in.Reader, stream.InputOptions{Encoding: p.encoding, AnyContent: p.scan.text.PlainLines, Read: &r.bytesRead})
+	if err != nil {
+		return rows.Text{}, err
+	}
+	if text.LooksUTF8 {
+		err = r.log.Notef(diag.DecodedTwice, place, "this looks like UTF-8, but --encoding names another, which applies to every input; "+
+			"leave it out, or convert the others first, and if it is right, pass --strict=false")
+	}
+	if err != nil {
+		text.Close()
+		return rows.Text{}, err
+	}
+	if os.SameFile(r.files[place.Input], r.replaced) {
+		r.style = new(text.Style)
+	}
+	at, size := text.Section()
+	return rows.Text{ReadCloser: text, At: at, Size: size, Marked: text.Style.Marked, Decoded: text.Decoded}, nil
+}
+
+// checkOutputName notes an extension that promises another format than that of the rows.
+func (r *run) checkOutputName(p reading, s *source) error {
+	extension, named := extensionOf(r.output.Name), r.formats.ofFile(r.output.Name)
+	isLikeOutput := func(in Input) bool { return extensionOf(in.Name) == extension }
+	format, fits := p.format.Name(), named == nil || named.Name() == p.format.Name()
+	switch {
+	case r.Format != "" && slices.ContainsFunc(r.inputs, isLikeOutput), p.scan.text.PlainLines:
+		return nil // The user has said what such names hold.
+	case s.text != nil && s.text.Format == "":
+		return nil // There are no rows.
+	case s.text != nil && named != nil:
+		format, fits = string(s.text.Format), s.text.fits(named, p.scan.text.AddsFields)
+	case s.text != nil:
+		format, fits = string(s.text.Format), extension != ".json" || !s.text.Format.Tabular()
+	}
+	if fits {
+		return nil
+	}
+	return r.log.Notef(diag.OtherFormat, diag.Place{Name: r.output.Name}, "the name stands for another format, but nothing is converted, "+
+		"and the rows would be written as %s; choose another name, or say what the input is with --format", format)
+}
+
+// body returns the part of a row that is its key where no column is.
+func (s *source) body(row []byte) []byte {
+	if s.text == nil {
+		return row
+	}
+	return s.text.Body(row)
+}
+
+// isPlainLines reports whether an empty key is a value like any other.
+func (s *source) isPlainLines() bool { return s.text != nil && s.text.Format == rows.Lines }
+
+// review judges what only all the rows together can show.
+func (s *source) review() error { return s.selection.Review(s.parsers) }

@@ -1,0 +1,169 @@
+package table
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/fileset"
+	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/slot"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+// A splitVerb sorts the rows by the file that they go to, so that one file is open at a time.
+type splitVerb struct {
+	*run
+	pattern fileset.Pattern
+	reading reading
+	source  *source
+	set     *fileset.Set
+}
+
+func planSplit(r *run) (verb, error) {
+	v := &splitVerb{run: r, pattern: fileset.ParsePattern(r.output.Name)}
+	holes := v.pattern.Holes()
+	err := firstBroken(
+		rule{holes == 0, "split needs -o with {} where the files' names differ, as in -o 'out/{}.csv'"},
+		rule{holes > 1 && (holes != len(r.Keys) || r.Partitions > 0), "-o takes one {} or, without -p, one for each -k"},
+		rule{!v.pattern.EndsInFile(), "-o " + r.output.Name + " names directories: add a name for the file in each"},
+	)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := parseKeys(r.Keys)
+	if err != nil {
+		return nil, err
+	}
+	v.reading, err = r.planWhole(keys, textRules{Options: rows.Options{OnlyOrders: true}, dropsTitles: true})
+	return v, err
+}
+
+func (v *splitVerb) do() (err error) {
+	if err := v.shareDisk(); err != nil {
+		return err
+	}
+	if v.set, err = fileset.New(v.ctx, v.pattern, v.outputOptions(), v.sideOptions()); err != nil {
+		return err
+	}
+	v.atEnd(v.set.Close)
+	write := v.writeByKey
+	if v.Partitions > 0 {
+		write = v.writeByPartition
+	}
+	if v.result.Stats, err = write(); err != nil {
+		return err
+	}
+	v.begin(Phase{Name: "committing", Done: func() int64 { return 0 }})
+	terms := fileset.Terms{Replace: v.Force, IsInput: v.isInput}
+	if !v.Beside {
+		terms.Stray = v.noteStray
+	}
+	err = v.set.Commit(v.ctx, terms)
+	v.result.Stats.BytesOut = v.set.Output().BytesWritten()
+	return err
+}
+
+func (v *splitVerb) noteStray(name string) error {
+	return v.log.Notef(diag.OtherFiles, diag.Place{Name: name}, "the file fits the pattern and would not be replaced, so two runs could be "+
+		"read as one; remove it, or choose another pattern, or pass --beside")
+}
+
+func (v *splitVerb) loadAll(to destination, mapRow mapper) (err error) {
+	if v.source, err = v.openAndCheck(v.reading); err != nil {
+		return err
+	}
+	if err := v.load(v.source, to, mapRow); err != nil {
+		return err
+	}
+	v.begin(Phase{Name: "writing", Total: v.source.rowBytes.Load(), Done: v.set.Output().BytesWritten})
+	return nil
+}
+
+func (v *splitVerb) nextFile(parts ...[]byte) error {
+	return v.set.Next(v.newWriter(v.source, v.source), parts)
+}
+
+// writeByKey names each file by its first row, since keys that are equal may be spelled differently.
+func (v *splitVerb) writeByKey() (stats unsafesort.Stats, err error) {
+	sorter, err := v.newKeySorter(unsafesort.KeyOptions{Options: v.opts.Sorter})
+	if err != nil {
+		return stats, err
+	}
+	if err := v.loadAll(inOrder(sorter), mapWithName); err != nil {
+		return stats, err
+	}
+	var key []byte // never empty for a row
+	out, parts := v.set.Output(), make([][]byte, len(v.Keys))
+	for record, err := range sorter.All(v.ctx) {
+		if err != nil {
+			return stats, err
+		}
+		row := record.Value
+		for i := range parts {
+			parts[i], row = slot.Cut(row)
+		}
+		if !bytes.Equal(record.Key, key) {
+			key = append(key[:0], record.Key...)
+			if err := v.nextFile(parts...); err != nil {
+				return stats, err
+			}
+		}
+		if out.Put(row); out.Err() != nil {
+			break
+		}
+	}
+	return sorter.Stats(), out.Err()
+}
+
+// mapWithName puts a slot for each key column before the row, with what the column adds to the file's name.
+func mapWithName(t *task, to adder) error {
+	t.key, t.value = t.AppendKey(t.key[:0], len(t.Values)), t.value[:0]
+	for i := range t.Values {
+		text := t.cell(i)
+		if t.JSON && len(text) > 0 && text[0] == '"' {
+			text = column.UnquoteJSON(text)
+		}
+		switch {
+		case len(t.cell(i)) == 0 && t.Values[i].Absent():
+			text = []byte("_absent")
+		case len(text) == 0:
+			text = []byte("_empty")
+		}
+		t.value = slot.Append(t.value, text[:min(len(text), fileset.MaxPart)])
+	}
+	t.value = append(t.value, t.row()...)
+	return to.Add(0, t.key, t.value)
+}
+
+// writeByPartition puts rows where a shuffle does, and makes a file for an empty partition too.
+func (v *splitVerb) writeByPartition() (stats unsafesort.Stats, err error) {
+	sorter, err := v.newPartitionSorter()
+	if err != nil {
+		return stats, err
+	}
+	err = v.loadAll(byPartition(sorter), func(t *task, to adder) error { return to.Add(t.partition(v.Partitions), nil, t.row()) })
+	if err != nil {
+		return stats, err
+	}
+	out, begun := v.set.Output(), 0
+	beginUpTo := func(partition int) error {
+		for ; begun <= partition; begun++ {
+			if err := v.nextFile(strconv.AppendInt(nil, int64(begun), 10)); err != nil {
+				return err
+			}
+		}
+		return out.Err()
+	}
+	for record, err := range sorter.All(v.ctx) {
+		if err == nil {
+			err = beginUpTo(record.Partition)
+		}
+		if err != nil {
+			return stats, err
+		}
+		out.Put(record.Value)
+	}
+	return sorter.Stats(), beginUpTo(v.Partitions - 1)
+}

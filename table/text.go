@@ -1,0 +1,186 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/tungsort/tungsort/table/internal/compose"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/rows"
+)
+
+// A textFormat is one of the built-in formats. The zero value takes whichever the first row shows.
+type textFormat rows.Format
+
+var textFormats = []Format{textFormat(rows.Lines), textFormat(rows.CSV), textFormat(rows.TSV), textFormat(rows.JSONL)}
+
+func (f textFormat) Name() string { return string(f) }
+
+func (f textFormat) Extensions() []string {
+	switch rows.Format(f) {
+	case rows.CSV:
+		return []string{".csv"}
+	case rows.TSV:
+		return []string{".tsv", ".tab"}
+	case rows.JSONL:
+		return []string{".jsonl", ".ndjson"}
+	}
+	return nil
+}
+
+// textRules are the part of a scan that only text has.
+type textRules struct {
+	rows.Options
+	sources     []rows.Source // for the scan's inputs
+	dropsTitles bool          // the lines above a header are not written
+}
+
+func (f textFormat) Open(ctx context.Context, scan Scan) (Reader, error) {
+	opts := scan.text.Options
+	opts.Format, opts.SplitSize = rows.Format(f), scan.SplitSize
+	for _, c := range scan.Columns {
+		opts.Columns = append(opts.Columns, rows.Field(c))
+	}
+	reader, err := rows.Open(ctx, scan.text.sources, opts)
+	if err != nil {
+		return nil, err
+	}
+	t := &textReader{Reader: reader, columns: opts.Columns, decimalMark: opts.Notation.DecimalMark(), top: reader.Titles}
+	if reader.Header != nil && scan.text.dropsTitles {
+		t.top = reader.Header.Row
+	} else if reader.Header != nil {
+		t.top = slices.Concat(reader.Titles, reader.Header.Row)
+	}
+	return t, nil
+}
+
+type textReader struct {
+	*rows.Reader
+	top
+	columns     []rows.Field
+	decimalMark byte
+}
+
+func (t *textReader) Columns() ([]string, CellType) {
+	if t.Format == rows.JSONL {
+		return t.Labels, JSONCells
+	}
+	return t.Labels, TextCells
+}
+
+func (t *textReader) Next() (InputSplit, error) {
+	split, err := t.Reader.Next()
+	if err != nil {
+		return nil, err
+	}
+	return textSplit{split}, nil
+}
+
+func (t *textReader) Close() error {
+	t.Reader.Close()
+	return nil
+}
+
+type textSplit struct{ *rows.Split }
+
+func (s textSplit) Read(b *Batch) error { return s.Split.Read((*rows.Batch)(b)) }
+
+// A top is what a file of text has above its rows.
+type top []byte
+
+func (t top) NewWriter(w io.Writer) (io.WriteCloser, error) {
+	_, err := w.Write(t)
+	return textWriter{w}, err
+}
+
+type textWriter struct{ io.Writer }
+
+func (textWriter) Close() error { return nil }
+
+func (t *textReader) Groups(columns []GroupColumn) (Groups, error) {
+	results := make([]compose.Result, len(columns))
+	for i, c := range columns {
+		results[i] = compose.Result(c)
+	}
+	groups := compose.NewGroups(&t.Layout, results, t.decimalMark)
+	return struct {
+		*compose.Groups
+		top
+	}{groups, groups.Top()}, nil
+}
+
+func (t *textReader) Pairs(other Reader, kind JoinKind) (Pairs, error) {
+	right, isText := other.(*textReader)
+	if !isText {
+		return nil, diag.Jobf("the left input is text, and joins only with text")
+	}
+	isJSON := t.Format == rows.JSONL
+	switch {
+	case t.Format != "" && right.Format != "" && isJSON != (right.Format == rows.JSONL):
+		return nil, errJSONWithOther(t.Format, right.Format)
+	case kind == AntiJoin:
+		return leftRows{t}, nil
+	case isJSON || right.Format == rows.JSONL:
+		return textPairs{compose.NewObjectPairs(&t.Layout, t.columns, right.columns)}, nil
+	}
+	pairs, err := compose.NewFieldPairs(&t.Layout, &right.Layout, kind == FullJoin)
+	return textPairs{pairs}, err
+}
+
+func errJSONWithOther(left, right rows.Format) error {
+	return diag.Jobf("the left input is %s and the right is %s, but jsonl joins only with jsonl", left, right)
+}
+
+type textPairs struct{ compose.Pairs }
+
+func (p textPairs) NewWriter(w io.Writer) (io.WriteCloser, error) { return top(p.Top()).NewWriter(w) }
+
+// leftRows are the pairs of a join that writes nothing of the right rows.
+type leftRows struct{ *textReader }
+
+func (l leftRows) AppendLeft(dst, row []byte) ([]byte, error) {
+	return append(dst, l.Body(row)...), nil
+}
+func (leftRows) AppendRight(dst, _ []byte) ([]byte, error) { return dst, nil }
+func (l leftRows) AppendRow(dst, left, _ []byte) []byte {
+	return append(append(dst, left...), l.LineEnd...)
+}
+
+// fits reports whether rows of the reader's dialect, with fields added or not, are what a file of a format should hold.
+func (t *textReader) fits(named Format, addsFields bool) bool {
+	plainFields := t.Format == rows.Lines
+	switch named {
+	case textFormat(rows.TSV):
+		return t.Delimiter == '\t' || plainFields && t.Delimiter == 0 && addsFields
+	case textFormat(rows.CSV):
+		return t.Format == rows.CSV || plainFields && (t.Delimiter == ',' || t.Delimiter == ';')
+	}
+	return named.Name() == string(t.Format)
+}
+
+// checkText finds what is wrong with reading columns as text, without opening an input.
+func (j *Job) checkText(format rows.Format, columns []Field) error {
+	switch {
+	case format == rows.JSONL && (j.Delimiter != "" || j.Blanks || j.Trim || j.Header || j.RowNames):
+		return diag.Jobf("jsonl has no use for --delimiter, --blanks, --trim, --header or --row-names")
+	case j.Delimiter == `"` && (format == rows.CSV || format == ""):
+		return diag.Jobf("a csv's delimiter cannot be its quote")
+	}
+	for _, c := range columns {
+		var problem string
+		switch {
+		case format == rows.Lines && c.Position == 0 && !j.Header:
+			problem = fmt.Sprintf("lines have no header to find %q in: give a position, or --format csv, tsv or jsonl", c.Name)
+		case format == rows.Lines && c.Position > 1 && j.Delimiter == "" && !j.Blanks:
+			problem = fmt.Sprintf("a line is one field, so it has no column %d: give --delimiter or --blanks, or --format csv or tsv", c.Position)
+		case format != rows.JSONL && j.NoHeader && c.Position == 0:
+			problem = fmt.Sprintf("with --no-header there is no column called %q: give its position", c.Name)
+		default:
+			continue
+		}
+		return diag.Jobf("%s", problem)
+	}
+	return nil
+}
