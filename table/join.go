@@ -46,7 +46,9 @@ func planJoin(r *run) (verb, error) {
 			return nil, err
 		}
 	}
-	return &joinVerb{run: r, left: &sides[0], right: &sides[1]}, nil
+	left, _ := sides[0].reading.format.(textFormat)
+	right, _ := sides[1].reading.format.(textFormat)
+	return &joinVerb{run: r, left: &sides[0], right: &sides[1]}, checkJoinable(rows.Format(left), rows.Format(right))
 }
 
 func (j *Job) joinKeys() (left, right []column.Column, err error) {

@@ -34,25 +34,32 @@ type adder interface {
 
 // A destination is the sorter that rows go to.
 type destination struct {
+	own       ownAdder
 	newAdder  func() (adder, error)
-	newRanked func(rank int) (adder, error) // nil if the records' order does not matter
+	newRanked func(rank int) (adder, error) // takes the place of newAdder if the records' order matters
 }
 
+// An ownAdder is a sorter's own Add. It keeps the order by itself, and needs no memory beyond the sorter's minimum.
+type ownAdder func(partition int, key, value []byte) error
+
+func (a ownAdder) Add(partition int, key, value []byte) error { return a(partition, key, value) }
+func (ownAdder) Close() error                                 { return nil }
+
 func inAnyOrder(sorter *unsafesort.KeySorter) destination {
-	return destination{newAdder: func() (adder, error) { return sorter.NewAdder() }}
+	return destination{own: sorter.Add, newAdder: func() (adder, error) { return sorter.NewAdder() }}
 }
 
 func inOrder(sorter *unsafesort.KeySorter) destination {
-	to := inAnyOrder(sorter)
-	to.newRanked = func(rank int) (adder, error) { return sorter.NewRankedAdder(rank) }
-	return to
+	return destination{own: sorter.Add, newRanked: func(rank int) (adder, error) { return sorter.NewRankedAdder(rank) }}
 }
 
 func byPartition(sorter *unsafesort.Sorter) destination {
-	wrap := func(a *unsafesort.Adder, err error) (adder, error) { return keylessAdder{a}, err }
 	return destination{
-		newAdder:  func() (adder, error) { return wrap(sorter.NewAdder()) },
-		newRanked: func(rank int) (adder, error) { return wrap(sorter.NewRankedAdder(rank)) },
+		own: func(partition int, _, value []byte) error { return sorter.Add(partition, value) },
+		newRanked: func(rank int) (adder, error) {
+			a, err := sorter.NewRankedAdder(rank)
+			return keylessAdder{a}, err
+		},
 	}
 }
 
@@ -80,14 +87,8 @@ type loader struct {
 func (r *run) load(s *source, to destination, mapRow mapper) error {
 	l := &loader{run: r, source: s, to: to, mapRow: mapRow, failed: make(chan struct{})}
 	l.firstFailed.Store(noSplit)
-	if r.splits.workers == 1 {
-		l.to.newRanked = nil // One adder keeps the order by itself.
-	}
 	if r.opts.Sorter.Workers == 1 {
-		w := l.newWorker()
-		defer w.closeAdder()
-		l.fetch(w.do)
-		l.fail(noSplit-1, w.closeAdder())
+		l.fetch(l.newWorker().do)
 	} else {
 		l.runWorkers()
 	}
@@ -231,6 +232,8 @@ func (w *worker) openAdder(number int64) (err error) {
 	switch {
 	case w.adder != nil:
 		return nil
+	case w.splits.workers == 1:
+		opened = w.to.own
 	case w.to.newRanked != nil:
 		opened, err = w.to.newRanked(int(number))
 	default:

@@ -116,20 +116,24 @@ func (t *textReader) Pairs(other Reader, kind JoinKind) (Pairs, error) {
 	if !isText {
 		return nil, diag.Jobf("the left input is text, and joins only with text")
 	}
-	isJSON := t.Format == rows.JSONL
+	if err := checkJoinable(t.Format, right.Format); err != nil {
+		return nil, err
+	}
 	switch {
-	case t.Format != "" && right.Format != "" && isJSON != (right.Format == rows.JSONL):
-		return nil, errJSONWithOther(t.Format, right.Format)
 	case kind == AntiJoin:
 		return leftRows{t}, nil
-	case isJSON || right.Format == rows.JSONL:
+	case t.Format == rows.JSONL || right.Format == rows.JSONL:
 		return textPairs{compose.NewObjectPairs(&t.Layout, t.columns, right.columns)}, nil
 	}
 	pairs, err := compose.NewFieldPairs(&t.Layout, &right.Layout, kind == FullJoin)
 	return textPairs{pairs}, err
 }
 
-func errJSONWithOther(left, right rows.Format) error {
+// checkJoinable takes "" for a format that is not known.
+func checkJoinable(left, right rows.Format) error {
+	if left == "" || right == "" || (left == rows.JSONL) == (right == rows.JSONL) {
+		return nil
+	}
 	return diag.Jobf("the left input is %s and the right is %s, but jsonl joins only with jsonl", left, right)
 }
 

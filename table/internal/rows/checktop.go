@@ -77,6 +77,10 @@ func (t *top) checkHeader() error {
 		return t.Log.Notef(diag.TitleAsHeader, h.Place, "the header, %s, leaves columns with no name; "+
 			"if it is a title, choose columns by name, and if not, pass --header", diag.Excerpt(t.body()))
 	}
+	if t.isNarrowerThanRows() {
+		return t.Log.Notef(diag.TitleAsHeader, h.Place, "the header, %s, has fewer fields than the rows below it; if it is a title, "+
+			"choose columns by name, if the rows start with R's row names, pass --row-names, and otherwise --ragged", diag.Excerpt(t.body()))
+	}
 	h.likeData, h.certain = t.compareWithColumns()
 	if h.likeData == 0 || t.DefersHeader && len(t.titles) == 0 {
 		return nil
@@ -111,6 +115,17 @@ func (t *top) looksLikeTitle() bool {
 	below := d.columns(first)
 	isValue := func(cell string) bool { return cell == "" || cell[0]-'0' <= 9 }
 	return len(names)-names.named() >= 2 && len(below) == len(names) && !slices.ContainsFunc(below, isValue)
+}
+
+// isNarrowerThanRows reports whether the first two rows agree in width, and have fields that the header lacks.
+func (t *top) isNarrowerThanRows() bool {
+	if len(t.sample) < 2 || t.Ragged {
+		return false
+	}
+	first, second := t.sample[0].body, t.sample[1].body
+	d := t.dialect.Of(first)
+	_, _, surplus := d.CutAt(first, d.width)
+	return surplus != nil && d.Width(first, maxColumns) == t.dialect.Of(second).Width(second, maxColumns)
 }
 
 // maxCompared is how many of a header's fields are compared with their columns.
