@@ -14,7 +14,7 @@ import (
 //	Count     8 bytes, big-endian
 //	Sum       a decimal.Sum
 //	Mean      Count's state, of the values that are not absent, then their decimal.Sum
-//	Min, Max  a slot with the best value's key and its row's position, then its spelling
+//	Min, Max  a slot with the best value's key and its split's number, then its spelling
 
 const countSize = 8
 
@@ -37,7 +37,7 @@ func (a boundAggregate) appendState(dst []byte, t *task) ([]byte, error) {
 		return v.Number.AppendSum(append(dst, countOfOne...))
 	}
 	dst, start := slot.Open(dst)
-	dst = t.appendPosition(v.AppendKey(dst, sortkey.Direction(a.Function == Max)))
+	dst = t.appendSplitNumber(v.AppendKey(dst, sortkey.Direction(a.Function == Max)))
 	return append(slot.Close(dst, start), t.cell(a.column)...), nil
 }
 

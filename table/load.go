@@ -92,6 +92,9 @@ func (r *run) load(s *source, to destination, mapRow mapper) error {
 	} else {
 		l.runWorkers()
 	}
+	if s.text != nil {
+		s.text.Close() // frees the splits' memory for what follows
+	}
 	if l.err != nil {
 		return l.err
 	}
@@ -201,7 +204,7 @@ func (w *worker) mapSplit(split numberedSplit) error {
 	t := w.task
 	t.position = uint64(split.number) << 32
 	for split.number < w.firstFailed.Load() {
-		readErr := t.read(split)
+		readErr := t.read(split.InputSplit)
 		if err := w.openAdder(split.number); err != nil {
 			return err
 		}

@@ -18,7 +18,8 @@ import (
 //
 // With key columns, the record's key is their encoding and its value is the row. With none, the row is stored once,
 // as its own key, and the value is its line end, or nothing for LF. Where one row of each key is kept, the value
-// starts with a slot that ranks the row, so the choice does not depend on the order in which rows are combined.
+// starts with a slot that ranks the row, so the choice does not depend on which worker has read it. Whole rows
+// that are equal can differ only in their line ends, so until one of those is not LF, they need no rank and no value.
 type ordering struct {
 	columns []column.Column // the keys, then the one that picks the row to keep, if any
 	keys    int
@@ -63,10 +64,22 @@ func (o *ordering) combine() func(dst, key, older, newer []byte) ([]byte, error)
 	if o.keep == "" {
 		return nil
 	}
-	return func(dst, _, older, newer []byte) ([]byte, error) { return append(dst, better(older, newer)...), nil }
+	last := o.keep == Last
+	return func(dst, _, older, newer []byte) ([]byte, error) {
+		unranked := len(older) == 0 || len(newer) == 0 // and so before all ranked rows
+		switch {
+		case unranked && last:
+			return append(append(dst, older...), newer...), nil
+		case unranked:
+			return dst, nil
+		case last:
+			return append(dst, better(newer, older)...), nil
+		}
+		return append(dst, better(older, newer)...), nil
+	}
 }
 
-// better returns the value whose first slot is less.
+// better returns the value whose first slot is less, and a in a tie.
 func better(a, b []byte) []byte {
 	rankA, _ := slot.Cut(a)
 	rankB, _ := slot.Cut(b)
@@ -88,7 +101,7 @@ func (o *ordering) record(t *task) (key, value []byte) {
 	} else {
 		key, value = o.wholeRow(t)
 	}
-	if o.keep == "" {
+	if o.keep == "" || t.onlyLF {
 		return key, value
 	}
 	t.value = append(o.appendRank(t.value[:0], t), value...)
@@ -112,11 +125,11 @@ func (o *ordering) appendRank(dst []byte, t *task) []byte {
 	dst, start := slot.Open(dst)
 	switch o.keep {
 	case Last:
-		return slot.Close(binary.BigEndian.AppendUint64(dst, ^t.position), start)
+		return slot.Close(binary.BigEndian.AppendUint32(dst, ^uint32(t.position>>32)), start)
 	case Min, Max:
 		dst = t.Values[o.keys].AppendRank(dst, sortkey.Direction(o.keep == Max))
 	}
-	return slot.Close(t.appendPosition(dst), start)
+	return slot.Close(t.appendSplitNumber(dst), start)
 }
 
 func (o *ordering) mapRow(t *task, to adder) error {
@@ -126,7 +139,7 @@ func (o *ordering) mapRow(t *task, to adder) error {
 
 // put writes the row that a record stands for.
 func (o *ordering) put(out *stream.Output, key, value []byte) {
-	if o.keep != "" {
+	if o.keep != "" && len(value) > 0 {
 		_, value = slot.Cut(value)
 	}
 	switch {

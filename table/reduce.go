@@ -85,8 +85,8 @@ func (v *reduceVerb) write(sorter *unsafesort.KeySorter, groups Groups) error {
 }
 
 // A grouping is how the rows of a key become one record. The record's key is the encoded key columns, or the whole
-// row. With key columns, its value starts with a slot that has the row's position and each column's spelling. A slot
-// for the state of each aggregate follows. So the result does not depend on the order in which rows are combined.
+// row. With key columns, its value starts with a slot that has the split's number and each column's spelling. A slot
+// for the state of each aggregate follows. So the first spelling wins, whichever worker has read it.
 type grouping struct {
 	keys       int
 	wholeRows  bool            // the row is the key
@@ -153,7 +153,7 @@ func (g *grouping) mapRow(t *task, to adder) (err error) {
 	value, start := t.value[:0], 0
 	if g.keys > 0 {
 		value, start = slot.Open(value)
-		value = t.appendPosition(append(value, positionSize))
+		value = t.appendSplitNumber(append(value, splitNumberSize))
 		for i := range g.keys {
 			value = slot.Append(value, t.cell(i))
 		}

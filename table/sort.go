@@ -22,7 +22,7 @@ func planSort(r *run) (verb, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules := rows.Options{OnlyOrders: true, DefersHeader: len(r.inputs) == 1 && r.Limit == nil}
+	rules := rows.Options{OnlyOrders: true, TellsCR: r.Unique && len(r.Keys) == 0, DefersHeader: len(r.inputs) == 1 && r.Limit == nil}
 	reading, err := r.planWhole(order.columns, textRules{Options: rules})
 	return &sortVerb{r, order, reading}, err
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/unsafesort"
 )
@@ -14,21 +16,29 @@ type task struct {
 	source         *source
 	batch          Batch
 	index          int    // of the current row in the batch
-	position       uint64 // grows with each row, also from one task's splits to another's
+	onlyLF         bool   // no row up to the batch's last has another line end
+	position       uint64 // grows with each row; its upper half is the split's number
 
 	key, value []byte // room in which to make the row's record
+
+	_ cpu.CacheLinePad // Each worker writes to its task for every row.
 }
+
+// recordRoom is large enough that two workers' buffers share no cache line.
+const recordRoom = 256
 
 func (s *source) newTask() *task {
 	parser := s.selection.NewParser()
 	s.parsers = append(s.parsers, parser)
-	return &task{Parser: parser, source: s}
+	return &task{Parser: parser, source: s, key: make([]byte, 0, recordRoom), value: make([]byte, 0, recordRoom)}
 }
 
 // read takes the next batch, and returns what follows its rows: nil, io.EOF or an error.
 func (t *task) read(split InputSplit) error {
 	t.batch.Rows = t.batch.Rows[:0]
 	err := split.Read(&t.batch)
+	text, isText := split.(textSplit)
+	t.onlyLF = isText && text.OnlyLF()
 	size := 0
 	for _, row := range t.batch.Rows {
 		size += len(row)
@@ -50,7 +60,13 @@ func (t *task) row() []byte { return t.batch.Rows[t.index] }
 
 func (t *task) cell(column int) []byte { return t.batch.Cells[column][t.index] }
 
-const positionSize = 8
+const splitNumberSize = 4
+
+// appendSplitNumber appends bytes that sort as the splits do. That is enough to tell which of two rows came first
+// in a Combine, since one adder takes all the rows of a split and keeps their order.
+func (t *task) appendSplitNumber(dst []byte) []byte {
+	return binary.BigEndian.AppendUint32(dst, uint32(t.position>>32))
+}
 
 // appendPosition appends bytes that sort as the rows stand in the input.
 func (t *task) appendPosition(dst []byte) []byte {
@@ -80,6 +96,6 @@ func (t *task) release() {
 	t.batch.Rows = t.batch.Rows[:0]
 	t.Release()
 	if cap(t.key) > kept || cap(t.value) > kept {
-		t.key, t.value = nil, nil
+		t.key, t.value = make([]byte, 0, recordRoom), make([]byte, 0, recordRoom)
 	}
 }

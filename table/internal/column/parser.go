@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/instant"
@@ -29,11 +31,14 @@ type Parser struct {
 	*Selection
 	sightings []sightings
 	collator  *collator
+
+	_ cpu.CacheLinePad // Each worker writes to its parser for every row.
 }
 
 // NewParser returns a parser that has seen no row.
 func (s *Selection) NewParser() *Parser {
-	return &Parser{Selection: s, Values: make([]Value, len(s.Columns)), sightings: make([]sightings, len(s.Columns)), collator: newCollator()}
+	values := make([]Value, len(s.Columns), len(s.Columns)+1) // The spare one is padding too.
+	return &Parser{Selection: s, Values: values, sightings: make([]sightings, len(s.Columns)), collator: newCollator()}
 }
 
 // Parse sets Values from one row of some columns' cells.

@@ -113,8 +113,16 @@ func (d *Dialect) Fields(body []byte) iter.Seq[[]byte] {
 	}
 }
 
+// isBare reports whether every delimiter in a row's body ends a field.
+func (d *Dialect) isBare(body []byte) bool {
+	return body != nil && d.Delimiter != 0 && !d.Blanks && (!d.Quotes() || bytes.IndexByte(body, '"') < 0)
+}
+
 // Width counts the fields of a row's body, up to limit.
 func (d *Dialect) Width(body []byte, limit int) (width int) {
+	if d.isBare(body) {
+		return min(bytes.Count(body, []byte{d.Delimiter})+1, limit)
+	}
 	for ; body != nil && width < limit; width++ {
 		_, body = d.Cut(body)
 	}
@@ -124,6 +132,11 @@ func (d *Dialect) Width(body []byte, limit int) (width int) {
 // CutAt returns the first fields of a row's body, up to width, and how many those are. The surplus starts with
 // a delimiter, and is nil if the row has no further field that is not empty.
 func (d *Dialect) CutAt(body []byte, width int) (first []byte, count int, surplus []byte) {
+	if d.isBare(body) {
+		if all := bytes.Count(body, []byte{d.Delimiter}) + 1; all <= width {
+			return body, all, nil
+		}
+	}
 	rest := body
 	for ; rest != nil && count < width; count++ {
 		_, rest = d.Cut(rest)

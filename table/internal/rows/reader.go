@@ -53,6 +53,7 @@ type Options struct {
 	Totals       bool // a last row that is a total or a note would spoil the result
 	AddsFields   bool // so it matters that a row has more than the header
 	OnlyOrders   bool // every row is written as it is, so a key in the first field need not mind that
+	TellsCR      bool // the caller uses Split.OnlyLF
 	DefersHeader bool // the caller finds out whether it matters that the header may be data
 
 	SplitSize int
@@ -136,13 +137,21 @@ func (r *Reader) Next() (*Split, error) {
 		s = &Split{reader: r}
 	}
 	if r.current.next(s); s.last {
-		r.Close()
+		r.closeCurrent()
 	}
 	return s, nil
 }
 
-// Close closes the input that is being read, once no split needs it.
+// Close lets go of the splits' buffers. The layout stays valid, and Close may be called twice.
 func (r *Reader) Close() {
+	r.closeCurrent()
+	for len(r.idle) > 0 {
+		<-r.idle
+	}
+}
+
+// closeCurrent closes the input that is being read, once no split needs it.
+func (r *Reader) closeCurrent() {
 	if r.current != nil {
 		r.current.text.release()
 		r.current = nil

@@ -30,7 +30,7 @@ type Split struct {
 	held   *tail        // is passed on at Close
 
 	head, body, foot segment // the finished tail, the rows that lie whole in text, and those that end with the input
-	ready            bool
+	ready, sawCR     bool
 	cutter           cutter
 }
 
@@ -40,6 +40,7 @@ type tail struct {
 	scanner  scanner // where the scan of that has stopped
 	breaks   int64   // line breaks in the input, up to the end of the tail
 	lastSeen lastRow
+	sawCR    bool // up to the end of the tail
 }
 
 var errEarlier = errors.New("an earlier part of the input has failed")
@@ -51,12 +52,15 @@ func (s *Split) confirm() {
 	d := &s.in.dialect
 	breaks := int64(bytes.Count(s.text, []byte{d.LineBreak()}))
 	own, ownErr := s.scanFrom(bytes.IndexByte(s.text, d.LineBreak()) + 1)
+	s.sawCR = s.in.TellsCR && bytes.IndexByte(s.text, '\r') >= 0
 
 	t := <-s.before
 	if t == nil {
 		s.body.limit, s.err = 0, errEarlier
 		return
 	}
+	s.sawCR = s.sawCR || t.sawCR
+	t.sawCR = s.sawCR
 	start, err := s.finishTail(t)
 	switch {
 	case err != nil || start == 0:
@@ -188,6 +192,11 @@ func (s *Split) Read(b *Batch) error {
 		s.err = s.held.lastSeen.check(s.in)
 	}
 	return cmp.Or(s.err, io.EOF)
+}
+
+// OnlyLF follows a Read. It reports whether all rows of the job are known to end with a bare LF, up to the split's last.
+func (s *Split) OnlyLF() bool {
+	return s.in.TellsCR && !s.sawCR && s.in.place.Input == 0 && s.in.dialect.LineEnd == LF
 }
 
 // Close must follow every split, read or not, since the next one waits for it.
