@@ -33,8 +33,8 @@ func TestLinesThatAreNotRows(t *testing.T) {
 	play(t, []scenario{
 		{name: "comments", args: sortCSV + "--comment # -k 1", stdin: notes + "k,n\nb,1\n#,\"\n\"a\n# row\",2\n# end", want: notes + "k,n\n\"a\n# row\",2\nb,1\n"},
 		{name: "a longer prefix", args: "sort --format tsv --comment ## -k #k", stdin: "##x\n#k\nb\n##y\n#a\n", want: "##x\n#k\n#a\nb\n"},
-		{name: "comments among lines", args: "sort --comment //", stdin: "// x\nb\n\n//\n/a\n", want: "\n/a\nb\n"},
-		{name: "comments among JSON", args: "sort --format jsonl --comment #", stdin: "# x\n2\n#\n1\n", want: "1\n2\n"},
+		{name: "comments among lines", args: "sort --comment //", stdin: "// x\nb\n\n//\n/a\n", want: "// x\n\n/a\nb\n"},
+		{name: "comments among JSON", args: "sort --format jsonl --comment #", stdin: "# x\n2\n#\n1\n", want: "# x\n1\n2\n"},
 		{name: "other comments in a later input", args: "sort --comment # a.csv b.csv", files: files{"a.csv": "#1\nk\nb\n", "b.csv": "#2\nk\na\n"}, want: "#1\nk\na\nb\n"},
 		{name: "two prefixes", args: "sort --comment # --comment ;", status: exitUsage, says: []string{"one prefix"}},
 
@@ -67,7 +67,7 @@ func TestSeparatorIsGuessed(t *testing.T) {
 	const second = "reduce --format csv --no-header -k 2"
 	play(t, []scenario{
 		{name: "rows agree", args: second, stdin: "1,x,A|B|C|D\n2,y,A\n", want: "x\ny\n"},
-		{name: "the comma wins a tie", args: second, stdin: "1,x,A|B|C|D\n2,y,A|B|C|D\n", want: "x\ny\n", says: []string{"'|'"}},
+		{name: "the comma wins a tie", args: second + " --strict=false", stdin: "1,x,A|B|C|D\n2,y,A|B|C|D\n", want: "x\ny\n", says: []string{"'|'"}},
 		{name: "but not one before a space", args: second, stdin: "2|Doe, Al|5\n1|Roe, Bo|6\n", want: "Doe, Al\nRoe, Bo\n"},
 		{name: "nor a decimal one", args: second, stdin: "a;x;1,5\nb;y;2,5\n", want: "x\ny\n"},
 		{name: "header has the name", args: reduceCSV + "-k b", stdin: "a,x,y;b\n1,2,3;4\n", want: "b\n4\n"},
@@ -80,7 +80,7 @@ func TestSeparatorIsGuessed(t *testing.T) {
 func TestColumnsInAnotherOrder(t *testing.T) {
 	both := files{"a.csv": "k,n,x\na,1,p\n", "b.csv": "X,k,N\n\"q\n\",a,2\n#\np,a,1\r\nr,b\n"}
 	play(t, []scenario{
-		{name: "by name", args: "reduce --comment # -k k --sum n a.csv b.csv", files: both, want: "k,sum_n\na,4\nb,\n"},
+		{name: "by name", args: "reduce --comment # -k k --sum n --ragged a.csv b.csv", files: both, want: "k,sum_n\na,4\nb,\n"},
 		{name: "by the first one's positions", args: "reduce --comment # -k 1 --max 3:text a.csv b.csv", files: both, want: "k,max_x\na,\"q\n\"\nb,r\n"},
 		{name: "whole rows", args: "reduce --comment # --count a.csv b.csv", files: both, want: "k,n,x,count\na,1,p,2\na,2,\"q\n\",1\nb,,r,1\n"},
 		{name: "a field that is no comment", args: "reduce --comment # -k k a.csv b.csv", files: files{"a.csv": "k,n\n", "b.csv": "n,k\n1,#a\n"}, want: "k\n#a\n"},
@@ -159,7 +159,7 @@ func TestTextKeysOfOtherKinds(t *testing.T) {
 
 func TestOtherKindsOfFileAreRefused(t *testing.T) {
 	play(t, []scenario{
-		{name: "output", args: "sort -o b.parquet", stdin: "a\n", status: exitFailure, says: []string{"Parquet"}},
+		{name: "output", args: "sort -o b.parquet", stdin: "a\n", status: exitUsage, says: []string{"b.parquet", "cannot be written"}},
 		{name: "input", args: "sort a.XLSX", files: files{"a.XLSX": ""}, status: exitFailure, says: []string{"xlsx"}},
 		{name: "text named as a workbook", args: "sort a.xls", files: files{"a.xls": "b\na\n"}, want: "a\nb\n"},
 	})

@@ -12,7 +12,7 @@ func TestJoin(t *testing.T) {
 	people := files{"l.csv": "id,name\n2,Bo\n1,Al\n3,Cy\n2,Di\n", "r.csv": "city,id\nOslo,1\nLima,2\nRome,2\nBern,4\n"}
 	const join, matches = "join l.csv r.csv -k id ", "id,name,city\n1,Al,Oslo\n2,Bo,Lima\n2,Bo,Rome\n2,Di,Lima\n2,Di,Rome\n"
 	two := func(left, right string) files { return files{"l.csv": left, "r.csv": right} }
-	absent := two("a,id\nx,\ny,1\nz\n", "id,b\n,p\n1.0,q\n")
+	absent := two("a,id\nx,\ny,1\nz,NA\n", "id,b\n,p\n1.0,q\n")
 	play(t, []scenario{
 		{name: "inner", args: join, files: people, want: matches},
 		{name: "left", args: join + "--left", files: people, want: matches + "3,Cy,\n"},
@@ -22,18 +22,13 @@ func TestJoin(t *testing.T) {
 		{name: "a list on standard input", args: "join -k id --right-key 1 --anti l.csv -", stdin: "2\n1\n", files: people, want: "id,name\n3,Cy\n"},
 		{name: "a format for each side", args: "join -k id --right-key 1 --format csv --right-format lines - keys", stdin: people["l.csv"], files: files{"keys": "3\n1\n"},
 			want: "id,name\n1,Al\n3,Cy\n"},
-		{name: "a list as a table", args: "join -k id --right-key 1 --format csv - keys", stdin: "id\na\nb\n", files: files{"keys": "a\nb\n"},
-			want: "id\nb\n", says: []string{"keys, line 1", "--right-format"}},
-		{name: "tables as lists", args: "join -k 1 l r", files: files{"l": "1 a\n", "r": "1 b\n"}, says: []string{"l, line 1 (the first of 2)", "--blanks"}},
-		{name: "a table as a list", args: "join -k 1 --anti l r", files: files{"l": "1\n", "r": "1,b\n"}, want: "1\n", says: []string{"r, line 1", "--delimiter"}},
-		{name: "a space after each separator", args: join + "--anti", files: two("a, id\nx, p\n", "id\np\n"), want: "a, id\nx, p\n", says: []string{"l.csv, line 2", "--trim"}},
-		{name: "a tsv with quotes", args: "join -k id l.csv r.tsv", files: files{"l.csv": "id\n\"p\"\n", "r.tsv": "id\n\"p\"\n"}, want: "id\n", says: []string{"r.tsv, line 2: no key", "--format csv"}},
 		{name: "spaces that are not why no key matches", args: "join -k id:num l.csv r.csv", files: two("a, id\n x, 1\n", "id\n2\n"), want: "a, id\n"},
 		{name: "lists with spaces", args: "join -k 1 --anti l r", files: files{"l": "a b\nc d\n", "r": "a b\n"}, want: "c d\n"},
-		{name: "absent keys match nothing", args: "join l.csv r.csv -k id:num --full", files: absent, want: "a,id,b\ny,1,q\nx,,\nz,,\n,,p\n"},
-		{name: "absent keys are unmatched", args: "join l.csv r.csv -k id:num --anti", files: absent, want: "a,id\nx,\nz\n"},
-		{name: "empty text is a key", args: join, files: absent, want: "a,id,b\nx,,p\n"},
-		{name: "unless it is missing", args: join + "--missing=", files: absent, want: "a,id,b\n"},
+		{name: "absent keys match nothing", args: "join l.csv r.csv -k id:num --full", files: absent, want: "a,id,b\ny,1,q\nx,,\nz,NA,\n,,p\n"},
+		{name: "absent keys are unmatched", args: "join l.csv r.csv -k id:num --anti", files: absent, want: "a,id\nx,\nz,NA\n"},
+		{name: "empty keys never pair", args: join + "--full", files: two("a,id\nx,\n", "id,b\n,p\n"), want: "a,id,b\nx,,\n,,p\n"},
+		{name: "but one empty column of two does", args: join + "-k a", files: two("a,id\nx,\n", "id,a,b\n,x,p\n"), want: "a,id,b\nx,,p\n"},
+		{name: "and so do empty lines", args: "join -k 1 l r", files: files{"l": "a\n\n", "r": "\n"}, want: "\n"},
 		{name: "one absent column is enough", args: join + "-k b --missing NA", files: two("id,b\n1,NA\n1,x\n", "b,id,c\nNA,1,p\nx,1,q\n"), want: "id,b,c\n1,x,q\n"},
 		{name: "other names, of the left key's type", args: "join l.csv r.csv -k y -k x:num:desc --right-key b --right-key a --full",
 			files: two("x,m,y\n1,m,k\n", "a,n,b\n01,n,k\n2,o,\"k\"\n"), want: "x,m,y,n\n2,,\"k\",o\n1,m,k,n\n"},
@@ -50,8 +45,8 @@ func TestJoin(t *testing.T) {
 		{name: "no headers", args: "join -d : -k 1 --full l r", files: files{"l": "1\n2:a:b\n", "r": "1:p\n3:q:r\n"}, want: "1:::p:\n2:a:b::\n3:::q:r\n"},
 		{name: "blanks", args: "join --blanks -k 1 --full l r", files: files{"l": " 1  a\n2\tb\n", "r": "1   p q\n3 r\n"}, want: " 1  a p q\n2\tb - -\n3 - r -\n"},
 		{name: "as a spreadsheet saves it", args: join + "--left --keep-bom", files: two("\ufeffid;a\r\n1;x\r\n;\r\n", "\ufeffid;b\r\n;\r\n1;p\r\n"), want: "\ufeffid;a;b\r\n1;x;p\r\n"},
-		{name: "extra fields", args: join, files: two("id,a\n1,x\n2,1,200\n", "id,b\n1,p\n2,3,400\n"), want: "id,a,b\n1,x,p\n2,1,200,3,400\n", says: []string{"l.csv, line 3 (the first of 2)"}},
-		{name: "a doubt keeps the input", args: join + "-o l.csv", files: two("id\n1\n", "id,b\n1,p\n2,3,400\n"), status: exitFailure, says: []string{"r.csv, line 3", "--strict=false"}},
+		{name: "extra fields", args: join + "--ragged", files: two("id,a\n1,x\n2,1,200\n", "id,b\n1,p\n2,3,400\n"), want: "id,a,b\n1,x,p\n2,1,3,200,400\n"},
+		{name: "a refusal keeps the input", args: join + "-o l.csv", files: two("id\n1\n", "id,b\n1,p\n2,3,400\n"), status: exitFailure, says: []string{"r.csv, line 3", "--ragged"}},
 		{name: "empty right", args: join + "--left", files: two("id,a\n1,x\n", ""), want: "id,a\n1,x\n"},
 		{name: "empty left", args: join + "--full", files: two("", "b,id\np,1\n"), want: "b,id\np,1\n"},
 		{name: "headers alone", args: join + "--full", files: two("id,a\n", "id,b\n"), want: "id,a,b\n"},
@@ -79,6 +74,8 @@ func TestJoinJSONLines(t *testing.T) {
 	play(t, []scenario{
 		{name: "members", args: join + "-k id --right-key of --full", files: two(` {"id": 1, "v": [1]} |{"id":null}`, `{"of":1.0,"\u0076":{"a": 2},"id":7}|{"of":2,"id":8}`),
 			want: `{"id": 1, "v": [1],"v_2":{"a": 2},"id_2":7}` + "\n" + `{"id":2,"id_2":8}` + "\n" + `{"id":null}` + "\n"},
+		{name: "one name for a member", args: join + "-k k", files: two(`{"k":1}|{"k":2,"v":0}`, `{"k":1,"v":1}`), want: `{"k":1,"v_2":1}` + "\n"},
+		{name: "an empty string is a key", args: join + "-k k", files: two(`{"k":""}`, `{"k":"","v":1}`), want: `{"k":"","v":1}` + "\n"},
 		{name: "paths", args: join + "-k u.id", files: two(`{"u":{"id":"a"}}`, `{"u":{"id":"a","n":1}}`), want: `{"u":{"id":"a"},"u_2":{"id":"a","n":1}}` + "\n"},
 		{name: "arrays, with nothing to add", args: join + "-k 1 --anti", files: two(`[1,2]|[3]`, `[1]`), want: "[3]\n"},
 

@@ -72,6 +72,11 @@ func readFile(t *testing.T, name string) string {
 	return string(data)
 }
 
+// words splits arguments at spaces, but keeps the one of "-d= ".
+func words(args string) []string {
+	return strings.Split(strings.NewReplacer("= ", "= ", " ", "\n").Replace(args), "\n")
+}
+
 type files map[string]string
 
 // A scenario is one run in a directory that holds files. Its args are split at spaces.
@@ -114,7 +119,7 @@ func TestWrongUsage(t *testing.T) {
 		"srot":                                "sort",
 		"sort --bogus":                        "--bogus",
 		"sort -k a:bogus":                     `unknown suffix ":bogus"`,
-		"sort -k price":                       "--format csv",
+		"sort -k price --format lines":        "--format csv",
 		"sort -k 2":                           "--delimiter",
 		"sort -k a --format csv --no-header":  "position",
 		"sort --format xml":                   "jsonl",
@@ -127,7 +132,9 @@ func TestWrongUsage(t *testing.T) {
 		"sort --workers -1":                   "--workers",
 		"sort a.csv b.tsv":                    "--format",
 		"reduce --sum 1:text":                 "only numbers",
-		"reduce --min 1:desc":                 "unknown suffix",
+		"reduce --min 1:desc":                 ":desc",
+		"sort --header --no-header":           "contradicts",
+		"sort --encoding klingon":             "unknown encoding",
 		"shuffle -p 2":                        "-o PREFIX",
 		"shuffle -o out -p 16777217":          "16777216",
 		"shuffle -o ./ -p 2":                  "prefix",

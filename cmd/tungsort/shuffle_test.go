@@ -71,7 +71,7 @@ func TestCatGivesBackTheBytes(t *testing.T) {
 func TestEqualKeysMeet(t *testing.T) {
 	for _, c := range []struct{ args, text, partition string }{
 		{"", "hello\r\nhello\n", "48"},
-		{"--format csv --no-header -k 1 -k 3", "hello,1\n\"hello\",2\n", "48"},
+		{"--format csv --no-header --ragged -k 1 -k 3", "hello,1\n\"hello\",2\n", "48"},
 		{"--format jsonl -k k:desc", "{\"k\":\"hell\\u006f\"}\n", "48"},
 		{"-k 1:num --missing NA", "NA\n\nNaN\n", "42"},
 		{"-k 1:num", "1\n1.0\n01\n10e-1\n", "162"},

@@ -63,7 +63,8 @@ func TestLimitAndKeep(t *testing.T) {
 		{name: "limit past the end", args: "sort --limit 9", stdin: "b\na\n", want: "a\nb\n"},
 		{name: "limit counts what -u keeps", args: "sort -u --limit 2", stdin: "c\na\na\nb\n", want: "a\nb\n"},
 		{name: "greatest, the first in a tie", args: csv + "-k id -u --keep max:n:num", stdin: visits, want: "id,n,at\n1,10,2024-03-01\n2,,\n"},
-		{name: "greatest text", args: csv + "-k id -u --keep max:n", stdin: visits, want: "id,n,at\n1,9,\n2,,\n"},
+		{name: "greatest with no type", args: csv + "-k id -u --keep max:n", stdin: visits, want: "id,n,at\n1,10,2024-03-01\n2,,\n"},
+		{name: "greatest text", args: csv + "-k id -u --keep max:n:text", stdin: visits, want: "id,n,at\n1,9,\n2,,\n"},
 		{name: "least, and never an absent one", args: csv + "-r -k id -u --keep min:at:time", stdin: visits, want: "id,n,at\n2,,\n1,9,2024-01-02\n"},
 
 		{name: "negative limit", args: "sort --limit -1", status: exitUsage, says: []string{"--limit"}},

@@ -48,7 +48,7 @@ func TestSplit(t *testing.T) {
 		{scenario{name: "empty partitions", args: csv + "-p 2 -o {}.csv", stdin: "k,v\n"}, files{"0.csv": "k,v\n", "1.csv": "k,v\n"}},
 		{scenario{name: "mark for Excel", args: csv + "--keep-bom -k k:fold -o {}.csv", stdin: "\ufeffk\nb\nA\na\n"}, files{"A.csv": "\ufeffk\nA\na\n", "b.csv": "\ufeffk\nb\n"}},
 		{scenario{name: "CR", args: csv + "-p 1 -o {}.csv", stdin: "k,v\ra,1\r"}, files{"0.csv": "k,v\ra,1\r"}},
-		{scenario{name: "forced, over its input", args: "split -k k --force --sync -o {}.csv b.csv", files: files{"b.csv": table, "c.csv": "other"}},
+		{scenario{name: "forced, over its input", args: "split -k k --force --beside --sync -o {}.csv b.csv", files: files{"b.csv": table, "c.csv": "other"}},
 			files{"a.csv": "k,v\na,2\n", "b.csv": "k,v\nb,1\nb,3\n", "c.csv": "other"}},
 
 		{scenario{name: "a later file exists", args: csv + "-k k -o {}.csv", stdin: table, files: files{"b.csv": "precious"},
@@ -58,7 +58,7 @@ func TestSplit(t *testing.T) {
 		{scenario{name: "a name that is too long", args: "split -k 1 -o out/{}" + strings.Repeat("x", 100), stdin: "a\n" + strings.Repeat("b", 200),
 			status: exitFailure, says: []string{"bbb"}}, files{}},
 		{scenario{name: "bad cell", args: csv + "-k k:num -o out/by/{}.csv", stdin: table, status: exitFailure, says: []string{"line 2"}}, files{}},
-		{scenario{name: "Parquet", args: csv + "-k k -o out/{}.parquet", stdin: table, status: exitFailure, says: []string{"Parquet"}}, files{}},
+		{scenario{name: "Parquet", args: csv + "-k k -o out/{}.parquet", stdin: table, status: exitUsage, says: []string{"cannot be written"}}, files{}},
 		{scenario{name: "no hole", args: "split -k 1 -o out", status: exitUsage, says: []string{"{}"}}, files{}},
 		{scenario{name: "too many holes", args: "split -k 1 -o {}{}", status: exitUsage, says: []string{"one for each"}}, files{}},
 		{scenario{name: "directories alone", args: "split -k 1 -o {}/", status: exitUsage, says: []string{"directories"}}, files{}},

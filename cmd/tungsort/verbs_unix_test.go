@@ -82,7 +82,7 @@ func TestSplitKeepsTheModeOfAFileAndReplacesALink(t *testing.T) {
 	testkit.Must(t, os.Symlink("elsewhere", "b"))
 	testkit.Must(t, os.Symlink("nowhere", "c"))
 	expect(t, scenario{args: "split -k 1 -o {}", stdin: "c\n", status: exitFailure, says: []string{"--force"}})
-	succeed(t, "a\nb\n", "split", "-k", "1", "--force", "-o", "{}")
+	succeed(t, "a\nb\n", "split", "-k", "1", "--force", "--beside", "-o", "{}")
 	info, err := os.Stat("a")
 	testkit.Must(t, err)
 	if got := readFile(t, "a") + readFile(t, "b") + readFile(t, "elsewhere"); got != "a\nb\nprecious" || info.Mode() != 0o640 {
