@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"unicode"
 
 	"github.com/tungsort/tungsort/table/internal/decimal"
@@ -41,12 +43,11 @@ func (n *Notation) noValue(text []byte) bool {
 	if len(text) > 0 && text[0]-'0' <= 9 {
 		return n.missing(text)
 	}
-	switch string(text) {
-	case "", "NA", "N/A", "#N/A", "null", "NULL", "None", `\N`:
-		return true
-	}
-	return n.missing(text) || len(text) == 3 && bytes.EqualFold(text, []byte("NaN"))
+	isText := func(word string) bool { return len(word) == len(text) && strings.EqualFold(word, string(text)) }
+	return slices.ContainsFunc(wordsForNoValue, isText) || string(text) == `\N` || n.missing(text)
 }
+
+var wordsForNoValue = []string{"", "NA", "N/A", "#N/A", "NaN", "null", "None"}
 
 // TypeOf returns the type that a cell looks like, whichever its decimal mark.
 func (n *Notation) TypeOf(text []byte) (_ Type, hasValue bool) {
