@@ -97,7 +97,7 @@ func TestReplaceNeverOpensAPrivateOutputToOthers(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0))
 	prefix := wordWithMode(t, 0o600)
 	checkModes := func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || strings.Contains(" pending committed ", " "+entry.Name()+" ") {
+		if err != nil || entry.IsDir() || entry.Name() == "pending" || entry.Name() == "committed" {
 			return err
 		}
 		info, err := entry.Info()

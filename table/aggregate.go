@@ -65,9 +65,9 @@ func (f Function) result(state []byte, scratch *[]byte) (text []byte, err error)
 	case f == Count:
 		text = strconv.AppendUint((*scratch)[:0], countIn(state), 10)
 	case f == Sum:
-		text, err = decimal.Sum(state).AppendText((*scratch)[:0], '.')
+		text, err = decimal.Sum(state).AppendText((*scratch)[:0])
 	case f == Mean:
-		text, err = decimal.Sum(state[countSize:]).AppendMean((*scratch)[:0], int64(countIn(state)), '.')
+		text, err = decimal.Sum(state[countSize:]).AppendMean((*scratch)[:0], int64(countIn(state)))
 	default:
 		_, spelling := slot.Cut(state)
 		return spelling, nil

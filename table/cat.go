@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"fmt"
 	"io"
 
 	"github.com/tungsort/tungsort/mergespill"
@@ -37,7 +36,7 @@ func Cat(ctx context.Context, w io.Writer, prefixes []string, from, to int) erro
 	if to == 0 {
 		to = index.Partitions()
 	} else if to > index.Partitions() {
-		return fmt.Errorf("%s has no partition %d: it has 0 to %d", prefixes[0], to-1, index.Partitions()-1)
+		return diag.Inputf("%s has no partition %d: it has 0 to %d", prefixes[0], to-1, index.Partitions()-1)
 	}
 
 	out, err := stream.Create(ctx, "", w, stream.OutputOptions{Overlap: true})
@@ -73,18 +72,18 @@ func commonMeta(prefixes []string, files []*partfile.File) (common tableMeta, er
 	for i, file := range files {
 		name, meta := prefixes[i], decodeMeta(file.Meta())
 		if want, got := files[0].Index().Partitions(), file.Index().Partitions(); got != want {
-			return common, fmt.Errorf("outputs differ: %s has %d partitions, and %s has %d", prefixes[0], want, name, got)
+			return common, diag.Inputf("outputs differ: %s has %d partitions, and %s has %d", prefixes[0], want, name, got)
 		}
 		switch {
 		case meta.Top == nil && isEmpty(file.Index()):
 		case first == "":
 			common, first = meta, name
 		case !meta.Columns.Same(common.Columns):
-			return common, fmt.Errorf("outputs differ: %s has the columns %s, and %s has %s", first, diag.List(common.Columns), name, diag.List(meta.Columns))
+			return common, diag.Inputf("outputs differ: %s has the columns %s, and %s has %s", first, diag.List(common.Columns), name, diag.List(meta.Columns))
 		case meta.Delimiter != common.Delimiter:
-			return common, fmt.Errorf("outputs differ: %s separates fields with %q, and %s with %q", first, common.Delimiter, name, meta.Delimiter)
+			return common, diag.Inputf("outputs differ: %s separates fields with %q, and %s with %q", first, common.Delimiter, name, meta.Delimiter)
 		case meta.CR != common.CR:
-			return common, fmt.Errorf("outputs differ: only one of %s and %s ends lines with CR", first, name)
+			return common, diag.Inputf("outputs differ: only one of %s and %s ends lines with CR", first, name)
 		}
 	}
 	return common, nil

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/tungsort/tungsort/partfile"
-	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
 )
@@ -64,7 +63,7 @@ func (j *Job) checkVerb() error {
 
 func (j *Job) checkReading() error {
 	return firstBroken(
-		rule{len(j.Delimiter) > 1 || strings.ContainsAny(j.Delimiter, "\r\n\x00"), `--delimiter takes one character of one byte, or \t`},
+		rule{len(j.Delimiter) > 1 || strings.ContainsAny(j.Delimiter, "\r\n\x00"), "--delimiter takes one character of one byte"},
 		rule{j.Blanks && j.Delimiter != "" && j.Delimiter != " ", "--blanks and --delimiter both say how fields are separated: choose one"},
 		rule{strings.ContainsAny(j.Comment, "\r\n"), "--comment takes the start of a line, such as #"},
 		rule{j.NoHeader && (j.Header || j.RowNames), "--no-header contradicts --header and --row-names"},
@@ -84,38 +83,23 @@ func (j *Job) checkEnds(inputs []Input, output Output) error {
 	)
 }
 
-// parse takes the type of a column that has none.
-func (c Column) parse(untyped column.Type) (column.Column, error) {
-	parsed, err := column.Parse(string(c), untyped)
-	if err != nil {
-		return parsed, diag.Jobf("column %q: %w", c, err)
+// checkText finds what is wrong with reading columns as text, without opening an input.
+func checkText(format rows.Format, o *rows.Options, columns []Field) error {
+	switch {
+	case format == rows.JSONL && (o.Delimiter != 0 || o.Blanks || o.Trim || o.RowNames || o.Header):
+		return diag.Jobf("jsonl has no use for --delimiter, --blanks, --trim, --header or --row-names")
+	case o.Delimiter == '"' && (format == rows.CSV || format == ""):
+		return diag.Jobf("a csv's delimiter cannot be its quote")
 	}
-	return parsed, nil
-}
-
-func parseKeys(keys []Column) (parsed []column.Column, err error) {
-	parsed = make([]column.Column, len(keys))
-	for i, key := range keys {
-		if parsed[i], err = key.parse(column.Text); err != nil {
-			return nil, err
+	for _, c := range columns {
+		switch {
+		case format == rows.Lines && c.Position == 0 && !o.Header:
+			return diag.Jobf("lines have no header to find %q in: give a position, or --format csv, tsv or jsonl", c.Name)
+		case format == rows.Lines && c.Position > 1 && o.Delimiter == 0 && !o.Blanks:
+			return diag.Jobf("a line is one field, so it has no column %d: give --delimiter or --blanks, or --format csv or tsv", c.Position)
+		case format != rows.JSONL && o.NoHeader && c.Position == 0:
+			return diag.Jobf("with --no-header there is no column called %q: give its position", c.Name)
 		}
 	}
-	return parsed, nil
-}
-
-// parse returns the aggregate's column, or nil if its function has none.
-func (a Aggregate) parse(untyped column.Type, allowed ...Function) (*column.Column, error) {
-	switch hasNone := a.Function == Count || a.Function == First || a.Function == Last; {
-	case !slices.Contains(allowed, a.Function):
-		return nil, diag.Jobf("the function %q is not one of %q", a.Function, allowed)
-	case hasNone && a.Column != "":
-		return nil, diag.Jobf("%s takes no column", a.Function)
-	case hasNone:
-		return nil, nil
-	}
-	c, err := a.Column.parse(untyped)
-	return &c, cmp.Or(err, firstBroken(
-		rule{bool(c.Direction), string(a.Function) + " has no use for a direction, so leave out :desc"},
-		rule{(a.Function == Sum || a.Function == Mean) && c.Type != column.Number, "only numbers have a " + string(a.Function)},
-	))
+	return nil
 }

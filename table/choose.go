@@ -1,6 +1,8 @@
 package table
 
 import (
+	"bytes"
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -70,9 +72,50 @@ func (known formats) choose(named string, inputs []Input, wantsTable bool) (Form
 
 // wantsTable reports whether plain lines could not have the columns, while a table with a header could.
 func (j *Job) wantsTable(columns []column.Column) bool {
-	return hasName(columns) || j.RowNames || j.Header && len(columns) > 0 && j.Delimiter == "" && !j.Blanks
+	const leastYear = 1000
+	hasYear := slices.ContainsFunc(columns, func(c column.Column) bool { return c.Position >= leastYear })
+	oneField := j.Delimiter == "" && !j.Blanks
+	return hasName(columns) || j.RowNames || oneField && (hasYear || j.Header && len(columns) > 0)
 }
 
-func hasName(columns []column.Column) bool {
-	return slices.ContainsFunc(columns, func(c column.Column) bool { return c.Position == 0 })
+// checkOutputName notes an extension that promises another format than that of the rows.
+func (r *run) checkOutputName(p readPlan, s *source) error {
+	extension, named := extensionOf(r.output.Name), r.formats.ofFile(r.output.Name)
+	isLikeOutput := func(in Input) bool { return extensionOf(in.Name) == extension }
+	format, fits := p.format.Name(), named == nil || named.Name() == p.format.Name()
+	switch {
+	case r.Format != "" && slices.ContainsFunc(r.inputs, isLikeOutput), p.scan.text.PlainLines:
+		return nil // The user has said what such names hold.
+	case s.text != nil && s.text.Format == "":
+		return nil // There are no rows.
+	case s.text != nil && named == textFormat(rows.JSONL) && s.text.startsAsJSON() && !p.scan.text.AddsFields:
+		return nil // Such lines are written the same under either format.
+	case s.text != nil && named != nil:
+		format, fits = string(s.text.Format), s.text.fits(named, p.scan.text.AddsFields)
+	case s.text != nil:
+		format, fits = string(s.text.Format), extension != ".json" || !s.text.Format.Tabular()
+	}
+	if fits {
+		return nil
+	}
+	return r.log.Notef(diag.OtherFormat, diag.Place{Name: r.output.Name}, "the name stands for another format, but nothing is converted, "+
+		"and the rows would be written as %s; choose another name, or say what the input is with --format", format)
+}
+
+// fits reports whether rows of the reader's dialect, with fields added or not, are what a file of a format should hold.
+func (t *textReader) fits(named Format, addsFields bool) bool {
+	plainFields := t.Format == rows.Lines
+	switch named {
+	case textFormat(rows.TSV):
+		return t.Delimiter == '\t' || plainFields && t.Delimiter == 0 && addsFields
+	case textFormat(rows.CSV):
+		return t.Format == rows.CSV || plainFields && (t.Delimiter == ',' || t.Delimiter == ';')
+	}
+	return named.Name() == string(t.Format)
+}
+
+// startsAsJSON reports whether the input is plain lines, the first of which is a JSON object or array.
+func (t *textReader) startsAsJSON() bool {
+	row, _ := t.FirstRow()
+	return t.Format == rows.Lines && (bytes.HasPrefix(row, []byte("{")) || bytes.HasPrefix(row, []byte("["))) && json.Valid(row)
 }

@@ -6,8 +6,8 @@
 // side. The result, and the line that an error names, never depend on the splits, the workers or the budget.
 //
 // A job is right, or it is refused. Where an input has several readings that give different results, the error
-// matches [ErrAmbiguous], and names the place, the cause and the flag that settles it. Each of the command's flags
-// is the field of Job with the same name, so --no-header is Job.NoHeader.
+// matches [ErrInput], and names the place, the cause and the command's flag that settles it. Such a flag is the
+// field of Job with the same name, so --no-header is Job.NoHeader. Only --strict=false is Job.Lenient.
 //
 // docs/table.md is the guide, and docs/input.md says how rows, keys, numbers and times are read.
 package table

@@ -42,8 +42,8 @@ type Reader interface {
 	// Next returns the next split, or io.EOF. It is called on one goroutine, so it should leave all the work that
 	// it can to the split.
 	Next() (InputSplit, error)
-	// Close follows that of every split.
-	Close() error
+	// Close is called after every split has been closed.
+	Close()
 
 	Encoder // of the rows as they were read
 }
@@ -71,7 +71,7 @@ type InputSplit interface {
 // next Read or its Close.
 type Batch struct {
 	Input int        // the index in Scan.Inputs
-	Rows  [][]byte   // each with all that it takes to write it again, and to find its end among others
+	Rows  [][]byte   // opaque to the job; each must be self-delimiting, since a writer gets them back to back
 	Lines []int64    // where each row starts, counted from 1, for messages
 	Cells [][][]byte // Cells[c][r] is column c of row r; nil if the row lacks it
 }

@@ -49,7 +49,7 @@ type fixedReader struct {
 }
 
 func (r *fixedReader) Columns() ([]string, table.CellType) { return r.names, table.TextCells }
-func (r *fixedReader) Close() error                        { return nil }
+func (r *fixedReader) Close()                              {}
 
 func (r *fixedReader) Next() (table.InputSplit, error) {
 	if len(r.splits) == 0 {

@@ -2,11 +2,13 @@ package table
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/compose"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/table/internal/slot"
@@ -23,7 +25,7 @@ type joinVerb struct {
 // is spelled, and then the row's half.
 type joinSide struct {
 	*source
-	reading        reading
+	reading        readPlan
 	sorter         *unsafesort.KeySorter
 	tag            byte // ends a key that equals nothing, so that it equals none of the other side's
 	keepsUnmatched bool
@@ -41,6 +43,7 @@ func planJoin(r *run) (verb, error) {
 	rules := textRules{Options: rows.Options{ByValue: true, AddsFields: r.Kind != AntiJoin}, dropsTitles: true}
 	var sides [2]joinSide
 	for i := range sides {
+		rules.keepsHeader = hasName(keys[i]) && !hasName(keys[1-i])
 		format := cmp.Or(formats[i], r.formatOfStream(i, keys, formats[1-i]))
 		if sides[i].reading, err = r.planReading(i, i+1, keys[i], format, encodings[i], rules); err != nil {
 			return nil, err
@@ -156,7 +159,8 @@ func (v *joinVerb) openSides() (_ Pairs, err error) {
 	return joiner.Pairs(v.right.Reader, v.Kind)
 }
 
-// checkList notes a header of one column that neither the file's name nor a key's vouches for.
+// checkList notes a one-column header that may be the first key of a list: no key names it, and the extension is
+// not a table's.
 func (v *joinVerb) checkList(side *joinSide) error {
 	if side.text == nil || side.text.Header == nil || v.Header {
 		return nil
@@ -183,6 +187,9 @@ func (s *joinSide) mapRow(t *task, to adder) (err error) {
 		value = s.spellings.appendNote(value, t)
 	}
 	if t.value, err = s.appendHalf(slot.Close(value, start), t.row()); err != nil {
+		if errors.Is(err, compose.ErrMembers) {
+			t.Place.Line = 0
+		}
 		return t.Place.Refuse(err)
 	}
 	return to.Add(0, t.key, t.value)

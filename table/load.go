@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/unsafesort"
 )
 
 // A splitPlan says how the splits of a job are read.
@@ -25,47 +24,6 @@ func planSplits(budget int64, workers int) splitPlan {
 	workers = max(min(int(memory/least), workers), 1)
 	return splitPlan{memory: memory, workers: workers, size: int(memory) / (workers + 1)}
 }
-
-// An adder is one worker's way into a sorter.
-type adder interface {
-	Add(partition int, key, value []byte) error
-	Close() error
-}
-
-// A destination is the sorter that rows go to.
-type destination struct {
-	own       ownAdder
-	newAdder  func() (adder, error)
-	newRanked func(rank int) (adder, error) // takes the place of newAdder if the records' order matters
-}
-
-// An ownAdder is a sorter's own Add. It keeps the order by itself, and needs no memory beyond the sorter's minimum.
-type ownAdder func(partition int, key, value []byte) error
-
-func (a ownAdder) Add(partition int, key, value []byte) error { return a(partition, key, value) }
-func (ownAdder) Close() error                                 { return nil }
-
-func inAnyOrder(sorter *unsafesort.KeySorter) destination {
-	return destination{own: sorter.Add, newAdder: func() (adder, error) { return sorter.NewAdder() }}
-}
-
-func inOrder(sorter *unsafesort.KeySorter) destination {
-	return destination{own: sorter.Add, newRanked: func(rank int) (adder, error) { return sorter.NewRankedAdder(rank) }}
-}
-
-func byPartition(sorter *unsafesort.Sorter) destination {
-	return destination{
-		own: func(partition int, _, value []byte) error { return sorter.Add(partition, value) },
-		newRanked: func(rank int) (adder, error) {
-			a, err := sorter.NewRankedAdder(rank)
-			return keylessAdder{a}, err
-		},
-	}
-}
-
-type keylessAdder struct{ *unsafesort.Adder }
-
-func (a keylessAdder) Add(partition int, _, value []byte) error { return a.Adder.Add(partition, value) }
 
 // A mapper adds the record that a task's current row comes to. It runs on all workers at once.
 type mapper func(*task, adder) error
@@ -194,7 +152,7 @@ func (w *worker) serve(splits <-chan numberedSplit) {
 func (w *worker) do(split numberedSplit) {
 	err := errs.ErrGoexit
 	defer func() { w.fail(split.number, err) }()
-	defer errs.Recover(&err)
+	defer w.onPanic()(&err)
 	defer split.Close()
 	defer w.task.release()
 	err = w.mapSplit(split)
@@ -213,7 +171,7 @@ func (w *worker) mapSplit(split numberedSplit) error {
 				return err
 			}
 			if err := w.mapRow(t, w.adder); err != nil {
-				return t.blame(err)
+				return t.withPlace(err)
 			}
 		}
 		if readErr == io.EOF {

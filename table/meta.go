@@ -30,7 +30,7 @@ var errLongMeta = diag.Inputf("the header, as an output stores it, is over the l
 
 // encodeMeta returns nil for plain lines, so that their output is exactly what Spark would write.
 func encodeMeta(mark []byte, t *textReader) ([]byte, error) {
-	meta := tableMeta{Top: slices.Concat(mark, t.top), CR: t.LineEnd == rows.CR}
+	meta := tableMeta{Top: slices.Concat(mark, t.preamble), CR: t.LineEnd == rows.CR}
 	if t.Header != nil {
 		meta.Columns, meta.Delimiter = t.Header.Columns, t.Delimiter
 	} else if !meta.CR && len(meta.Top) == 0 {

@@ -41,7 +41,8 @@ func raise(flag *atomic.Bool) {
 	}
 }
 
-// appendNote appends nothing for a plain key, and otherwise its line and its cells. It spoils the task's values.
+// appendNote appends nothing for a plain key, and otherwise its line and its cells. It overwrites t.Values with their
+// plainest spelling.
 func (s *spellings) appendNote(dst []byte, t *task) []byte {
 	found := t.Respell()
 	if found.Differs == column.NotUTF8 {
@@ -89,10 +90,8 @@ type nearMatches struct {
 func (v *joinVerb) newNearMatches() *nearMatches {
 	n := &nearMatches{run: v.run, sides: [2]*joinSide{v.left, v.right}}
 	for i, side := range n.sides {
-		selection := *side.selection
-		selection.Log = &diag.Log{Lenient: true} // All has been noted when the rows were read.
-		n.parsers[i] = selection.NewParser()
-		if t := side.text; t != nil && t.Format == rows.Lines && t.Delimiter == 0 && len(v.Keys) == 1 && !selection.Columns[0].Typed {
+		n.parsers[i] = side.newQuietParser()
+		if t := side.text; t != nil && t.Format == rows.Lines && t.Delimiter == 0 && len(v.Keys) == 1 && !side.selection.Columns[0].Typed {
 			if body, place := t.FirstRow(); bytes.ContainsAny(body, fieldSeparators) && place.Before(n.wholeLines) {
 				n.wholeLines, n.linesToCut = place, 1<<16
 			}
@@ -242,7 +241,7 @@ func (n *nearMatches) remedy(side int, differs column.Spelling) string {
 	case differs == column.InString:
 		return "one is a string and the other a number: to match them, add :num"
 	case differs == column.Numeral:
-		return "to match them as numbers, add :num"
+		return "to match them as numbers, add :num, or :natural if some keys are words"
 	case differs == column.Decomposed:
 		return "their accents are composed differently: to match them, add :fold"
 	case differs == column.NotUTF8 && n.sides[side].places[0].Input == 1:

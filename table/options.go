@@ -12,7 +12,8 @@ import (
 type Input struct {
 	// Name is the file to open. With a Reader it serves for messages, and its extension for the format.
 	Name string
-	// Reader is read on the goroutine that runs the job. It is never closed.
+	// Reader is read on the goroutine that runs the job. It is never closed. A Read that blocks is waited for
+	// even after the context has ended, unless Reader is an *os.File, so give a connection a deadline of its own.
 	Reader io.Reader
 }
 
@@ -56,15 +57,18 @@ type Result struct {
 	RowBytes int64
 	// Index is that of a Shuffle's output.
 	Index partfile.Index
-	// Warnings has one for each kind of ambiguity that a Lenient job has met, even if it has then failed.
+	// Warnings has one for each kind of ambiguity that a Lenient job has met, or met before it failed.
 	Warnings []string
 }
 
-// ErrJob means that a job is wrong, whatever its inputs hold.
-var ErrJob = diag.ErrJob
+// ErrJob means that a job is wrong, or does not suit the formats of its inputs.
+var ErrJob = errJob
 
 // ErrInput means that an input cannot be read as the job says. The error's text has the place and the cause.
-var ErrInput = diag.ErrInput
+var ErrInput = errInput
 
-// ErrAmbiguous means that an input has several readings, which give different results. It matches [ErrInput] too.
-var ErrAmbiguous = diag.ErrAmbiguous
+// ErrAmbiguous means that an input has several readings, of which a Lenient job would take the likeliest. It matches
+// [ErrInput] too.
+var ErrAmbiguous = errAmbiguous
+
+var errJob, errInput, errAmbiguous = diag.ErrJob, diag.ErrInput, diag.ErrAmbiguous

@@ -52,7 +52,7 @@ func newOrdering(j *Job) (*ordering, error) {
 	return o, nil
 }
 
-// bind follows the opening of the table.
+// bind sets the default line end, which is known once the table is open.
 func (o *ordering) bind(s *source) {
 	if s.text != nil {
 		o.lineEnd = []byte(rows.LF)

@@ -15,7 +15,7 @@ import (
 type reduceVerb struct {
 	*run
 	grouping *grouping
-	reading  reading
+	reading  readPlan
 }
 
 func planReduce(r *run) (verb, error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"runtime"
@@ -13,19 +12,17 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/pagealloc"
-	"github.com/tungsort/tungsort/spilldisk"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/instant"
-	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/table/internal/stream"
-	"github.com/tungsort/tungsort/unsafesort"
 )
 
 // Run does the job. A Join takes two inputs, and the other verbs read any number as one table. Once Run has
 // returned, nothing of the job is left running, but for a call on a pipe or a terminal that was abandoned.
 func (j Job) Run(ctx context.Context, inputs []Input, output Output, opts Options) (Result, error) {
-	if err := cmp.Or(j.check(inputs, output), errs.Cause(ctx)); err != nil {
+	noFormat := firstBroken(rule{slices.Contains(opts.Formats, nil), "one of the formats is nil"})
+	if err := cmp.Or(j.check(inputs, output), noFormat, errs.Cause(ctx)); err != nil {
 		return Result{}, err
 	}
 	r := newRun(ctx, j, inputs, output, opts)
@@ -34,7 +31,9 @@ func (j Job) Run(ctx context.Context, inputs []Input, output Output, opts Option
 	for _, s := range r.sources {
 		r.result.RowBytes += s.rowBytes.Load()
 	}
-	r.result.Warnings = r.log.Warnings()
+	if r.result.Warnings = r.log.Warnings(); err != nil {
+		r.result.Warnings = r.log.WarningsBefore(err)
+	}
 	return r.result, err
 }
 
@@ -94,7 +93,17 @@ func newRun(ctx context.Context, j Job, inputs []Input, output Output, opts Opti
 // jobsPerPool is how many jobs a shared pool is taken to serve, when buffers are sized.
 const jobsPerPool = 16
 
-func (r *run) do() error {
+// onPanic returns the function to defer, which turns a panic into an error. With a format of the caller's, that is
+// taken to be the cause.
+func (r *run) onPanic() func(*error) {
+	if len(r.opts.Formats) > 0 {
+		return errs.Recover
+	}
+	return errs.Contain
+}
+
+func (r *run) do() (err error) {
+	defer r.onPanic()(&err)
 	plan := map[Verb]func(*run) (verb, error){Sort: planSort, Reduce: planReduce, Join: planJoin, Split: planSplit, Shuffle: planShuffle}[r.Verb]
 	v, err := plan(r)
 	if err != nil {
@@ -126,6 +135,7 @@ func (r *run) close() {
 
 func (r *run) begin(phase Phase) {
 	if r.opts.Progress != nil {
+		defer errs.Blame()
 		r.opts.Progress(phase)
 	}
 }
@@ -171,95 +181,4 @@ func (r *run) statInputs() (size int64, err error) {
 
 func (r *run) isInput(file fs.FileInfo) bool {
 	return slices.ContainsFunc(r.files, func(in fs.FileInfo) bool { return os.SameFile(in, file) })
-}
-
-func (r *run) outputOptions() stream.OutputOptions {
-	return stream.OutputOptions{Sync: r.opts.Sorter.Sync, Overlap: r.opts.Sorter.Workers != 1}
-}
-
-func (r *run) createOutput() (err error) {
-	if r.out, err = stream.Create(r.ctx, r.output.Name, r.output.Writer, r.outputOptions()); err != nil {
-		return err
-	}
-	r.atEnd(r.out.Close)
-	if _, inPlace := r.out.WrittenInPlace(); r.out.OnDisk() && !inPlace {
-		r.replaced, _ = os.Stat(r.output.Name) // Without a file, nothing is replaced.
-	}
-	return nil
-}
-
-// startOutput follows the opening of all inputs. It takes the table whose byte order mark may be kept, and what is
-// known of the progress, which by default counts the bytes written.
-func (r *run) startOutput(first *source, encoder Encoder, progress Phase) error {
-	progress.Name, progress.Streams = "writing", !r.out.OnDisk()
-	if progress.Done == nil {
-		progress.Done = r.out.BytesWritten
-	}
-	r.begin(progress)
-	return r.out.Start(r.style, r.newWriter(first, encoder))
-}
-
-func (r *run) newWriter(first *source, encoder Encoder) func(io.Writer) (io.WriteCloser, error) {
-	return func(w io.Writer) (io.WriteCloser, error) {
-		if _, err := w.Write(r.mark(first)); err != nil {
-			return nil, err
-		}
-		return encoder.NewWriter(w)
-	}
-}
-
-// mark returns the byte order mark that the job has to write, if any. An output with a style has that style's.
-func (r *run) mark(first *source) []byte {
-	if r.KeepBOM && r.style == nil && first.text != nil && first.text.Marked {
-		return []byte(rows.Mark)
-	}
-	return nil
-}
-
-// commit finishes the output, and sets the job's statistics.
-func (r *run) commit(stats unsafesort.Stats) error {
-	err := r.out.Commit()
-	r.result.Stats = stats
-	r.result.Stats.BytesOut = r.out.BytesWritten()
-	return err
-}
-
-func (r *run) newKeySorter(opts unsafesort.KeyOptions) (*unsafesort.KeySorter, error) {
-	sorter, err := unsafesort.NewKeySorter(r.ctx, opts)
-	if err == nil {
-		r.atEnd(func() { sorter.Close() })
-	}
-	return sorter, err
-}
-
-func (r *run) newPartitionSorter() (*unsafesort.Sorter, error) {
-	sorter, err := unsafesort.New(r.ctx, r.opts.Sorter)
-	if err == nil {
-		r.atEnd(func() { sorter.Close() })
-	}
-	return sorter, err
-}
-
-// sideOptions are for a second, small sorter that a job fills while it writes. The splits' memory is free by then.
-func (r *run) sideOptions() unsafesort.KeyOptions {
-	const least = 2 << 20
-	main := r.opts.Sorter
-	return unsafesort.KeyOptions{Options: unsafesort.Options{
-		Memory: max(r.splits.memory, least), Pool: main.Pool, TempDir: main.TempDir, Disk: main.Disk, Observer: main.Observer, Workers: 1,
-	}}
-}
-
-// shareDisk makes MaxDisk hold for all the job's sorters together.
-func (r *run) shareDisk() (err error) {
-	sorter := &r.opts.Sorter
-	if sorter.Disk != nil || sorter.MaxDisk == 0 {
-		return nil
-	}
-	shared := spilldisk.Options{Limit: sorter.MaxDisk}
-	if sorter.TempDir != "" {
-		shared.Dirs = []string{sorter.TempDir}
-	}
-	sorter.TempDir = ""
-	sorter.Disk, err = spilldisk.New(shared)
-	return err
 }

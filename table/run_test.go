@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -125,6 +126,39 @@ func TestOneNearMatchAmongMany(t *testing.T) {
 	}
 	_, _, err := runJob(t, job, readers("l", left.String(), "r", right.String()+"123456\n"), opts)
 	if !errors.Is(err, ErrAmbiguous) || !strings.HasPrefix(err.Error(), `l, line 61729: the key "00123456"`) {
+		t.Error(err)
+	}
+}
+
+func TestAMergeGivesTheSameErrorInEveryBudget(t *testing.T) {
+	texts := slices.Repeat([]string{"k\na\nb\n"}, 70)
+	texts[1] = "k\n" + strings.Repeat("b\n", 50_000) + "a\n"
+	for _, last := range []string{"k\nb\na\n", "other\n"} {
+		texts[len(texts)-1] = last
+		for _, memory := range []int64{1 << 20, 256 << 20} {
+			_, _, err := runJob(t, Job{Verb: Sort, Merge: true}, inputsOf(t, texts, ""), Options{Sorter: unsafesort.Options{Memory: memory}})
+			if err == nil || !strings.HasPrefix(err.Error(), "1.csv, line 50002:") {
+				t.Errorf("in %d bytes: %v", memory, err)
+			}
+		}
+	}
+}
+
+func TestSkipLastHoldsNoComments(t *testing.T) {
+	text := "k\nb\n" + strings.Repeat("#"+strings.Repeat("x", 998)+"\n", 32<<10) + "a\nTotal\n"
+	var got string
+	var err error
+	allocated := testkit.Allocated(func() {
+		got, _, err = runJob(t, Job{Verb: Sort, Comment: "#", SkipLast: new(1)}, readers("a.csv", text), cutAt(64<<10, 1))
+	})
+	if got != "k\na\nb\n" || err != nil || allocated > len(text)/2 {
+		t.Errorf("%q, %v, in %d bytes", got, err, allocated)
+	}
+}
+
+func TestAPanicInProgressIsAnError(t *testing.T) {
+	_, _, err := runJob(t, Job{Verb: Sort}, readers("a", "a\n"), Options{Progress: func(Phase) { panic("mine") }})
+	if p, ok := errors.AsType[*unsafesort.PanicError](err); !ok || p.Value != "mine" {
 		t.Error(err)
 	}
 }

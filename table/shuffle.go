@@ -19,7 +19,7 @@ import (
 type shuffleVerb struct {
 	*run
 	prefix  string
-	reading reading
+	reading readPlan
 }
 
 func planShuffle(r *run) (verb, error) {

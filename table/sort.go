@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"github.com/tungsort/tungsort/partfile"
-	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/unsafesort"
 )
@@ -14,7 +13,9 @@ import (
 type sortVerb struct {
 	*run
 	order   *ordering
-	reading reading
+	reading readPlan
+
+	headerChecked bool
 }
 
 func planSort(r *run) (verb, error) {
@@ -22,9 +23,9 @@ func planSort(r *run) (verb, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules := rows.Options{OnlyOrders: true, TellsCR: r.Unique && len(r.Keys) == 0, DefersHeader: len(r.inputs) == 1 && r.Limit == nil}
+	rules := rows.Options{OnlyOrders: true, TracksCR: r.Unique && len(r.Keys) == 0, DefersHeader: len(r.inputs) == 1 && (r.Limit == nil || !r.Merge)}
 	reading, err := r.planWhole(order.columns, textRules{Options: rules})
-	return &sortVerb{r, order, reading}, err
+	return &sortVerb{run: r, order: order, reading: reading}, err
 }
 
 func (v *sortVerb) do() error {
@@ -57,6 +58,9 @@ func (v *sortVerb) do() error {
 	if err != nil {
 		return err
 	}
+	if err := v.checkHeaderUnderLimit(s, sorter.Stats().Records); err != nil {
+		return err
+	}
 	var progress Phase
 	if !v.Unique && v.Limit == nil {
 		progress.Total = s.rowBytes.Load()
@@ -78,7 +82,7 @@ func (v *sortVerb) write(s *source, records iter.Seq2[partfile.Record, error], p
 		limit = int64(*v.Limit)
 	}
 	for record, err := range records {
-		if err == nil && written == 0 {
+		if err == nil && !v.headerChecked {
 			err = v.checkHeader(s, record.Key)
 		}
 		if err != nil {
@@ -95,22 +99,34 @@ func (v *sortVerb) write(s *source, records iter.Seq2[partfile.Record, error], p
 	return v.out.Err()
 }
 
-// checkHeader is for a header that may be data. That does not matter if it would come first as a row too, given the
-// key of the row that does.
+// checkHeader notes a header that may be a row, unless it would then sort before firstKey, so that the output is the same.
 func (v *sortVerb) checkHeader(s *source, firstKey []byte) error {
-	selection := *s.selection
-	selection.Log = &diag.Log{Lenient: true}
-	t := &task{Parser: selection.NewParser(), source: s}
-	if s.text == nil || !s.text.HeaderAsRow((*rows.Batch)(&t.batch)) {
-		return nil
-	}
-	if isRow := t.moveTo(0) == nil; !isRow {
-		return nil
-	}
-	t.position = 0
-	key, _ := v.order.record(t)
-	if order := bytes.Compare(key, firstKey); order < 0 || order == 0 && !v.Unique {
+	key, mayBeRow := v.takeHeaderKey(s)
+	if order := bytes.Compare(key, firstKey); !mayBeRow || order < 0 || order == 0 && !v.Unique {
 		return nil
 	}
 	return s.text.NoteHeaderIsData()
+}
+
+// checkHeaderUnderLimit notes a header that may be a row, if it would then push another past the limit.
+func (v *sortVerb) checkHeaderUnderLimit(s *source, count int64) error {
+	if v.Limit == nil || count < int64(*v.Limit) {
+		return nil
+	}
+	if _, mayBeRow := v.takeHeaderKey(s); !mayBeRow {
+		return nil
+	}
+	return s.text.NoteHeaderIsData()
+}
+
+// takeHeaderKey returns the key that the header would have as a row, if it may be one.
+func (v *sortVerb) takeHeaderKey(s *source) (key []byte, mayBeRow bool) {
+	v.headerChecked = true
+	t := &task{Parser: s.newQuietParser(), source: s}
+	if s.text == nil || !s.text.HeaderAsRow((*rows.Batch)(&t.batch)) || t.moveTo(0) != nil {
+		return nil, false
+	}
+	t.position = 0
+	key, _ = v.order.record(t)
+	return key, true
 }

@@ -5,12 +5,8 @@ import (
 	"errors"
 	"io"
 
-	"github.com/tungsort/tungsort/table/internal/diag"
-	"github.com/tungsort/tungsort/table/internal/stream"
 	"github.com/tungsort/tungsort/unsafesort"
 )
-
-// This file has the work on inputs that should be sorted already: checking them, and merging them.
 
 var (
 	errDisorder  = errors.New("the row is out of order: it sorts before the one above it")
@@ -29,7 +25,8 @@ type sortedInput struct {
 	nextRow   int
 	afterRows error // what follows the batch
 	lastKey   []byte
-	lastInput int // -1 before the first row
+	lastInput int   // -1 before the first row
+	ended     error // io.EOF, or why there are no more records
 }
 
 func (v *sortVerb) newSortedInput(s *source) *sortedInput {
@@ -70,7 +67,14 @@ func (in *sortedInput) advance() error {
 }
 
 // next returns a record that is valid until the next call, or io.EOF.
-func (in *sortedInput) next() (key, value []byte, err error) {
+func (in *sortedInput) next() (key, value []byte, _ error) {
+	if in.ended == nil {
+		key, value, in.ended = in.nextInOrder()
+	}
+	return key, value, in.ended
+}
+
+func (in *sortedInput) nextInOrder() (key, value []byte, err error) {
 	if err := in.advance(); err != nil {
 		return nil, nil, err
 	}
@@ -88,113 +92,39 @@ func (in *sortedInput) next() (key, value []byte, err error) {
 	return key, value, nil
 }
 
-// each calls use with every record, and then reviews the table.
+// each calls use with every record that is left.
 func (in *sortedInput) each(use func(key, value []byte) error) error {
 	for {
 		key, value, err := in.next()
 		if err == io.EOF {
-			return in.source.review()
+			return nil
 		}
 		if err != nil {
 			return err
 		}
 		if err := use(key, value); err != nil {
-			return in.blame(err)
+			return in.withPlace(err)
 		}
 	}
 }
 
 // checkOrder takes the inputs one after another.
 func (v *sortVerb) checkOrder() error {
+	v.reading.scan.SplitSize = min(v.reading.scan.SplitSize, smallSplit)
 	s, err := v.open(v.reading)
 	if err != nil {
 		return err
 	}
 	in := v.newSortedInput(s)
 	in.unique = v.Unique
-	return in.each(func(key, _ []byte) error {
-		if in.stats.Records > 1 {
+	err = in.each(func(key, _ []byte) error {
+		if v.headerChecked {
 			return nil
 		}
 		return v.checkHeader(s, key)
 	})
-}
-
-// loadSorted is for a merge of more inputs than can be open at once. A stable sort gives the same rows.
-func (v *sortVerb) loadSorted(s *source, sorter *unsafesort.KeySorter) error {
-	in := v.newSortedInput(s)
-	in.eachAlone = true
-	return in.each(func(key, value []byte) error { return sorter.Add(0, key, value) })
-}
-
-const (
-	// mergeInputMemory bounds what an open input holds, apart from a long row and a decompressor.
-	mergeInputMemory = 288 << 10
-	mergeSplitSize   = 32 << 10
-	// mergeSlack is the heap that a sort would take for its splits, and a merge has beside its budget.
-	mergeSlack = 12 << 20
-	// spareDescriptors are for the standard streams, the output and the runtime.
-	spareDescriptors = 12
-)
-
-// canOpenAll reports whether there are memory and descriptors for all inputs at once, and reserves the memory.
-// Only text can tell whether inputs that were opened apart fit together.
-func (v *sortVerb) canOpenAll() bool {
-	if _, isText := v.reading.format.(textFormat); !isText || len(v.inputs)+spareDescriptors > descriptorLimit() {
-		return false
-	}
-	var memory int64
-	for _, in := range v.inputs {
-		memory += mergeInputMemory + stream.MemoryToDecompress(in.Name, in.Reader)
-	}
-	if budget := v.opts.Sorter.Memory; budget > 0 && memory-mergeSlack > budget {
-		return false
-	}
-	return v.reserve(memory) == nil
-}
-
-// merge reads all inputs side by side.
-func (v *sortVerb) merge() error {
-	if file, ok := v.out.WrittenInPlace(); ok && v.isInput(file) {
-		return diag.Inputf("a merge writes while it reads, so it cannot write into an input: name that file with -o")
-	}
-	first, err := v.openEach()
 	if err != nil {
 		return err
 	}
-	var inputs []func() (key, value []byte, err error)
-	for _, s := range v.sources {
-		in := v.newSortedInput(s)
-		inputs = append(inputs, in.next)
-		if s != first {
-			first.parsers = append(first.parsers, in.Parser) // A row of any input can settle an ambiguity.
-		}
-	}
-	if err := v.write(first, unsafesort.Merge(v.ctx, inputs, v.order.combine()), Phase{Total: v.inputSize, Done: v.bytesRead.Load}); err != nil {
-		return err
-	}
-	if err := first.review(); err != nil {
-		return err
-	}
-	return v.commit(v.result.Stats)
-}
-
-// openEach opens every input as a table of its own. It returns the one whose layout and top stand for all.
-func (v *sortVerb) openEach() (first *source, err error) {
-	p := v.reading
-	p.scan.SplitSize = min(p.scan.SplitSize, mergeSplitSize)
-	for i := range v.inputs {
-		p.first, p.end = i, i+1
-		s, err := v.open(p)
-		if err != nil {
-			return nil, err
-		}
-		if first == nil || first.text.Empty && !s.text.Empty {
-			first = s
-		}
-		if !first.text.Empty {
-			p.scan.text.Like = first.text.Reader
-		}
-	}
-	return first, v.checkOutputName(p, first)
+	return s.review()
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/tungsort/tungsort/table/internal/stream"
 )
 
-// A reading says how some of a job's inputs are to be read as one table.
-type reading struct {
+// A readPlan says how some of a job's inputs are to be read as one table.
+type readPlan struct {
 	first, end int // the inputs' indexes
 	columns    []column.Column
 	format     Format
@@ -21,9 +21,10 @@ type reading struct {
 	scan       Scan
 }
 
-// planReading takes the names of the format and the encoding, and those of the rules that depend on the verb.
-func (r *run) planReading(first, end int, columns []column.Column, format, encoding string, rules textRules) (_ reading, err error) {
-	p := reading{first: first, end: end, columns: columns, scan: Scan{SplitSize: r.splits.size, text: rules}}
+// planReading chooses the format and the encoding of inputs[first:end], and checks the job's options against them.
+// It opens nothing.
+func (r *run) planReading(first, end int, columns []column.Column, format, encoding string, rules textRules) (_ readPlan, err error) {
+	p := readPlan{first: first, end: end, columns: columns, scan: Scan{SplitSize: r.splits.size, text: rules}}
 	for _, c := range columns {
 		p.scan.Columns = append(p.scan.Columns, Field{Name: c.Name, Position: c.Position, Path: c.Path()})
 	}
@@ -44,18 +45,19 @@ func (r *run) planReading(first, end int, columns []column.Column, format, encod
 		return p, err
 	}
 	r.setTextOptions(&p.scan.text.Options)
+	p.scan.text.NoHeader = r.NoHeader && !rules.keepsHeader
 	p.scan.text.PlainLines, p.scan.text.EncodingNamed = format == string(rows.Lines), encoding != ""
-	return p, r.checkText(rows.Format(text), p.scan.Columns)
+	return p, checkText(rows.Format(text), &p.scan.text.Options, p.scan.Columns)
 }
 
 // planWhole is planReading for all inputs.
-func (r *run) planWhole(columns []column.Column, rules textRules) (reading, error) {
+func (r *run) planWhole(columns []column.Column, rules textRules) (readPlan, error) {
 	return r.planReading(0, len(r.inputs), columns, r.Format, r.Encoding, rules)
 }
 
 func (r *run) setTextOptions(o *rows.Options) {
 	o.Comment, o.Trim, o.Blanks = r.Comment, r.Trim, r.Blanks
-	o.Header, o.NoHeader, o.Ragged, o.RowNames = r.Header, r.NoHeader, r.Ragged, r.RowNames
+	o.Header, o.Ragged, o.RowNames = r.Header, r.Ragged, r.RowNames
 	o.Notation, o.Log = &r.notation, &r.log
 	if r.Delimiter != "" {
 		o.Delimiter = r.Delimiter[0]
@@ -77,7 +79,7 @@ type source struct {
 }
 
 // open reads up to the table's first row.
-func (r *run) open(p reading) (_ *source, err error) {
+func (r *run) open(p readPlan) (_ *source, err error) {
 	ctx, interrupt := context.WithCancel(r.ctx)
 	r.atEnd(interrupt)
 	s := &source{interrupt: interrupt}
@@ -91,19 +93,19 @@ func (r *run) open(p reading) (_ *source, err error) {
 	if s.Reader, err = p.format.Open(ctx, p.scan); err != nil {
 		return nil, err
 	}
-	r.atEnd(func() { s.Close() })
+	r.atEnd(s.Close)
 	r.sources = append(r.sources, s)
 	s.text, _ = s.Reader.(*textReader)
 	names, cells := s.Columns()
 	s.selection = &column.Selection{
 		Columns: p.columns, Labels: names, JSON: cells == JSONCells, Semicolons: s.text != nil && s.text.Delimiter == ';',
-		Ragged: r.Ragged, Notation: &r.notation, Log: &r.log,
+		Ragged: r.Ragged, Trims: r.Trim && r.Verb == Join, Notation: &r.notation, Log: &r.log,
 	}
 	return s, nil
 }
 
 // openAndCheck is open for the table whose format the output will have.
-func (r *run) openAndCheck(p reading) (*source, error) {
+func (r *run) openAndCheck(p readPlan) (*source, error) {
 	s, err := r.open(p)
 	if err != nil {
 		return nil, err
@@ -111,7 +113,7 @@ func (r *run) openAndCheck(p reading) (*source, error) {
 	return s, r.checkOutputName(p, s)
 }
 
-func (r *run) openText(ctx context.Context, place diag.Place, p *reading) (rows.Text, error) {
+func (r *run) openText(ctx context.Context, place diag.Place, p *readPlan) (rows.Text, error) {
 	in := r.inputs[place.Input]
 	text, err := stream.Open(ctx, in.Name, in.Reader, stream.InputOptions{Encoding: p.encoding, AnyContent: p.scan.text.PlainLines, Read: &r.bytesRead})
 	if err != nil {
@@ -132,28 +134,6 @@ func (r *run) openText(ctx context.Context, place diag.Place, p *reading) (rows.
 	return rows.Text{ReadCloser: text, At: at, Size: size, Marked: text.Style.Marked, Decoded: text.Decoded}, nil
 }
 
-// checkOutputName notes an extension that promises another format than that of the rows.
-func (r *run) checkOutputName(p reading, s *source) error {
-	extension, named := extensionOf(r.output.Name), r.formats.ofFile(r.output.Name)
-	isLikeOutput := func(in Input) bool { return extensionOf(in.Name) == extension }
-	format, fits := p.format.Name(), named == nil || named.Name() == p.format.Name()
-	switch {
-	case r.Format != "" && slices.ContainsFunc(r.inputs, isLikeOutput), p.scan.text.PlainLines:
-		return nil // The user has said what such names hold.
-	case s.text != nil && s.text.Format == "":
-		return nil // There are no rows.
-	case s.text != nil && named != nil:
-		format, fits = string(s.text.Format), s.text.fits(named, p.scan.text.AddsFields)
-	case s.text != nil:
-		format, fits = string(s.text.Format), extension != ".json" || !s.text.Format.Tabular()
-	}
-	if fits {
-		return nil
-	}
-	return r.log.Notef(diag.OtherFormat, diag.Place{Name: r.output.Name}, "the name stands for another format, but nothing is converted, "+
-		"and the rows would be written as %s; choose another name, or say what the input is with --format", format)
-}
-
 // body returns the part of a row that is its key where no column is.
 func (s *source) body(row []byte) []byte {
 	if s.text == nil {
@@ -165,5 +145,12 @@ func (s *source) body(row []byte) []byte {
 // isPlainLines reports whether an empty key is a value like any other.
 func (s *source) isPlainLines() bool { return s.text != nil && s.text.Format == rows.Lines }
 
-// review judges what only all the rows together can show.
+// newQuietParser is for cells that are read a second time, or are no row's. It notes no ambiguity.
+func (s *source) newQuietParser() *column.Parser {
+	selection := *s.selection
+	selection.Log = &diag.Log{Lenient: true}
+	return selection.NewParser()
+}
+
+// review runs the checks that need a whole column, such as for mixed numbers and text. Call it after the last row.
 func (s *source) review() error { return s.selection.Review(s.parsers) }

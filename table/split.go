@@ -16,7 +16,7 @@ import (
 type splitVerb struct {
 	*run
 	pattern fileset.Pattern
-	reading reading
+	reading readPlan
 	source  *source
 	set     *fileset.Set
 }

@@ -78,8 +78,8 @@ func (t *task) equalsNothing(keys int) bool {
 	return keys > 0 && !t.HasKey(keys) && !t.source.isPlainLines()
 }
 
-// blame adds the row's place to a sorter's error, if the row is its cause.
-func (t *task) blame(err error) error {
+// withPlace adds the row's place to a sorter's error, if the row is its cause.
+func (t *task) withPlace(err error) error {
 	if errors.Is(err, unsafesort.ErrRecordTooLarge) {
 		return t.Place.Refuse(err)
 	}

@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 
@@ -34,6 +33,7 @@ func (f textFormat) Extensions() []string {
 type textRules struct {
 	rows.Options
 	sources     []rows.Source // for the scan's inputs
+	keepsHeader bool          // Job.NoHeader is about the other side of a join
 	dropsTitles bool          // the lines above a header are not written
 }
 
@@ -47,18 +47,18 @@ func (f textFormat) Open(ctx context.Context, scan Scan) (Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &textReader{Reader: reader, columns: opts.Columns, decimalMark: opts.Notation.DecimalMark(), top: reader.Titles}
+	t := &textReader{Reader: reader, columns: opts.Columns, decimalMark: opts.Notation.DecimalMark(), preamble: reader.Titles}
 	if reader.Header != nil && scan.text.dropsTitles {
-		t.top = reader.Header.Row
+		t.preamble = reader.Header.Row
 	} else if reader.Header != nil {
-		t.top = slices.Concat(reader.Titles, reader.Header.Row)
+		t.preamble = slices.Concat(reader.Titles, reader.Header.Row)
 	}
 	return t, nil
 }
 
 type textReader struct {
 	*rows.Reader
-	top
+	preamble
 	columns     []rows.Field
 	decimalMark byte
 }
@@ -78,20 +78,15 @@ func (t *textReader) Next() (InputSplit, error) {
 	return textSplit{split}, nil
 }
 
-func (t *textReader) Close() error {
-	t.Reader.Close()
-	return nil
-}
-
 type textSplit struct{ *rows.Split }
 
 func (s textSplit) Read(b *Batch) error { return s.Split.Read((*rows.Batch)(b)) }
 
-// A top is what a file of text has above its rows.
-type top []byte
+// A preamble is what a file of text has above its rows.
+type preamble []byte
 
-func (t top) NewWriter(w io.Writer) (io.WriteCloser, error) {
-	_, err := w.Write(t)
+func (p preamble) NewWriter(w io.Writer) (io.WriteCloser, error) {
+	_, err := w.Write(p)
 	return textWriter{w}, err
 }
 
@@ -107,7 +102,7 @@ func (t *textReader) Groups(columns []GroupColumn) (Groups, error) {
 	groups := compose.NewGroups(&t.Layout, results, t.decimalMark)
 	return struct {
 		*compose.Groups
-		top
+		preamble
 	}{groups, groups.Top()}, nil
 }
 
@@ -139,7 +134,9 @@ func checkJoinable(left, right rows.Format) error {
 
 type textPairs struct{ compose.Pairs }
 
-func (p textPairs) NewWriter(w io.Writer) (io.WriteCloser, error) { return top(p.Top()).NewWriter(w) }
+func (p textPairs) NewWriter(w io.Writer) (io.WriteCloser, error) {
+	return preamble(p.Top()).NewWriter(w)
+}
 
 // leftRows are the pairs of a join that writes nothing of the right rows.
 type leftRows struct{ *textReader }
@@ -150,41 +147,4 @@ func (l leftRows) AppendLeft(dst, row []byte) ([]byte, error) {
 func (leftRows) AppendRight(dst, _ []byte) ([]byte, error) { return dst, nil }
 func (l leftRows) AppendRow(dst, left, _ []byte) []byte {
 	return append(append(dst, left...), l.LineEnd...)
-}
-
-// fits reports whether rows of the reader's dialect, with fields added or not, are what a file of a format should hold.
-func (t *textReader) fits(named Format, addsFields bool) bool {
-	plainFields := t.Format == rows.Lines
-	switch named {
-	case textFormat(rows.TSV):
-		return t.Delimiter == '\t' || plainFields && t.Delimiter == 0 && addsFields
-	case textFormat(rows.CSV):
-		return t.Format == rows.CSV || plainFields && (t.Delimiter == ',' || t.Delimiter == ';')
-	}
-	return named.Name() == string(t.Format)
-}
-
-// checkText finds what is wrong with reading columns as text, without opening an input.
-func (j *Job) checkText(format rows.Format, columns []Field) error {
-	switch {
-	case format == rows.JSONL && (j.Delimiter != "" || j.Blanks || j.Trim || j.Header || j.RowNames):
-		return diag.Jobf("jsonl has no use for --delimiter, --blanks, --trim, --header or --row-names")
-	case j.Delimiter == `"` && (format == rows.CSV || format == ""):
-		return diag.Jobf("a csv's delimiter cannot be its quote")
-	}
-	for _, c := range columns {
-		var problem string
-		switch {
-		case format == rows.Lines && c.Position == 0 && !j.Header:
-			problem = fmt.Sprintf("lines have no header to find %q in: give a position, or --format csv, tsv or jsonl", c.Name)
-		case format == rows.Lines && c.Position > 1 && j.Delimiter == "" && !j.Blanks:
-			problem = fmt.Sprintf("a line is one field, so it has no column %d: give --delimiter or --blanks, or --format csv or tsv", c.Position)
-		case format != rows.JSONL && j.NoHeader && c.Position == 0:
-			problem = fmt.Sprintf("with --no-header there is no column called %q: give its position", c.Name)
-		default:
-			continue
-		}
-		return diag.Jobf("%s", problem)
-	}
-	return nil
 }

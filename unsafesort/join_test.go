@@ -29,14 +29,11 @@ func (k kind) joinSide(t *testing.T, opts unsafesort.Options, records []record) 
 
 // noting returns functions that add a row to rows, with the start of each value.
 func noting(rows *[]string) unsafesort.JoinFuncs {
-	note := func(key, left, right []byte) error {
-		*rows = append(*rows, fmt.Sprintf("%s:%.8s-%.8s", key, left, right))
-		return nil
-	}
+	note := func(key, left, right []byte) { *rows = append(*rows, fmt.Sprintf("%s:%.8s-%.8s", key, left, right)) }
 	return unsafesort.JoinFuncs{
-		Both:      func(l record, right []byte) error { return note(l.Key, l.Value, right) },
-		LeftOnly:  func(l record) error { return note(l.Key, l.Value, nil) },
-		RightOnly: func(r record) error { return note(r.Key, nil, r.Value) },
+		Both:      func(l record, right []byte) error { note(l.Key, l.Value, right); return nil },
+		LeftOnly:  func(l record) error { note(l.Key, l.Value, nil); return nil },
+		RightOnly: func(r record) error { note(r.Key, nil, r.Value); return nil },
 	}
 }
 

@@ -55,6 +55,19 @@ var ambiguities = []ambiguity{
 	{"csv to tsv", "sort a.csv -o b.tsv", "k,n\na,1\n", []string{"converted"}, ""},
 	{"lines to csv", "sort a -o b.csv", "k,n\na,1\n", nil, "--format csv"},
 	{"totals", "reduce -k k --sum n a.csv", "k,n\nTotal,1\na,1\n\"GRAND TOTAL:\",2\n,\n\n", []string{"line 4:", "--skip-last 1"}, "--skip-last 0"},
+	{"totals beside a currency", "reduce --total --sum n a.csv", "k,cur,n\na,EUR,5\nb,EUR,6\nTotal,EUR,11\n", []string{"line 4:"}, "--skip-last 1"},
+	{"totals beside a word of their own", "reduce --total --sum n a.csv", "k,of,n\na,May,5\nb,June,6\nTotal,Q2,11\n", []string{"line 4:"}, "--skip-last 1"},
+	{"totals of subtotals", "reduce --total --sum n a.csv", "k,n\na,5\nTotal A,5\nb,6\nTotal B,6\nTotal,11\n", []string{"line 6:"}, "--skip-last 0"},
+	{"totals of joined files", "reduce --total --sum n a.csv", "k,n\na,3\nTotal,3\nk,n\nb,5\nc,1\nTotal,6\n", []string{"line 7:"}, "--skip-last 0"},
+	{"last rows of joined files", "reduce --total --sum n --skip-last 1 a.csv", "k,n\na,3\nTotal,3\nk,n\nb,5\nTotal,5\n", []string{"line 4:", "name each file"}, ""},
+	{"titles of joined files", "reduce -k k --count a.csv", "May\nk,n\na,1\nJune\nk,n\nb,2\n", []string{"line 5:", "--comment"}, ""},
+	{"totals far down", "reduce --total --sum n a.csv", "k,cur,n\n" + strings.Repeat("a,EUR,-1\nb,USD,9\n", 5000) + "Total,both,40000\n", []string{"line 10002:"}, "--skip-last 1"},
+	{"a last field with no name", "reduce -k k --count a.csv", "id,k\n1,Al,late\n2,Bo,ok\n", []string{"line 2", "--row-names"}, "--ragged"},
+	{"a comma in one column", "reduce -k k --count a.csv", "k\nRoe,Ann\nDoe,Ann\n", []string{"line 2", "outside quotes"}, "--ragged"},
+	{"a comma that pushes an empty field out", "reduce -k k --count a.csv", "who,k,n\na,Oslo,5\nRoe, Ann,Oslo,\n", []string{"line 3:"}, "--ragged"},
+	{"a quoted line break whose halves both fit", "sort -k k a.tsv", "k\tn\n1\t\"Dear Bo,\nx\tthanks\"\n", []string{"line 2:", "--format csv"}, "--ragged"},
+	{"a quote that closes too far down", "sort -k k a.tsv", "k\tn\n1\t\"x\n" + strings.Repeat("y", 2<<20) + "\"\n", []string{"line 2:"}, "--format csv"},
+	{"UTF-16 with the byte of an LF in a letter", "sort a", "\x0a\x4e\n\x00\x0b\x4e\n\x00", nil, "--encoding utf-16le"},
 	{"totals above a note", "reduce -k k --sum n --skip-last 1 a.csv", "d,k,n\n1,a,1\n,Total,1\nEnd\n", []string{"line 3:"}, "--skip-last 2"},
 	{"note", "reduce -k d --count a.csv", "d,k,n\n1,a,1\n(1 row)\n", []string{"line 3:"}, "--skip-last 1"},
 	{"UTF-16 with no mark", "sort a", "b\x00\n\x00a\x00\n\x00", nil, "--encoding utf-16le"},
@@ -70,6 +83,9 @@ var ambiguities = []ambiguity{
 	{"leading zeros", "join -k k a.csv r.csv", "k\n12\n007\n===k\n7\n12\n", []string{`a.csv, line 3: the key "007"`, `"7" in r.csv`, ":num"}, ""},
 	{"zeros on both sides", "join -k k:desc --left a.csv r.csv", "k\n07\n===k\n7.0\n", []string{`"07"`, `"7.0"`, ":text"}, ""},
 	{"an exponent in the second column", "join -k k -k n --anti a.csv r.csv", "k,n\nx,100000\n===k,n\nx,1e+05\n", []string{`r.csv, line 2: the key "1e+05"`}, ""},
+	{"groups of thousands", "join -k k a.csv r.csv", "k\n\"1,000,000\"\n===k\n1000000\n", []string{":num"}, ""},
+	{"a space inside quotes", "join -k k a.csv r.csv", "k\n\"p \"\n===k\np\n", []string{"a.csv, line 2"}, "--trim"},
+	{"a right side with no header", "join -k k --right-key 1 a.csv r.csv", "k\n7\n===7,x\n8,y\n", []string{"r.csv, line 1"}, "--no-header"},
 	{"a space after each separator", "join -k k a.csv r.csv", "n, k\nx, p\n===k\np\n", []string{"a.csv, line 2"}, "--trim"},
 	{"a TSV with quotes", "join -k k a.csv r.tsv", "k\n\"p\"\n===k\n\"p\"\n", []string{"r.tsv, line 2"}, "--format csv"},
 	{"two encodings", "join -k k a.csv r.csv", "k\nZürich\nKöln\n===k\nZ\xfcrich\n", []string{"r.csv, line 2"}, "--right-encoding windows-1252"},
@@ -138,6 +154,18 @@ func TestAnInputWithOneReadingIsReadSo(t *testing.T) {
 		{name: "year as a name", args: "reduce --total --sum 2020 a.csv", files: csv("land,2019,2020\nNO,5.3,5\n"), want: "sum_2020\n5\n"},
 		{name: "name or position", args: `sort -k "2" -k #2 a.csv`, files: csv("k,n,2\na,2,x\nb,1,x\nc,3,w\n"), want: "k,n,2\nc,3,w\nb,1,x\na,2,x\n"},
 		{name: "firm named Total", args: "reduce -k k --sum n a.csv", files: csv("k,n\nShell,5\nTotal,3\n"), want: "k,sum_n\nShell,5\nTotal,3\n"},
+		{name: "with a date, zeros and NA", args: "reduce --total --sum n a.csv", want: "sum_n\n20\n",
+			files: csv("k,day,fines,land,n\nShell,2024-01-02,0,UK,5\nBP,2024-01-02,0,UK,6\nTotal,2024-01-03,0,NA,9\n")},
+		{name: "with 1, 2 and 3", args: "reduce --total --sum n a.csv", files: csv("k,land,n\nShell,NL,1\nBP,UK,2\nTotal,FR,3\n"), want: "sum_n\n6\n"},
+		{name: "far down", args: "reduce --total --sum n a.csv", files: csv("k,n\n" + strings.Repeat("a,-1\nb,9\n", 5000) + "Total,7\n"), want: "sum_n\n40007\n"},
+		{name: "backslash before a quoted line break", args: "sort -k k a.csv", files: csv("k,n\n3,\"5\\\"\nbye\"\n2,x\n"), want: "k,n\n2,x\n3,\"5\\\"\nbye\"\n"},
+		{name: "ditto marks", args: "sort -k k a.tsv", files: tsv("k\tn\n3\t\"\n2\t\"\n"), want: "k\tn\n2\t\"\n3\t\"\n"},
+		{name: "header again in capitals", args: count + "a.csv", files: csv("k,n\na,1\nK,N\na,2\n"), want: "k,count\na,2\n"},
+		{name: "one column of decimal commas", args: "sort --decimal-comma -k 1:num a.csv", files: csv("n\n2,5\n1,5\n"), want: "n\n1,5\n2,5\n"},
+		{name: "header or not, under a limit that is not reached", args: "sort -r --limit 3 a.csv", files: csv("b,1\na,2\n"), want: "b,1\na,2\n"},
+		{name: "a year as a name in a pipe", args: "sort -k 2024:num", stdin: "k,2024\na,10\nb,9\n", want: "k,2024\nb,9\na,10\n"},
+		{name: "an input of comments alone", args: "sort --merge --no-header --comment # -k 2 a.csv b.csv", files: files{"a.csv": "#c\n", "b.csv": "y;a\nx;b\n"}, want: "#c\ny;a\nx;b\n"},
+		{name: "a name in a data row", args: "sort -k admin a.csv", files: csv("login,,role,\ncy,,user,\nbo,,admin,\n"), status: exitFailure, says: []string{`"login", "", "role"`}},
 		{name: "Namibia", args: "reduce -k k --mean n a.csv", files: csv("k,n\nNA,4\nNA,NA\nNA,\\N\n"), want: "k,mean_n\nNA,4\n"},
 		{name: "a table through a pipe", args: count, stdin: "n;k\n1;a\n", want: "k;count\na;1\n"},
 		{name: "JSON in a text file", args: "sort -k n a.txt", files: files{"a.txt": "{\"n\":10}\n{\"n\":9}\n"}, want: "{\"n\":9}\n{\"n\":10}\n"},
@@ -169,6 +197,7 @@ func TestSoundFilesPass(t *testing.T) {
 		{"sort --encoding latin1", "ascii\n"},
 		{"sort --encoding latin1", "\ufeffé\n"},
 		{"reduce --count -o b.tsv", "a\n"},
+		{"sort -o b.jsonl", "{}\n"},
 	} {
 		t.Chdir(t.TempDir())
 		succeed(t, c[1], words(c[0])...)
@@ -200,8 +229,20 @@ func TestWarningsAreCountedOverSplitsAndInputs(t *testing.T) {
 }
 
 func TestAFailureComesWithTheWarningsBeforeIt(t *testing.T) {
-	play(t, []scenario{{name: "sort", args: "sort -k n:num --strict=false a.csv", files: files{"a.csv": "k,n\na,1\nb,1,2\nc,x\n"},
-		status: exitFailure, says: []string{"warning: a.csv, line 3", "line 4"}}})
+	play(t, []scenario{{name: "sort", args: "sort -k n:num --strict=false a.csv", files: files{"a.csv": "k,n\na,1\nb,1,2\nb,1,2\nc,x\n"},
+		status: exitFailure, says: []string{"warning: a.csv, line 3:", "line 5"}}})
+}
+
+func TestSplitReplacesItsOwnFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	long := strings.Repeat("x", 300)
+	for range 2 {
+		succeed(t, "a,1\nA,1\na,2\n"+long+"1,1\n"+long+"2,1\n", words("split -d , -k 1 -k 2 --force -o {}~{}")...)
+	}
+	if names := testkit.Names(t, "."); len(names) != 5 || !slices.Contains(names, "a~1~2") {
+		t.Errorf("%q", names)
+	}
+	expect(t, scenario{args: "split -d , -k 1 -k 2 --force -o {}~{}", stdin: "A,1\n", status: exitFailure, says: []string{"a~1~2:", "--beside"}})
 }
 
 func TestAnOutputKeepsTheStyleOfTheInputThatItReplaces(t *testing.T) {

@@ -92,7 +92,7 @@ func TestSortTypedKeys(t *testing.T) {
 
 		{name: "comma without the flag", args: "sort -k n:num p.csv", files: files{"p.csv": "x;N\na;1\nb;1,5\n"}, status: exitFailure, says: []string{`p.csv, line 3: column "N": "1,5"`, "--decimal-comma"}},
 		{name: "point with the flag", args: "sort -k 1:num --decimal-comma", stdin: "1.500\n", status: exitFailure, says: []string{"leave out --decimal-comma"}},
-		{name: "word for a number", args: "sort -k 1:num", stdin: "1\nn/a\n", status: exitFailure, says: []string{"standard input, line 2: column 1", `--missing "n/a"`}},
+		{name: "word for a number", args: "sort -k 1:num", stdin: "1\nunknown\n", status: exitFailure, says: []string{"standard input, line 2: column 1", `--missing "unknown"`}},
 		{name: "too many digits", args: "sort -k 1:num", stdin: "1e1000\n", status: exitFailure, says: []string{"1000 digits"}},
 		{name: "ambiguous date", args: "sort -k 1:time", stdin: "01/02/2024\n", status: exitFailure, says: []string{"--time-format '%d/%m/%Y' or '%m/%d/%Y'\n"}},
 		{name: "plain date", args: "sort -k 1:time", stdin: "8 Jan 1990 1:05 PM\n1990-01-08 02:00\n", want: "1990-01-08 02:00\n8 Jan 1990 1:05 PM\n"},

@@ -30,12 +30,7 @@ func (n *Notation) DecimalMark() byte {
 }
 
 func (n *Notation) missing(text []byte) bool {
-	for _, word := range n.Missing {
-		if word == string(text) {
-			return true
-		}
-	}
-	return false
+	return len(n.Missing) > 0 && slices.Contains(n.Missing, string(text))
 }
 
 // noValue reports whether trimmed text stands for no number and no time. As text, NA may be Namibia.

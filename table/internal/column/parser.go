@@ -19,6 +19,7 @@ type Selection struct {
 	JSON       bool     // cells are JSON values as they are written
 	Semicolons bool     // separate the fields, as they do where the comma is the decimal mark
 	Ragged     bool     // no row need have a column
+	Trims      bool     // text with no type loses its outer spaces, even inside quotes
 	Notation   *Notation
 	Log        *diag.Log
 }
@@ -126,6 +127,8 @@ func (p *Parser) read(i int, text []byte) error {
 		if c.Fold || c.Natural {
 			v.derived = p.collator.appendText(v.derived[:0], text, c)
 			v.text = v.derived
+		} else if p.Trims && !c.Typed {
+			v.text = bytes.Trim(text, " \t")
 		}
 		return nil
 	}

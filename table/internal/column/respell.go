@@ -8,7 +8,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/tungsort/tungsort/sortkey"
-	"github.com/tungsort/tungsort/table/internal/decimal"
 )
 
 // A Spelling is a way in which text can differ from the plainest that means the same.
@@ -18,7 +17,7 @@ type Spelling uint8
 const (
 	Plain      Spelling = iota
 	InString            // a number in a JSON string
-	Numeral             // a number with needless zeros, a sign or an exponent
+	Numeral             // a number with needless zeros, a sign, an exponent or groups of thousands
 	Padded              // with blanks around it
 	Quoted              // with quotes that its format takes for text
 	Decomposed          // not in Unicode's form NFC
@@ -75,13 +74,14 @@ func (p *Parser) respell(v *Value, ascii bool) (differs Spelling) {
 	if len(v.text) == 0 || !p.JSON && isPlainInteger(v.text) || mayBeHexadecimal(v.text) {
 		return differs
 	}
-	number, err := decimal.Parse(v.text, p.Notation.DecimalMark())
-	if err != nil {
+	v.derived = v.derived[:0]
+	if v.text[len(v.text)-1] > '9' || p.Notation.parseNumber(v, v.text) != nil {
 		return differs
 	}
-	v.derived = number.AppendPlain(v.derived[:0])
-	if change(v.derived, Numeral); p.JSON {
-		v.kind, v.Number, differs = kindNumber, number, max(differs, InString)
+	start := len(v.derived) // The number's digits may lie before it.
+	v.derived = v.Number.AppendPlain(v.derived)
+	if change(v.derived[start:], Numeral); p.JSON {
+		v.kind, differs = kindNumber, max(differs, InString)
 	}
 	return differs
 }

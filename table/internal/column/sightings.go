@@ -48,7 +48,7 @@ func (s *sightings) add(g sign, place diag.Place, text []byte) {
 	}
 }
 
-// Review is for the parsers that have together read all rows. It returns the error that stops the job, if any.
+// Review combines what the parsers saw, and checks each column as a whole. Call it after the last row.
 func (s *Selection) Review(parsers []*Parser) error {
 	for i := range s.Columns {
 		var all sightings

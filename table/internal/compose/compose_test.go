@@ -244,7 +244,7 @@ func TestLimitOnMembers(t *testing.T) {
 		for i := range fit {
 			testkit.Must(t, add(i))
 		}
-		if known, other := add(0), add(fit); known != nil || !errors.Is(other, errMembers) {
+		if known, other := add(0), add(fit); known != nil || !errors.Is(other, ErrMembers) {
 			t.Errorf("after %d names of %d bytes: %v for a known one, and %v for another", fit, size, known, other)
 		}
 	}

@@ -37,7 +37,7 @@ type fieldSide struct {
 
 const fieldCountSize = 4
 
-// NewFieldPairs takes whether a right row may be written alone.
+// NewFieldPairs returns the builder of joined rows. With full, right rows may be written without a left one.
 func NewFieldPairs(left, right *rows.Layout, full bool) (*FieldPairs, error) {
 	f := &FieldPairs{full: full, dialect: left.Dialect, left: fieldSide{Layout: left}, right: fieldSide{Layout: right}}
 	f.dialect.Delimiter = cmp.Or(left.Delimiter, '\t')

@@ -29,7 +29,7 @@ type Groups struct {
 	top      []byte
 }
 
-// NewGroups takes the decimal mark of computed numbers.
+// NewGroups returns the builder of a reduce's rows. mark is the decimal mark of sums and means.
 func NewGroups(in *rows.Layout, results []Result, mark byte) *Groups {
 	g := &Groups{dialect: in.Dialect, results: results, mark: mark, end: []byte(in.LineEnd), top: in.Titles}
 	g.wholeRow = !results[0].Computed && results[0].Column < 0

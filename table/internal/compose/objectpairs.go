@@ -43,7 +43,8 @@ type memberNames struct {
 
 const maxMembers, maxMemberBytes = 50_000, 2 << 20
 
-var errMembers = fmt.Errorf("the rows' members are over a join's limit of %d different names, in %d MiB", maxMembers, maxMemberBytes>>20)
+// ErrMembers is about an input as a whole, since which row passes the limit depends on the workers.
+var ErrMembers = fmt.Errorf("the rows' members are over a join's limit of %d different names, in %d MiB", maxMembers, maxMemberBytes>>20)
 
 func (m *memberNames) appendObject(dst, row []byte) ([]byte, error) {
 	object := bytes.TrimSpace(row)
@@ -51,7 +52,7 @@ func (m *memberNames) appendObject(dst, row []byte) ([]byte, error) {
 		return dst, errors.New("the row is not a JSON object, so it has no members to join")
 	}
 	if !m.hasAll(object) && !m.add(object) {
-		return dst, errMembers
+		return dst, ErrMembers
 	}
 	return append(dst, object...), nil
 }

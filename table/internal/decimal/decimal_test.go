@@ -53,7 +53,7 @@ func total(t testkit.TB, texts ...string) (string, error) {
 			return "", err
 		}
 	}
-	text, err := sum.AppendText(nil, '.')
+	text, err := sum.AppendText(nil)
 	return string(text), err
 }
 

@@ -11,13 +11,13 @@ const meanDigits = 17
 
 // AppendMean appends s divided by a positive count, with no exponent and no zeros at the end of its
 // fraction. It is rounded, half to even, to 17 significant digits or, if that is more, to two more than s has.
-func (s Sum) AppendMean(dst []byte, count int64, mark byte) ([]byte, error) {
+func (s Sum) AppendMean(dst []byte, count int64) ([]byte, error) {
 	var mean apd.Decimal
 	if err := s.expand(&mean); err != nil {
 		return nil, err
 	}
 	if mean.Form != apd.Finite {
-		return s.AppendText(dst, mark)
+		return s.AppendText(dst)
 	}
 	if mean.IsZero() {
 		return append(dst, '0'), nil
@@ -30,12 +30,8 @@ func (s Sum) AppendMean(dst []byte, count int64, mark byte) ([]byte, error) {
 	}
 	start := len(dst)
 	dst = mean.Append(dst, 'f')
-	if point := bytes.IndexByte(dst[start:], '.'); point >= 0 {
-		dst = bytes.TrimRight(dst, "0")
-		if len(dst) == start+point+1 {
-			return dst[:start+point], nil
-		}
-		dst[start+point] = mark
+	if bytes.IndexByte(dst[start:], '.') >= 0 {
+		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte{'.'})
 	}
 	return dst, nil
 }

@@ -1,7 +1,6 @@
 package decimal
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"strconv"
@@ -120,7 +119,7 @@ func (s Sum) expand(d *apd.Decimal) error {
 }
 
 // AppendText appends s in full, with no exponent.
-func (s Sum) AppendText(dst []byte, mark byte) ([]byte, error) {
+func (s Sum) AppendText(dst []byte) ([]byte, error) {
 	if s[0] == 0 {
 		return strconv.AppendInt(dst, s.units(), 10), nil
 	}
@@ -131,10 +130,5 @@ func (s Sum) AppendText(dst []byte, mark byte) ([]byte, error) {
 	if d.IsZero() {
 		d.SetFinite(0, min(d.Exponent, 0))
 	}
-	start := len(dst)
-	dst = d.Append(dst, 'f')
-	if i := bytes.IndexByte(dst[start:], '.'); i >= 0 {
-		dst[start+i] = mark
-	}
-	return dst, nil
+	return d.Append(dst, 'f'), nil
 }

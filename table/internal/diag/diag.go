@@ -62,7 +62,14 @@ func (p Place) Before(other Place) bool {
 }
 
 // Refuse returns err as an error of the input at p.
-func (p Place) Refuse(err error) error { return Inputf("%s: %w", p, err) }
+func (p Place) Refuse(err error) error { return placed{Inputf("%s: %w", p, err), p} }
+
+type placed struct {
+	error
+	place Place
+}
+
+func (e placed) Unwrap() error { return e.error }
 
 // Excerpt quotes the start of a user's text for a message.
 func Excerpt[T string | []byte](text T) string {

@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 )
@@ -90,6 +91,18 @@ func (l *Log) Warnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("%s: %s", seen.first, seen.text))
 		case seen.count > 1:
 			warnings = append(warnings, fmt.Sprintf("%s (the first of %d): %s", seen.first, seen.count, seen.text))
+		}
+	}
+	return warnings
+}
+
+// WarningsBefore is Warnings for a job that has failed. It leaves out the counts and what lies past the failure,
+// since those depend on how far other workers had come.
+func (l *Log) WarningsBefore(failure error) (warnings []string) {
+	at, _ := errors.AsType[placed](failure)
+	for _, seen := range l.found {
+		if seen.count > 0 && (at.place.Line == 0 || !at.place.Before(seen.first)) {
+			warnings = append(warnings, fmt.Sprintf("%s: %s", seen.first, seen.text))
 		}
 	}
 	return warnings

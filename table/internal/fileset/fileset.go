@@ -9,9 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -57,14 +54,12 @@ func (s *Set) Next(wrap func(io.Writer) (io.WriteCloser, error), parts [][]byte)
 const oldFile = -1
 
 func (s *Set) add(file int64, stem string) error {
-	key := stem
-	if end := strings.LastIndexByte(stem, '~'); file == oldFile && end >= 0 && isNumber(stem[end+1:]) {
-		key = stem[:end]
+	base := stem
+	if file == oldFile {
+		base, _ = s.pattern.cutNumber(stem)
 	}
-	return s.names.Add(0, foldName(key), append(binary.AppendVarint(nil, file), stem...))
+	return s.names.Add(0, foldName(base), append(binary.AppendVarint(nil, file), stem...))
 }
-
-func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // Terms say what to do about the files that are there already.
 type Terms struct {
@@ -115,7 +110,7 @@ func (s *Set) Commit(ctx context.Context, terms Terms) error {
 // It returns the first old file that none of them replaces, or "".
 func (s *Set) each(ctx context.Context, use func(file int64, name string) error) (stray string, _ error) {
 	var folded []byte
-	var alike []string // the names of the new files that fold so, which come before the old ones
+	var alike numbering // of the new files that fold so, which come before the old ones
 	for record, err := range s.names.All(ctx) {
 		if err != nil {
 			return "", err
@@ -125,33 +120,28 @@ func (s *Set) each(ctx context.Context, use func(file int64, name string) error)
 		}
 		file, size := binary.Varint(record.Value)
 		stem := string(record.Value[size:])
-		if file == oldFile {
-			if old := s.pattern.name(stem); stray == "" && !replaces(alike, old) {
-				stray = old
-			}
-			continue
+		if file != oldFile {
+			err = use(file, s.pattern.name(alike.add(stem)))
+		} else if stray == "" && !s.replaces(alike, stem) {
+			stray = s.pattern.name(stem)
 		}
-		if len(alike) > 0 {
-			stem += "~" + strconv.Itoa(len(alike)+1)
-		}
-		alike = append(alike, s.pattern.name(stem))
-		if err := use(file, alike[len(alike)-1]); err != nil {
+		if err != nil {
 			return "", err
 		}
 	}
 	return stray, nil
 }
 
-// replaces reports whether one of some names is old's, if only to a file system that ignores case.
-func replaces(names []string, old string) bool {
-	if slices.Contains(names, old) {
-		return true
+// replaces reports whether a new file has an old one's name, if only to a file system that ignores case.
+func (s *Set) replaces(alike numbering, oldStem string) bool {
+	_, number := s.pattern.cutNumber(oldStem)
+	stem, found := alike.stem(number)
+	if !found || stem == oldStem {
+		return found
 	}
-	file, err := os.Lstat(old)
-	return err == nil && slices.ContainsFunc(names, func(name string) bool {
-		other, err := os.Lstat(name)
-		return err == nil && os.SameFile(file, other)
-	})
+	old, oldErr := os.Lstat(s.pattern.name(oldStem))
+	other, err := os.Lstat(s.pattern.name(stem))
+	return oldErr == nil && err == nil && os.SameFile(old, other)
 }
 
 // Close removes the files that have no name yet.

@@ -42,7 +42,7 @@ func (c *cutter) fill(b *Batch, g *segment) (err error) {
 	for g.pos < g.limit && len(b.Rows) < batchRows {
 		var row []byte
 		row, c.line = g.next()
-		if c.suspects[row[0]] {
+		if c.mayStartNonRow[row[0]] {
 			if keep, err := c.admit(row); err != nil {
 				return err
 			} else if !keep {
@@ -127,6 +127,7 @@ func (c *cutter) rewrite(d *Dialect, body, lineEnd []byte) ([]byte, error) {
 	for field := range d.Fields(body) {
 		row = append(append(row, field...), d.Delimiter)
 	}
-	c.scratch = append(row[:max(len(row)-1, start)], lineEnd...)
+	c.scratch = row[:max(len(row)-1, start)]
+	c.scratch = append(c.scratch, lineEnd...)
 	return c.scratch[start:], nil
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -13,8 +15,8 @@ import (
 
 func (c *cutter) here() diag.Place { return c.place.At(c.line) }
 
-// findSuspects notes the bytes that a line can start with if it is no row.
-func (in *input) findSuspects() {
+// findNonRowStarts notes the bytes that a line can start with if it is no row.
+func (in *input) findNonRowStarts() {
 	d := &in.dialect
 	var starts []byte
 	if d.Format != Lines {
@@ -28,12 +30,13 @@ func (in *input) findSuspects() {
 	}
 	if h := in.header; h != nil {
 		starts = append(starts, h.Row[0], Mark[0], '"')
+		starts = append(starts, h.Row[0]^('a'-'A')) // the other case of a letter
 		for _, name := range h.Columns {
 			starts = append(starts, name[:min(len(name), 1)]...)
 		}
 	}
 	for _, c := range starts {
-		in.suspects[c] = true
+		in.mayStartNonRow[c] = true
 	}
 }
 
@@ -51,7 +54,7 @@ func (in *input) isRow(line []byte) bool {
 	return bytes.IndexByte(line, '"') >= 0
 }
 
-// admit reports whether a line that starts with a suspect byte is a row.
+// admit reports whether a line that starts with one of those bytes is a row.
 func (c *cutter) admit(line []byte) (bool, error) {
 	if !c.isRow(line) {
 		return false, nil
@@ -62,17 +65,25 @@ func (c *cutter) admit(line []byte) (bool, error) {
 	}
 	body, marked := bytes.CutPrefix(c.dialect.Body(line), []byte(Mark))
 	inOrder, anyOrder := h.appearsIn(&c.dialect, body)
+	isHeader := inOrder && (marked || h.certain && len(h.Columns) > 1)
+	var advice string
 	switch {
-	case inOrder && (marked || h.certain && len(h.Columns) > 1):
+	case isHeader && (c.SkipLast > 0 || c.hasTitles):
+		return false, c.Log.Notef(diag.HeaderAgain, c.here(), "the header comes again, so the lines above it may be one file's last rows "+
+			"or another's title; name each file as an input, or pass the start of such lines to --comment")
+	case isHeader:
 		return false, nil
-	case inOrder && !c.Header:
-		return true, c.Log.Notef(diag.HeaderAgain, c.here(), "the row equals the first one; if files with a header were joined, "+
-			"name each as an input, and if the first row is data, pass --no-header; --header says that only the first is not")
-	case anyOrder && !inOrder && h.certain && !c.Header:
-		return true, c.Log.Notef(diag.HeaderAgain, c.here(), "the row has the header's names in another order; if files were joined, "+
-			"name each as an input, and if it is data, pass --header")
+	case c.Header || !inOrder && (!anyOrder || !h.certain):
+		return true, nil
+	case !inOrder:
+		advice = "the row has the header's names in another order; if files were joined, name each as an input, and if it is data, pass --header"
+	case len(h.Columns) > 1:
+		advice = "the row equals the first one; if both are a header, pass --header, and if both are data, --no-header"
+	default:
+		advice = "the row equals the first one; if files were joined, name each as an input, if only this row is data, pass --header, " +
+			"and if both are, --no-header"
 	}
-	return true, nil
+	return true, c.Log.Notef(diag.HeaderAgain, c.here(), "%s", advice)
 }
 
 // appearsIn reports whether a row's fields are the header's names, in their order or in any.
@@ -87,11 +98,12 @@ func (h *Header) appearsIn(d *Dialect, body []byte) (inOrder, anyOrder bool) {
 	}
 	var scratch []byte
 	first, _ := d.Cut(body)
-	if _, found := slices.BinarySearch(h.sorted, string(d.Unquote(first, &scratch))); !found {
+	name := string(d.Unquote(first, &scratch))
+	if _, found := slices.BinarySearch(h.sorted, name); !found && (len(names) == 1 || !strings.EqualFold(name, names[0])) {
 		return false, false
 	}
 	fields := d.Of(body).columns(body)
-	inOrder = slices.Equal(fields, names)
+	inOrder = slices.EqualFunc(fields, names, strings.EqualFold)
 	slices.Sort(fields)
 	return inOrder, slices.Equal(fields, h.sorted)
 }
@@ -112,7 +124,7 @@ func (c *cutter) noteOpenQuote() error {
 		"if the field goes on, pass --format csv, and if each line is a row, pass --ragged")
 }
 
-// checkFields follows the picking of a row's fields, which has left rest.
+// checkFields notes a row with too few or too many fields. rest is what follows the last field that was picked.
 func (c *cutter) checkFields(d *Dialect, body, rest []byte) error {
 	if d.Delimiter == ' ' && !d.Blanks && len(c.indexes) > 0 && d.hasBlankRun(body[:len(body)-len(rest)]) {
 		return c.Log.Notef(diag.BlankRun, c.here(), "each blank of a run ends a field, so some fields are empty; "+
@@ -125,7 +137,7 @@ func (c *cutter) checkFields(d *Dialect, body, rest []byte) error {
 	if picked < len(c.indexes) && c.indexes[picked] < d.width || c.header.rowNames && len(c.indexes) > 0 && d.Width(body, d.width) < d.width {
 		return c.noteShortRow(d, body)
 	}
-	if !c.mindsExtra {
+	if !c.checksExtraFields {
 		return nil
 	}
 	left := d.width // how many fields rest may have
@@ -140,10 +152,24 @@ func (c *cutter) checkFields(d *Dialect, body, rest []byte) error {
 	for ; left > 0 && rest != nil; left-- {
 		_, rest = d.Cut(rest)
 	}
-	if d.isFiller(rest) {
+	if rest == nil || d.isFiller(rest) && !c.hasStrayComma(d, body) {
 		return nil
 	}
 	return c.Log.Note(diag.ExtraFields, c.here(), func() string { return c.explainExtraFields(d, body) })
+}
+
+// hasStrayComma is for a row whose extra fields are empty. That is harmless, unless a comma in a text such as
+// Roe, Ann has pushed an empty last field out.
+func (c *cutter) hasStrayComma(d *Dialect, body []byte) bool {
+	if d.Delimiter != ',' || d.spaced || d.Trim || !c.hasExactRows {
+		return false
+	}
+	for field := range d.Fields(body) {
+		if len(field) > 1 && field[0] == ' ' && unicode.IsLetter(rune(field[1])) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *cutter) noteShortRow(d *Dialect, body []byte) error {

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -31,7 +32,7 @@ func (t *top) checkStart(start []byte, atEOF bool) error {
 	return nil
 }
 
-// looksWide reports whether nearly every LF at the start of an input is a character of two or four bytes.
+// looksWide reports whether the LFs at the start of an input are characters of two or four bytes.
 func looksWide(start []byte) bool {
 	if len(start)%2 != 0 || bytes.IndexByte(start, 0) < 0 {
 		return false
@@ -45,7 +46,9 @@ func looksWide(start []byte) bool {
 			big++
 		}
 	}
-	return max(little, big)*10 > bytes.Count(start, []byte(LF))*9
+	// Other characters can hold the byte of an LF too, as U+4E0A does. But only a NUL before one is common in narrow text.
+	all := bytes.Count(start, []byte(LF))
+	return little*2 > all || big*10 > all*9
 }
 
 // checkSeparator is for a csv with no header, in which it matters only to a job that uses columns.
@@ -68,7 +71,7 @@ func (t *top) checkHeader() error {
 		return nil
 	}
 	if len(h.Columns) == 1 && t.guessesSeparator() {
-		if rival := t.dialect.rival(t.window(t.end)); rival != 0 {
+		if rival := t.dialect.rival(t.window(t.end)); rival != 0 && rival != t.Notation.DecimalMark() {
 			return t.Log.Notef(diag.OtherSeparator, h.Place, "the header, %s, is one field, but %q would split the rows below it; "+
 				"if it is a title, choose columns by name, and if not, pass --header", diag.Excerpt(h.Columns[0]), rival)
 		}
@@ -182,14 +185,14 @@ func (t *top) hasRowNames() bool {
 	d := t.dialect
 	d.width++
 	rows := t.sample[:min(len(t.sample), sniffRows)]
-	if len(rows) < 2 || t.Ragged || t.names == nil && d.width == 2 && t.header.Row[0] != '"' {
+	if len(rows) < 2 || t.Ragged || t.header.Row[0] != '"' && t.firstFieldHasName(d.columns(rows[0].body)) {
 		return false
 	}
 	names := map[string]bool{}
 	endsEmpty, commasInText := true, d.Delimiter == ',' && t.header.Row[0] != '"'
 	for _, row := range rows {
 		cells := d.Of(row.body).columns(row.body)
-		if len(cells) != d.width || names[cells[0]] {
+		if len(cells) != d.width || names[cells[0]] || t.dialect.Of(row.body).Width(row.body, d.width) < d.width {
 			return false
 		}
 		names[cells[0]] = true
@@ -198,6 +201,19 @@ func (t *top) hasRowNames() bool {
 	}
 	return !endsEmpty && !commasInText && !t.hasTitleAbove(rows[0].body)
 }
+
+// firstFieldHasName reports whether it is likelier that the header lacks a name for the end of a row than for its
+// start: it has a single name, or starts with an id that only the first field is a number for.
+func (t *top) firstFieldHasName(row Columns) bool {
+	names := t.header.Columns
+	if len(names) == 1 {
+		return t.names == nil || t.dialect.Delimiter != '\t'
+	}
+	isNumber := func(i int) bool { return i < len(row) && row[i] != "" && row[i][0]-'0' <= 9 }
+	return idName.MatchString(names[0]) && isNumber(0) && !isNumber(1)
+}
+
+var idName = regexp.MustCompile(`(?i)(^|[\W_])id$`)
 
 // hasTitleAbove reports whether the header may be a title, above a row of names that heads a column of numbers or times.
 func (t *top) hasTitleAbove(first []byte) bool {

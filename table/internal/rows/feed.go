@@ -38,7 +38,7 @@ func newFeed(t *top, offset int, text Text) *feed {
 	}
 	f.src = io.MultiReader(bytes.NewReader(pending), rest)
 	if in.SkipLast > 0 {
-		f.src = &withoutLast{in: in, src: f.src, scanner: scanner{Dialect: &in.dialect}}
+		f.src = newWithoutLast(in, f.src)
 	}
 	return f
 }

@@ -81,6 +81,8 @@ func (d *Dialect) choose(data []byte, atEOF bool) choice {
 		switch t := d.try(q, data); {
 		case t.cutShort && !final:
 			return choice{needsMore: true}
+		case d.fits(t) && q == doubled:
+			return d.confirm(t, data, final)
 		case d.fits(t):
 			return choice{end: t.end, quoting: q}
 		case t.wellFormed && best.end == 0 && bytes.IndexByte(data, d.LineBreak()) == t.end-1:
@@ -88,6 +90,29 @@ func (d *Dialect) choose(data []byte, atEOF bool) choice {
 		}
 	}
 	return best
+}
+
+// confirm is for a row that fits as the format reads it. Where it ends in \", as a Windows path does, that is
+// still a quote in a field that goes on, if that alone explains a short line below.
+func (d *Dialect) confirm(own trial, data []byte, final bool) choice {
+	regular := choice{end: own.end, quoting: doubled}
+	if !bytes.HasSuffix(d.Body(data[:own.end]), []byte(`\"`)) {
+		return regular
+	}
+	next := d.try(doubled, data[own.end:])
+	if next.cutShort && !final {
+		return choice{needsMore: true}
+	}
+	if line := data[own.end:][:next.end]; !next.wellFormed || next.width >= d.width || d.isFiller(line) || d.isComment(line) {
+		return regular
+	}
+	switch longer := d.try(doubled|backslashed, data); {
+	case longer.cutShort && !final:
+		return choice{needsMore: true}
+	case d.fits(longer):
+		return choice{end: longer.end, quoting: doubled | backslashed}
+	}
+	return regular
 }
 
 // chooseForTabs takes quotes for text, unless that gives a line the wrong width and quoting gives the right one.
@@ -98,6 +123,8 @@ func (d *Dialect) chooseForTabs(data []byte, final bool) choice {
 		return choice{needsMore: true}
 	case d.fits(quoted) && !d.eachLineFits(data[:quoted.end]):
 		return choice{end: quoted.end, quoting: doubled}
+	case d.fits(quoted) && quoted.end > line.end && !d.hasDitto(data[:line.end]):
+		return choice{end: line.end, unclear: true}
 	case !line.wellFormed || quoted.end < line.end || quoted.end == line.end && quoted.wellFormed:
 		return choice{}
 	}
@@ -105,8 +132,18 @@ func (d *Dialect) chooseForTabs(data []byte, final bool) choice {
 	if next.cutShort && !final {
 		return choice{needsMore: true}
 	}
-	nextFits := next.cutShort || d.fits(next) || d.isBlank(data[line.end:line.end+next.end])
+	nextFits := next.cutShort && len(data) < maxLookAhead || d.fits(next) || d.isBlank(data[line.end:line.end+next.end])
 	return choice{end: line.end, unclear: !d.fits(line) || !nextFits || d.width == 1 && quoted.wellFormed}
+}
+
+// hasDitto reports whether a line has a field that is a quote and nothing else, as in a column that repeats a value.
+func (d *Dialect) hasDitto(line []byte) bool {
+	for field := range d.Fields(d.Body(line)) {
+		if string(field) == `"` {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *Dialect) eachLineFits(data []byte) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -52,12 +51,12 @@ type Options struct {
 	WholeRows    bool // with ByValue, rows are rewritten in the first input's order and with no padding
 	Totals       bool // a last row that is a total or a note would spoil the result
 	AddsFields   bool // so it matters that a row has more than the header
-	OnlyOrders   bool // every row is written as it is, so a key in the first field need not mind that
-	TellsCR      bool // the caller uses Split.OnlyLF
+	OnlyOrders   bool // rows are written unchanged, so extra fields do not matter if the key is the first field
+	TracksCR     bool // the caller uses Split.OnlyLF
 	DefersHeader bool // the caller finds out whether it matters that the header may be data
 
 	SplitSize int
-	Like      *Reader // whose table these inputs go on with
+	Like      *Reader // if set, an open reader whose layout these inputs must match
 	Log       *diag.Log
 }
 
@@ -176,39 +175,19 @@ func (r *Reader) advance() error {
 	return io.EOF
 }
 
-// An input is what the splits of one text share. It is fixed once the top is read.
-type input struct {
-	*Options
-	index   int
-	place   diag.Place
-	maxRow  int
-	decoded bool
-
-	dialect Dialect
-	titles  []byte
-	header  *Header
-	sample  []sampleRow
-
-	indexes   []int // of the columns' fields in a row, ascending and distinct
-	picks     []int // for each column, where its field is in indexes
-	order     []int // for each field of the first input, its index in this one; nil if that is the same
-	steps     *step
-	stepCount int
-
-	suspects                                     [256]bool // the first bytes of lines that may not be rows
-	cutsRows, checksFields, mindsExtra, rewrites bool
-}
-
 // begin reads an input's top. With no row, it returns io.EOF.
 func (r *Reader) begin(index int, text Text) (*feed, error) {
 	in := &input{Options: r.opts, index: index, place: r.sources[index].Place, maxRow: r.maxRow, decoded: text.Decoded}
 	t := &top{input: in, src: text}
 	offset, err := t.read(r.Dialect)
+	if r.Empty && len(r.Titles) == 0 {
+		r.Titles = in.titles // An input with no row may still have comments.
+	}
 	if err != nil {
 		return nil, err
 	}
 	if r.Empty {
-		r.Layout = Layout{Dialect: in.dialect, Titles: in.titles, Header: in.header, Marked: text.Marked}
+		r.Layout = Layout{Dialect: in.dialect, Titles: r.Titles, Header: in.header, Marked: text.Marked}
 		r.first = in
 		err = r.locate()
 	} else {
@@ -272,33 +251,6 @@ func (r *Reader) checkAlike(in *input) error {
 		return diag.Inputf("only the order of the columns differs, but rows keep their bytes, so they cannot be mixed: %s", differ)
 	}
 	return nil
-}
-
-// prepare works out what is done with each row, given the columns' fields in the first input.
-func (in *input) prepare(fields []int) {
-	d := &in.dialect
-	in.findSuspects()
-	if d.Format == JSONL {
-		in.steps, in.stepCount = newSteps(in.Columns)
-		in.cutsRows = true
-		return
-	}
-	fields = slices.Clone(fields)
-	for i, field := range fields {
-		if field < len(in.order) {
-			fields[i] = in.order[field]
-		}
-	}
-	in.indexes = slices.Compact(slices.Sorted(slices.Values(fields)))
-	for _, field := range fields {
-		pick, _ := slices.BinarySearch(in.indexes, field)
-		in.picks = append(in.picks, pick)
-	}
-	firstFieldAlone := in.OnlyOrders && slices.Equal(in.indexes, []int{0})
-	in.mindsExtra = in.AddsFields || len(fields) > 0 && !firstFieldAlone
-	in.checksFields = !in.Ragged && (len(fields) > 0 || in.mindsExtra && in.header != nil)
-	in.rewrites = in.ByValue && in.WholeRows && (in.order != nil || d.Trim || d.Blanks)
-	in.cutsRows = len(fields) > 0 || in.checksFields || in.rewrites || in.decoded || d.Format == TSV
 }
 
 // HeaderAsRow fills b with the header if that may be data, and the reader has left it to the caller to mind.

@@ -11,7 +11,7 @@ import (
 type segment struct {
 	data      []byte
 	ends      bitset // has the offset of each row's last byte
-	irregular bitset // has those of the rows that are
+	irregular bitset // has that of each row whose quoting differs from the format's, or is ambiguous
 	multiline bool   // a row may have several lines
 
 	pos, limit int   // the rows from pos to limit have not been read

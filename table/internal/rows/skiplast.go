@@ -3,55 +3,80 @@ package rows
 import (
 	"bytes"
 	"io"
+	"slices"
 )
 
-// A withoutLast reads an input's text without its last rows, by holding text back until enough rows follow it.
+// A withoutLast reads an input's text without its last rows, by holding each row back until enough others follow it.
 // It finds the rows a second time, on the goroutine that reads, so that the splits need know nothing of it.
 type withoutLast struct {
 	in      *input
 	src     io.Reader
-	err     error // follows what is ready
+	err     error // follows the rows that are let through
 	scanner scanner
-
-	held    bytes.Buffer
-	ready   int   // how much of held may be read
-	sizes   []int // of each row after that, with the lines that follow it and are not rows
-	scanned int   // how much of held is whole lines
 	ends    [256]int32
+
+	unfinished bytes.Buffer // text that is not yet known to be whole lines
+	held       bytes.Buffer // the rows of queue
+	queue      []heldRow
+	hidden     int     // how many rows at the end of queue may not be read
+	current    heldRow // what is left of the one that is being read
+	spacer     []byte  // what is left of a line of its gap
+}
+
+// A heldRow counts the blank lines and comments that follow it, since there may be any number. They are read as
+// short lines that are not rows either, so that the rows keep their line numbers.
+type heldRow struct {
+	size int
+	gap  int64
+}
+
+func newWithoutLast(in *input, src io.Reader) *withoutLast {
+	return &withoutLast{in: in, src: src, scanner: scanner{Dialect: &in.dialect}, hidden: in.SkipLast}
 }
 
 func (w *withoutLast) Read(p []byte) (int, error) {
-	for w.ready == 0 && w.err == nil {
-		w.advance()
+	for {
+		switch {
+		case w.current.size > 0:
+			n, _ := w.held.Read(p[:min(len(p), w.current.size)])
+			w.current.size -= n
+			return n, nil
+		case len(w.spacer) > 0:
+			n := copy(p, w.spacer)
+			w.spacer = w.spacer[n:]
+			return n, nil
+		case w.current.gap > 0:
+			lines := min(w.current.gap, 1024)
+			w.current.gap -= lines
+			w.spacer = slices.Repeat([]byte(w.in.dialect.Comment+w.in.dialect.LineEnd), int(lines))
+		case len(w.queue) > w.hidden:
+			w.current, w.queue = w.queue[0], w.queue[1:]
+		case w.err != nil:
+			return 0, w.err
+		default:
+			w.advance()
+		}
 	}
-	if w.ready == 0 {
-		return 0, w.err
-	}
-	n, _ := w.held.Read(p[:min(len(p), w.ready)])
-	w.ready -= n
-	w.scanned -= n
-	return n, nil
 }
 
 func (w *withoutLast) advance() {
-	_, w.err = io.CopyN(&w.held, w.src, sniffSize)
-	if w.scanner.atEOF = w.err == io.EOF; w.scanner.atEOF && w.held.Len() > w.scanned {
-		last := []byte{w.held.Bytes()[w.held.Len()-1]}
-		w.held.Write(w.scanner.terminate(last)[1:])
+	_, w.err = io.CopyN(&w.unfinished, w.src, sniffSize)
+	if w.scanner.atEOF = w.err == io.EOF; w.scanner.atEOF && w.unfinished.Len() > 0 {
+		last := []byte{w.unfinished.Bytes()[w.unfinished.Len()-1]}
+		w.unfinished.Write(w.scanner.terminate(last)[1:])
 	}
 	for more := true; more; {
-		data := w.held.Bytes()[w.scanned:]
-		ends, err := w.scanner.rowEnds(w.ends[:0], data)
+		ends, err := w.scanner.rowEnds(w.ends[:0], w.unfinished.Bytes())
 		start := int32(0)
 		for _, end := range ends {
 			end = max(end, -end)
-			w.hold(data[start:end])
+			w.hold(w.unfinished.Next(int(end - start)))
 			start = end
 		}
-		w.scanned += int(start)
 		w.scanner.shift(int(start))
-		if err != nil || len(ends) == 0 && len(data) > w.in.maxRow {
-			w.ready, w.err = w.held.Len(), io.EOF // The splits meet the same fault, and know its line.
+		if err != nil || len(ends) == 0 && w.unfinished.Len() > w.in.maxRow {
+			w.holdRow(w.unfinished.Bytes())
+			w.hidden, w.err = 0, io.EOF // The splits meet the same fault, and know its line.
 			return
 		}
 		more = len(ends) == len(w.ends)
@@ -61,14 +86,15 @@ func (w *withoutLast) advance() {
 func (w *withoutLast) hold(line []byte) {
 	switch {
 	case w.in.isRow(line):
-		w.sizes = append(w.sizes, len(line))
-	case len(w.sizes) > 0:
-		w.sizes[len(w.sizes)-1] += len(line)
+		w.holdRow(line)
+	case len(w.queue) > 0:
+		w.queue[len(w.queue)-1].gap++
 	default:
-		w.ready += len(line)
+		w.current.gap++
 	}
-	if len(w.sizes) > w.in.SkipLast {
-		w.ready += w.sizes[0]
-		w.sizes = w.sizes[1:]
-	}
+}
+
+func (w *withoutLast) holdRow(row []byte) {
+	w.held.Write(row)
+	w.queue = append(w.queue, heldRow{size: len(row)})
 }

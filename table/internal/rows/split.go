@@ -52,7 +52,7 @@ func (s *Split) confirm() {
 	d := &s.in.dialect
 	breaks := int64(bytes.Count(s.text, []byte{d.LineBreak()}))
 	own, ownErr := s.scanFrom(bytes.IndexByte(s.text, d.LineBreak()) + 1)
-	s.sawCR = s.in.TellsCR && bytes.IndexByte(s.text, '\r') >= 0
+	s.sawCR = s.in.TracksCR && bytes.IndexByte(s.text, '\r') >= 0
 
 	t := <-s.before
 	if t == nil {
@@ -194,9 +194,10 @@ func (s *Split) Read(b *Batch) error {
 	return cmp.Or(s.err, io.EOF)
 }
 
-// OnlyLF follows a Read. It reports whether all rows of the job are known to end with a bare LF, up to the split's last.
+// OnlyLF reports whether every row from the start of the job's first input to the end of this split is known to end
+// in LF alone. Call it after Read.
 func (s *Split) OnlyLF() bool {
-	return s.in.TellsCR && !s.sawCR && s.in.place.Input == 0 && s.in.dialect.LineEnd == LF
+	return s.in.TracksCR && !s.sawCR && s.in.place.Input == 0 && s.in.dialect.LineEnd == LF
 }
 
 // Close must follow every split, read or not, since the next one waits for it.

@@ -68,19 +68,15 @@ func newSample(rnd *rand.Rand, format Format, count int) sample {
 		write(oneOf(rnd, "", "#\"\n") + header + oneOf(rnd, ends...))
 		others, headers = append(others, ""), []string{header, Mark + header}
 	}
-	plainRow := rnd.IntN(min(count, sniffRows)) // shows that the rows have no names of their own, as R's do
+	if s.opts.SkipLast > 0 {
+		headers = nil // It would be ambiguous which rows are the last ones.
+	}
 	for i := range count {
 		isKept := i < count-s.opts.SkipLast
-		if !isKept {
-			headers = nil
-		}
 		if rnd.IntN(4) == 0 {
 			write(oneOf(rnd, slices.Concat(others, headers)...) + oneOf(rnd, ends...))
 		}
 		set, r := oneOf(rnd, spellings[format]...), row{Line: line}
-		if i == plainRow {
-			set = spellings[format][0]
-		}
 		var fields []string
 		for range 3 {
 			field := oneOf(rnd, set...)
@@ -353,7 +349,7 @@ func TestFailedReadIsNoEnd(t *testing.T) {
 func TestOnlyLFEndsAtTheFirstCR(t *testing.T) {
 	const text = "a\nb\nc\r\nd\ne\n"
 	for _, size := range everySize(text) {
-		r, err := openStrings(Options{Format: Lines, TellsCR: true, SplitSize: size}, text)
+		r, err := openStrings(Options{Format: Lines, TracksCR: true, SplitSize: size}, text)
 		testkit.Must(t, err)
 		for end := size; ; end += size {
 			s, err := r.Next()

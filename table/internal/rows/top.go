@@ -65,7 +65,7 @@ func (t *top) placeAt(offset int) diag.Place {
 func (t *top) hasHeader() bool { return t.Header || t.dialect.Format.Tabular() && !t.NoHeader }
 
 // read learns the input's dialect and takes its header, if it has one. It returns the offset at which the
-// rows start. With no row and no comment, the error is io.EOF.
+// rows start. With no row, the error is io.EOF.
 func (t *top) read(usual Dialect) (offset int, err error) {
 	start, atEOF := t.window(0)
 	if usual.Format == "" {
@@ -82,7 +82,7 @@ func (t *top) read(usual Dialect) (offset int, err error) {
 	switch {
 	case err == io.EOF && t.kept >= 0 && !t.hasHeader():
 		t.titles = bytes.Clone(t.data[t.kept:])
-		return len(t.data), nil
+		return 0, io.EOF
 	case err != nil:
 		return 0, err
 	case !t.hasHeader():
@@ -164,7 +164,7 @@ func (t *top) findHeader() (err error) {
 type headerSearch struct {
 	likeliest Columns
 	lacking   []string
-	full      []Columns // the rows with no gaps, since the last empty one
+	full      []Columns // the rows that may be a header, since the last empty one
 	spaced    bool      // a blank line has followed such a row
 	tooLate   diag.Place
 }
@@ -179,7 +179,7 @@ func (s *headerSearch) pass(t *top, columns Columns, absent []string, empty bool
 		s.full = nil
 	}
 	isProse := t.dialect.Delimiter == ',' && len(columns) > 1 && !slices.ContainsFunc(columns[1:], isUnspaced)
-	if !empty && !slices.Contains(columns[1:], "") && len(columns) <= maxColumns/headerRows {
+	if !empty && (len(columns) == 1 || columns.named() > 1 || !slices.Contains(columns[1:], "")) && len(columns) <= maxColumns/headerRows {
 		s.full = append(s.full, columns)
 		s.spaced = isProse
 	}
@@ -187,10 +187,10 @@ func (s *headerSearch) pass(t *top, columns Columns, absent []string, empty bool
 
 func isUnspaced(cell string) bool { return cell == "" || cell[0] != ' ' }
 
-// passedHeader reports whether the row that holds the names is data, since one above it has no gaps and is as wide.
+// passedHeader reports whether the row that holds the names is data, since one above it is as wide and has no further gaps.
 // A blank line between them makes that one a title, and so do commas that are those of a sentence.
 func (s *headerSearch) passedHeader(t *top, columns Columns) bool {
-	i := slices.IndexFunc(s.full, func(above Columns) bool { return len(above) == len(columns) })
+	i := slices.IndexFunc(s.full, func(above Columns) bool { return above.covers(columns) })
 	if i < 0 || t.afterBlank && !t.blankBelow() {
 		return false
 	}
@@ -199,6 +199,11 @@ func (s *headerSearch) passedHeader(t *top, columns Columns) bool {
 	}
 	s.likeliest, s.lacking, s.tooLate = s.full[i], s.full[i].lack(t.names), t.placeAt(t.start)
 	return true
+}
+
+// covers reports whether c is as wide as a row, and has text wherever that has, but for an index in the first column.
+func (c Columns) covers(row Columns) bool {
+	return len(c) == len(row) && slices.EqualFunc(c[1:], row[1:], func(name, cell string) bool { return name != "" || cell == "" })
 }
 
 func (s *headerSearch) failure(t *top, err error) error {

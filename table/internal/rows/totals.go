@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"unicode"
 
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -12,10 +14,10 @@ import (
 
 var (
 	totalLabel = regexp.MustCompile(`(?i)^[\s"',;|]*(grand[\s_]*)?totals?(\P{L}|$)`)
-	// No firm is called so.
+	// certainLabel matches the labels that cannot be a firm's name: "Grand total" and "Total:".
 	certainLabel = regexp.MustCompile(`(?i)^[\s"',;|]*(grand[\s_]*totals?(\P{L}|$)|totals?\s*:)`)
-	// These are the only words that a row of totals has in its other cells.
-	fillerWord = regexp.MustCompile(`(?i)^\W*(all|totals?|n/?a|null|none)\b`)
+	// gapCell matches what a row of totals has in a column that cannot be summed.
+	gapCell = regexp.MustCompile(`(?i)^[^\pL\pN]*((all|totals?)\b.*)?$`)
 )
 
 // A lastRow is the last row of an input so far. Its body is nil unless it may be a total or a note.
@@ -64,65 +66,99 @@ func (l *lastRow) check(in *input) error {
 		"and if it is data, %s", looksLike, in.SkipLast+1, ifData)
 }
 
-// isTotal tells a row of totals from that of a firm named Total, by the rows at the input's start. A total has no
-// words but its label, and either leaves a column empty that those fill, or has the sum of one.
+// isTotal tells a row of totals from that of a firm named Total, by the rows at the input's start. A total has the
+// sum of a column or, if it has no words of its own, leaves a column empty that those rows fill.
 func (in *input) isTotal(l *lastRow) bool {
 	cells := in.dialect.Of(l.body).columns(l.body)
 	if len(cells) > 1 && certainLabel.Match(l.body) {
 		return true
 	}
-	var above []Columns
-	isAll := false
+	var above []Columns // without other totals
+	isAll, section := false, 0
 	for _, row := range in.sample {
 		if isAll = row.line == l.line; isAll {
 			break
 		}
-		above = append(above, in.dialect.Of(row.body).columns(row.body))
+		if totalLabel.Match(row.body) {
+			section = len(above)
+		} else {
+			above = append(above, in.dialect.Of(row.body).columns(row.body))
+		}
 	}
-	total, labelled := false, false
+	label := slices.IndexFunc(cells, totalLabel.MatchString)
+	hasWords, hasGap := false, false
+	for i, cell := range cells {
+		switch {
+		case i == label:
+		case gapCell.MatchString(cell):
+			hasGap = hasGap || all(above, i, func(other string) bool { return !gapCell.MatchString(other) })
+		case strings.ContainsFunc(cell, unicode.IsLetter):
+			hasWords = hasWords || !all(above, i, func(other string) bool { return other == cell })
+		}
+	}
 	for i, cell := range cells {
 		value, isNumber := in.roughNumber(cell)
 		switch {
-		case !labelled && totalLabel.MatchString(cell):
-			labelled = true
-		case isNumber:
-			total = total || in.mayBeSum(value, above, i, isAll)
-		case bytes.ContainsFunc([]byte(cell), unicode.IsLetter) && !fillerWord.MatchString(cell):
-			return false
-		default:
-			total = total || allHave(above, i)
+		case !isNumber:
+		case isAll && (isSum(value, in.numbersIn(above, i), hasWords) || isSum(value, in.numbersIn(above[section:], i), hasWords)):
+			return true
+		case !isAll && mayBeSum(value, in.numbersIn(above, i), hasWords):
+			return true
 		}
 	}
-	return total
+	return hasGap && !hasWords
 }
 
-func allHave(rows []Columns, i int) bool {
-	for _, row := range rows {
-		if i >= len(row) || row[i] == "" {
-			return false
-		}
-	}
-	return len(rows) > 0
+// all reports whether there are rows, and each has a cell of some kind in a column.
+func all(rows []Columns, i int, is func(cell string) bool) bool {
+	return len(rows) > 0 && !slices.ContainsFunc(rows, func(row Columns) bool { return i >= len(row) || !is(row[i]) })
 }
 
-// mayBeSum reports whether value may be the sum of a column, given some of its first rows or all of them.
-func (in *input) mayBeSum(value float64, rows []Columns, i int, isAll bool) bool {
-	const rounding = 0.01
-	sum, terms, negative := 0.0, 0, false
+func (in *input) numbersIn(rows []Columns, i int) (numbers []float64) {
 	for _, row := range rows {
 		if i >= len(row) {
 			continue
 		}
-		if term, ok := in.roughNumber(row[i]); ok {
-			sum += term
-			terms++
-			negative = negative || term < 0
+		if number, ok := in.roughNumber(row[i]); ok {
+			numbers = append(numbers, number)
 		}
 	}
-	if isAll {
-		return terms > 0 && math.Abs(value-sum) <= rounding*math.Abs(sum)
+	return numbers
+}
+
+func sumOf(terms []float64) (sum float64) {
+	for _, term := range terms {
+		sum += term
 	}
-	return negative || value >= sum*(1-rounding)
+	return sum
+}
+
+// isSum allows for rounding. A row with words of its own takes stronger evidence, which 1, 2 and 3 are not.
+func isSum(value float64, terms []float64, hasWords bool) bool {
+	sum, rounding := sumOf(terms), 0.01
+	if hasWords {
+		rounding = 0.0001
+	}
+	switch {
+	case !slices.ContainsFunc(terms, func(term float64) bool { return term != 0 }):
+		return false
+	case hasWords && (len(terms) == 1 || len(terms) == 2 && terms[1] == 2*terms[0]):
+		return false
+	}
+	return math.Abs(value-sum) <= rounding*math.Abs(sum)+1e-9*math.Abs(terms[0])
+}
+
+// mayBeSum is for when only the first terms are known. With both signs among them, a sum is zero, as in a ledger,
+// or most likely outside their range.
+func mayBeSum(value float64, first []float64, hasWords bool) bool {
+	if len(first) == 0 {
+		return false
+	}
+	least, most := slices.Min(first), slices.Max(first)
+	if least >= 0 {
+		return value > 0 && value >= 0.99*sumOf(first)
+	}
+	return (value < least || value > most) && (!hasWords || math.Abs(value) >= math.Abs(sumOf(first))) || value == 0 && !hasWords
 }
 
 // roughNumber reads a cell with no letters as a number, passing over currency signs and the separators of thousands.

@@ -1,0 +1,87 @@
+package table
+
+import (
+	"github.com/tungsort/tungsort/spilldisk"
+	"github.com/tungsort/tungsort/unsafesort"
+)
+
+func (r *run) newKeySorter(opts unsafesort.KeyOptions) (*unsafesort.KeySorter, error) {
+	sorter, err := unsafesort.NewKeySorter(r.ctx, opts)
+	if err == nil {
+		r.atEnd(func() { sorter.Close() })
+	}
+	return sorter, err
+}
+
+func (r *run) newPartitionSorter() (*unsafesort.Sorter, error) {
+	sorter, err := unsafesort.New(r.ctx, r.opts.Sorter)
+	if err == nil {
+		r.atEnd(func() { sorter.Close() })
+	}
+	return sorter, err
+}
+
+// sideOptions are for a second, small sorter that a job fills while it writes. The splits' memory is free by then.
+func (r *run) sideOptions() unsafesort.KeyOptions {
+	const least = 2 << 20
+	main := r.opts.Sorter
+	return unsafesort.KeyOptions{Options: unsafesort.Options{
+		Memory: max(r.splits.memory, least), Pool: main.Pool, TempDir: main.TempDir, Disk: main.Disk, Observer: main.Observer, Workers: 1,
+	}}
+}
+
+// shareDisk makes MaxDisk hold for all the job's sorters together.
+func (r *run) shareDisk() (err error) {
+	sorter := &r.opts.Sorter
+	if sorter.Disk != nil || sorter.MaxDisk == 0 {
+		return nil
+	}
+	shared := spilldisk.Options{Limit: sorter.MaxDisk}
+	if sorter.TempDir != "" {
+		shared.Dirs = []string{sorter.TempDir}
+	}
+	sorter.TempDir = ""
+	sorter.Disk, err = spilldisk.New(shared)
+	return err
+}
+
+// An adder is one worker's way into a sorter.
+type adder interface {
+	Add(partition int, key, value []byte) error
+	Close() error
+}
+
+// A destination is the sorter that rows go to.
+type destination struct {
+	own       ownAdder
+	newAdder  func() (adder, error)
+	newRanked func(rank int) (adder, error) // takes the place of newAdder if the records' order matters
+}
+
+// An ownAdder is a sorter's own Add. It keeps the order by itself, and needs no memory beyond the sorter's minimum.
+type ownAdder func(partition int, key, value []byte) error
+
+func (a ownAdder) Add(partition int, key, value []byte) error { return a(partition, key, value) }
+func (ownAdder) Close() error                                 { return nil }
+
+func inAnyOrder(sorter *unsafesort.KeySorter) destination {
+	return destination{own: sorter.Add, newAdder: func() (adder, error) { return sorter.NewAdder() }}
+}
+
+func inOrder(sorter *unsafesort.KeySorter) destination {
+	return destination{own: sorter.Add, newRanked: func(rank int) (adder, error) { return sorter.NewRankedAdder(rank) }}
+}
+
+func byPartition(sorter *unsafesort.Sorter) destination {
+	return destination{
+		own: func(partition int, _, value []byte) error { return sorter.Add(partition, value) },
+		newRanked: func(rank int) (adder, error) {
+			a, err := sorter.NewRankedAdder(rank)
+			return keylessAdder{a}, err
+		},
+	}
+}
+
+type keylessAdder struct{ *unsafesort.Adder }
+
+func (a keylessAdder) Add(partition int, _, value []byte) error { return a.Adder.Add(partition, value) }
