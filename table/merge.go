@@ -24,7 +24,7 @@ const (
 	mergeInputMemory = 288 << 10
 	// smallSplit also keeps a check from waiting long for a slow pipe.
 	smallSplit = 32 << 10
-	// mergeSlack is the heap that a sort would take for its splits, and a merge has beside its budget.
+	// mergeSlack is the heap that a merge has beside its budget.
 	mergeSlack = 12 << 20
 	// spareDescriptors are for the standard streams, the output and the runtime.
 	spareDescriptors = 12
@@ -40,7 +40,7 @@ func (v *sortVerb) canOpenAll() bool {
 	for _, in := range v.inputs {
 		memory += mergeInputMemory + stream.MemoryToDecompress(in.Name, in.Reader)
 	}
-	if budget := v.opts.Sorter.Memory; budget > 0 && memory-mergeSlack > budget {
+	if budget := v.opts.Sorter.Memory; budget > 0 && memory-mergeSlack-v.splits.memory > budget {
 		return false
 	}
 	return v.reserve(memory) == nil

@@ -18,9 +18,6 @@ func (r *run) createOutput() (err error) {
 		return err
 	}
 	r.atEnd(r.out.Close)
-	if _, inPlace := r.out.WrittenInPlace(); r.out.OnDisk() && !inPlace {
-		r.replaced, _ = os.Stat(r.output.Name) // Without a file, nothing is replaced.
-	}
 	return nil
 }
 
@@ -32,10 +29,27 @@ func (r *run) startOutput(first *source, encoder Encoder, progress Phase) error 
 		progress.Done = r.out.BytesWritten
 	}
 	r.begin(progress)
-	return r.out.Start(r.style, r.newWriter(first, encoder))
+	var style *stream.Style
+	if _, inPlace := r.out.WrittenInPlace(); r.out.OnDisk() && !inPlace {
+		style = r.styleOf(r.output.Name)
+	}
+	return r.out.Start(style, r.newWriter(first, encoder, style))
 }
 
-func (r *run) newWriter(first *source, encoder Encoder) func(io.Writer) (io.WriteCloser, error) {
+// styleOf returns that of the input of text which an output of some name would replace, or nil.
+func (r *run) styleOf(name string) *stream.Style {
+	file, err := os.Stat(name)
+	if i := r.inputThatIs(file); err == nil && i >= 0 && r.sources[0].text != nil {
+		return &r.styles[i]
+	}
+	return nil
+}
+
+// newWriter adds no byte order mark to an output with a style, which has that style's.
+func (r *run) newWriter(first *source, encoder Encoder, style *stream.Style) func(io.Writer) (io.WriteCloser, error) {
+	if style != nil {
+		return encoder.NewWriter
+	}
 	return func(w io.Writer) (io.WriteCloser, error) {
 		if _, err := w.Write(r.mark(first)); err != nil {
 			return nil, err
@@ -44,9 +58,9 @@ func (r *run) newWriter(first *source, encoder Encoder) func(io.Writer) (io.Writ
 	}
 }
 
-// mark returns the byte order mark that the job has to write, if any. An output with a style has that style's.
+// mark returns the byte order mark that the job has to write, if any.
 func (r *run) mark(first *source) []byte {
-	if r.KeepBOM && r.style == nil && first.text != nil && first.text.Marked {
+	if r.KeepBOM && first.text != nil && first.text.Marked {
 		return []byte(rows.Mark)
 	}
 	return nil

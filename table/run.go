@@ -50,15 +50,14 @@ type run struct {
 	splits   splitPlan
 	result   Result
 
-	files     []fs.FileInfo // for each input; nil for a reader that is no file
+	files     []fs.FileInfo  // for each input; nil for a reader that is no file
+	styles    []stream.Style // for each input of text that has been opened
 	inputSize int64
 	bytesRead atomic.Int64
 	sources   []*source
 	closers   []func()
 
-	out      *stream.Output // nil unless the job writes one stream of rows
-	replaced fs.FileInfo    // the file that out takes the place of, if any
-	style    *stream.Style  // of that file, if it is an input
+	out *stream.Output // nil unless the job writes one stream of rows
 }
 
 // A verb is a job that has been checked as far as that can be done without its inputs.
@@ -70,6 +69,7 @@ const defaultMemory = 256 << 20
 
 func newRun(ctx context.Context, j Job, inputs []Input, output Output, opts Options) *run {
 	r := &run{Job: j, opts: opts, ctx: ctx, inputs: slices.Clone(inputs), output: output, formats: slices.Concat(opts.Formats, textFormats)}
+	r.styles = make([]stream.Style, len(inputs))
 	r.log.Lenient = j.Lenient
 	r.notation = column.Notation{DecimalComma: j.DecimalComma, Thousands: j.Thousands, Times: instant.NewParser(j.TimeFormats), Missing: j.Missing}
 	for i := range r.inputs {
@@ -86,9 +86,15 @@ func newRun(ctx context.Context, j Job, inputs []Input, output Output, opts Opti
 		share = sorter.Pool.Stats().Limit / jobsPerPool
 	}
 	r.splits = planSplits(share, sorter.Workers)
+	if sorter.Memory >= leastToShare {
+		sorter.Memory -= r.splits.memory
+	}
 	r.splits.size = cmp.Or(opts.splitSize, r.splits.size)
 	return r
 }
+
+// leastToShare is the smallest budget out of which the splits' memory comes. Below it, the sorter needs it all.
+const leastToShare = 8 << 20
 
 // jobsPerPool is how many jobs a shared pool is taken to serve, when buffers are sized.
 const jobsPerPool = 16
@@ -179,6 +185,9 @@ func (r *run) statInputs() (size int64, err error) {
 	return size, nil
 }
 
-func (r *run) isInput(file fs.FileInfo) bool {
-	return slices.ContainsFunc(r.files, func(in fs.FileInfo) bool { return os.SameFile(in, file) })
+// inputThatIs returns the index of the input that is a file, or -1.
+func (r *run) inputThatIs(file fs.FileInfo) int {
+	return slices.IndexFunc(r.files, func(in fs.FileInfo) bool { return os.SameFile(in, file) })
 }
+
+func (r *run) isInput(file fs.FileInfo) bool { return r.inputThatIs(file) >= 0 }

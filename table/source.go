@@ -2,7 +2,6 @@ package table
 
 import (
 	"context"
-	"os"
 	"slices"
 	"sync/atomic"
 
@@ -127,9 +126,7 @@ func (r *run) openText(ctx context.Context, place diag.Place, p *readPlan) (rows
 		text.Close()
 		return rows.Text{}, err
 	}
-	if os.SameFile(r.files[place.Input], r.replaced) {
-		r.style = new(text.Style)
-	}
+	r.styles[place.Input] = text.Style
 	at, size := text.Section()
 	return rows.Text{ReadCloser: text, At: at, Size: size, Marked: text.Style.Marked, Decoded: text.Decoded}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tungsort/tungsort/table/internal/fileset"
 	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/table/internal/slot"
+	"github.com/tungsort/tungsort/table/internal/stream"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -82,7 +83,11 @@ func (v *splitVerb) loadAll(to destination, mapRow mapper) (err error) {
 }
 
 func (v *splitVerb) nextFile(parts ...[]byte) error {
-	return v.set.Next(v.newWriter(v.source, v.source), parts)
+	var style *stream.Style
+	if v.Force {
+		style = v.styleOf(v.pattern.NameOf(parts))
+	}
+	return v.set.Next(style, v.newWriter(v.source, v.source, style), parts)
 }
 
 // writeByKey names each file by its first row, since keys that are equal may be spelled differently.

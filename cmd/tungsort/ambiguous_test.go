@@ -265,4 +265,8 @@ func TestAnOutputKeepsTheStyleOfTheInputThatItReplaces(t *testing.T) {
 	if got := readFile(t, "a"); !strings.HasPrefix(got, "\x1f\x8b") || succeed(t, got, "sort", "--merge") != "a\nb\n" {
 		t.Errorf("gzip became %q", got)
 	}
+	succeed(t, "", words("split -k 1 --force --beside -o {} a")...)
+	if a, b := readFile(t, "a"), readFile(t, "b"); !strings.HasPrefix(a, "\x1f\x8b") || succeed(t, a, "sort") != "a\n" || b != "b\n" {
+		t.Errorf("split made %q and %q", a, b)
+	}
 }

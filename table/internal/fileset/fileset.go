@@ -42,9 +42,9 @@ func New(ctx context.Context, pattern Pattern, output stream.OutputOptions, sort
 // Output is what all the files are written through.
 func (s *Set) Output() *stream.Output { return s.staging.Output() }
 
-// Next starts a file, whose name is made of any texts that are not empty. stream.Output.Start describes wrap.
-func (s *Set) Next(wrap func(io.Writer) (io.WriteCloser, error), parts [][]byte) error {
-	file, err := s.staging.Next(wrap)
+// Next starts a file, whose name is made of any texts that are not empty. stream.Output.Start describes like and wrap.
+func (s *Set) Next(like *stream.Style, wrap func(io.Writer) (io.WriteCloser, error), parts [][]byte) error {
+	file, err := s.staging.Next(like, wrap)
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func write(t *testing.T, pattern string, keys ...string) *Set {
 	set, err := New(t.Context(), ParsePattern(pattern), stream.OutputOptions{}, unsafesort.KeyOptions{})
 	testkit.Must(t, err)
 	for _, key := range keys {
-		testkit.Must(t, set.Next(nil, bytes.Split([]byte(key), []byte(","))))
+		testkit.Must(t, set.Next(nil, nil, bytes.Split([]byte(key), []byte(","))))
 		set.Output().Put([]byte(key))
 	}
 	return set

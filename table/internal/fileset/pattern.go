@@ -53,6 +53,9 @@ func (p Pattern) stem(parts [][]byte) string {
 
 func (p Pattern) name(stem string) string { return p[0] + stem + p[len(p)-1] }
 
+// NameOf returns the name of the first file that has these parts.
+func (p Pattern) NameOf(parts [][]byte) string { return p.name(p.stem(parts)) }
+
 // eachMatch calls use with the stem of every file that a shell would find with * in place of the holes. Unlike
 // filepath.Glob, it never holds all the names of a directory.
 func (p Pattern) eachMatch(use func(stem string, file fs.FileInfo) error) error {

@@ -56,6 +56,9 @@ func Create(ctx context.Context, name string, w io.Writer, opts OutputOptions) (
 // run on other goroutines, one call at a time.
 func (o *Output) Start(like *Style, wrap func(io.Writer) (io.WriteCloser, error)) error {
 	if like != nil {
+		if like.compression != o.chain.style.compression {
+			o.chain.compressor = nil // The last file's cannot be reused.
+		}
 		o.chain.style = *like
 	}
 	o.chain.wrap = wrap

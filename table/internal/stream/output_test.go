@@ -168,7 +168,7 @@ func TestEachStagedFileIsWrapped(t *testing.T) {
 		defer s.Close()
 		all := []string{"a", "", "bc"}
 		for _, rows := range all {
-			_, err := s.Next(new(brackets).wrap)
+			_, err := s.Next(nil, new(brackets).wrap)
 			testkit.Must(t, err)
 			s.Output().Put([]byte(rows))
 		}

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ type Staging struct {
 	made []string // the directories above dir that were made for it, from the top down
 
 	out           *Output
+	style         Style // of a file that is given none
 	files         int64
 	probed        string // the last directory that was found to take files
 	lastDirectory string // into which a file was published
@@ -45,7 +47,7 @@ func NewStaging(ctx context.Context, root, like string, opts OutputOptions) (_ *
 		return nil, fmt.Errorf("create %s: %w", like, err)
 	}
 	s.out = &Output{ctx: ctx, opts: opts, onDisk: true}
-	s.out.chain.style.compression = compressionNamed(like)
+	s.style.compression = compressionNamed(like)
 	return s, nil
 }
 
@@ -70,8 +72,8 @@ func missingDirectories(dir string) (missing []string) {
 func (s *Staging) Output() *Output { return s.out }
 
 // Next finishes the current file, if there is one, and starts another. Files are numbered from 0.
-// It takes the place of Output.Start, which describes wrap.
-func (s *Staging) Next(wrap func(io.Writer) (io.WriteCloser, error)) (file int64, err error) {
+// It takes the place of Output.Start, which describes like and wrap.
+func (s *Staging) Next(like *Style, wrap func(io.Writer) (io.WriteCloser, error)) (file int64, err error) {
 	if err := s.Finish(); err != nil {
 		return 0, err
 	}
@@ -81,7 +83,7 @@ func (s *Staging) Next(wrap func(io.Writer) (io.WriteCloser, error)) (file int64
 	}
 	s.files++
 	s.out.target = inPlace{File: staged}
-	return s.files - 1, s.out.Start(nil, wrap)
+	return s.files - 1, s.out.Start(cmp.Or(like, &s.style), wrap)
 }
 
 // Finish writes the rest of the current file, if there is one.

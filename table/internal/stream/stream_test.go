@@ -125,7 +125,7 @@ func TestAFileIsFlushedBeforeItReplacesAnother(t *testing.T) {
 			s, err := NewStaging(ctx, filepath.Dir(path), path, OutputOptions{})
 			testkit.Must(t, err)
 			defer s.Close()
-			file, err := s.Next(nil)
+			file, err := s.Next(nil, nil)
 			return errors.Join(err, s.Finish(), s.Prepare(file, path, true), s.Publish(file, path, true), s.Commit())
 		},
 	} {
