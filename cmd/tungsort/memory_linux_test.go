@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -61,4 +62,16 @@ func TestHugeLinesAmongShortOnes(t *testing.T) {
 	checkPeak(t, "sort", filled("z\nb\n*\ny\na\n", letters, huge), filled("a\nb\n*\ny\nz\n", letters, huge), huge)
 	nine := strings.Repeat("*\n", 9)
 	checkPeak(t, "sort", filled(nine+"a\n", letters, a, b, c, a, b, c, a, b, c), filled("a\n"+nine, letters, a, a, a, b, b, b, c, c, c), c)
+}
+
+func TestHugeRowsUnderKeysOnManyWorkers(t *testing.T) {
+	size := testkit.Size(20_000_000, 2_000_000)
+	letters, sizes := bytes.Repeat([]byte{'m'}, size), slices.Repeat([]int{size}, 8)
+	var rows []string
+	for key := range sizes {
+		rows = append(rows, strconv.Itoa(key)+",*\n")
+	}
+	want := filled(strings.Join(rows, ""), letters, sizes...)
+	slices.Reverse(rows)
+	checkPeak(t, "sort -d , -k 1 --workers 8", filled(strings.Join(rows, ""), letters, sizes...), want, size)
 }

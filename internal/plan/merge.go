@@ -111,7 +111,9 @@ func (s Sort) inputs(runs []Run, record int) inputs {
 	if s.Combines {
 		in.combining = combineCopies * largest
 	}
-	if s.splits(runs) {
+	// A record that is left to the heap would be kept there by the cursor of each range.
+	onHeap := slices.ContainsFunc(runs, func(r Run) bool { return r.Largest > max(record, serde.BlockSize) })
+	if s.splits(runs) && !onHeap {
 		in.splitBatch = splitBatch(in.count, fenceError(runs))
 	}
 	return in

@@ -39,7 +39,9 @@ func (w *withoutLast) Read(p []byte) (int, error) {
 		switch {
 		case w.current.size > 0:
 			n, _ := w.held.Read(p[:min(len(p), w.current.size)])
-			w.current.size -= n
+			if w.current.size -= n; w.current.size == 0 {
+				shrink(&w.held)
+			}
 			return n, nil
 		case len(w.spacer) > 0:
 			n := copy(p, w.spacer)
@@ -79,7 +81,16 @@ func (w *withoutLast) advance() {
 			w.hidden, w.err = 0, io.EOF // The splits meet the same fault, and know its line.
 			return
 		}
-		more = len(ends) == len(w.ends)
+		if more = len(ends) == len(w.ends); len(ends) > 0 {
+			shrink(&w.unfinished)
+		}
+	}
+}
+
+// shrink lets go of the room that a long row has taken.
+func shrink(b *bytes.Buffer) {
+	if b.Cap() > longRow && b.Len() < b.Cap()/8 {
+		*b = *bytes.NewBuffer(bytes.Clone(b.Bytes()))
 	}
 }
 
