@@ -138,12 +138,12 @@ func TestPlanOfSplits(t *testing.T) {
 		workers int
 		want    splitPlan
 	}{
-		{mib, 1, splitPlan{256 * kib, 1, 128 * kib}},
-		{mib, 16, splitPlan{256 * kib, 1, 128 * kib}},
-		{6 * mib, 16, splitPlan{768 * kib, 3, 192 * kib}},
-		{256 * mib, 3, splitPlan{8 * mib, 3, 2 * mib}},
-		{256 * mib, 15, splitPlan{8 * mib, 15, 512 * kib}},
-		{1 << 40, 1000, splitPlan{8 * mib, 32, 8 * mib / 33}},
+		{mib, 1, splitPlan{256 * kib, 1, 104_857}},
+		{mib, 16, splitPlan{256 * kib, 1, 104_857}},
+		{6 * mib, 16, splitPlan{768 * kib, 3, 157_286}},
+		{256 * mib, 3, splitPlan{8 * mib, 3, 1_677_721}},
+		{256 * mib, 15, splitPlan{8 * mib, 15, 419_430}},
+		{1 << 40, 1000, splitPlan{8 * mib, 32, 203_360}},
 	} {
 		if got := planSplits(c.budget, c.workers); got != c.want {
 			t.Errorf("%+v: %+v", c, got)

@@ -17,12 +17,13 @@ type splitPlan struct {
 	size    int
 }
 
-// planSplits sizes splits by the budget. Besides each worker's split, one more is being fetched.
+// planSplits sizes splits by the budget. Besides each worker's split, one more is being fetched. A fifth of
+// a split's memory is for finding its rows.
 func planSplits(budget int64, workers int) splitPlan {
 	const least, most = 256 << 10, 8 << 20
 	memory := min(max(budget/8, least), most)
 	workers = max(min(int(memory/least), workers), 1)
-	return splitPlan{memory: memory, workers: workers, size: int(memory) / (workers + 1)}
+	return splitPlan{memory: memory, workers: workers, size: int(memory) / (workers + 1) * 4 / 5}
 }
 
 // A mapper adds the record that a task's current row comes to. It runs on all workers at once.
