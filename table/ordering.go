@@ -125,7 +125,7 @@ func (o *ordering) appendRank(dst []byte, t *task) []byte {
 	dst, start := slot.Open(dst)
 	switch o.keep {
 	case Last:
-		return slot.Close(binary.BigEndian.AppendUint32(dst, ^uint32(t.position>>32)), start)
+		return slot.Close(binary.BigEndian.AppendUint32(dst, ^t.splitNumber()), start)
 	case Min, Max:
 		dst = t.Values[o.keys].AppendRank(dst, sortkey.Direction(o.keep == Max))
 	}

@@ -31,10 +31,12 @@ func (j Job) Run(ctx context.Context, inputs []Input, output Output, opts Option
 	for _, s := range r.sources {
 		r.result.RowBytes += s.rowBytes.Load()
 	}
-	if r.result.Warnings = r.log.Warnings(); err != nil {
+	if err != nil {
 		r.result.Warnings = r.log.WarningsBefore(err)
+		return r.result, err
 	}
-	return r.result, err
+	r.result.Warnings = r.log.Warnings()
+	return r.result, nil
 }
 
 // A run is the set-up that all verbs share.

@@ -81,11 +81,6 @@ func (t *task) partition(partitions int) int {
 
 // checkPrefix finds now what would otherwise fail only after all input is read.
 func (v *shuffleVerb) checkPrefix() error {
-	dir, _ := filepath.Split(v.prefix)
-	dir = cmp.Or(dir, ".")
-	if _, err := os.Stat(dir); err != nil {
-		return err
-	}
 	// A commit deletes a data file that a crash has left, even if that is an input.
 	if data, err := os.Stat(v.prefix + ".data"); err == nil && !v.Force && v.isInput(data) {
 		return fmt.Errorf("the output would replace the input %s.data: choose another prefix, or pass --force", v.prefix)
@@ -93,7 +88,8 @@ func (v *shuffleVerb) checkPrefix() error {
 	if err := partfile.CheckCommit(v.ctx, v.prefix, partfile.CommitOptions{Replace: v.Force}); err != nil {
 		return v.adviseForce(err)
 	}
-	return v.checkLock(dir)
+	dir, _ := filepath.Split(v.prefix)
+	return v.checkLock(cmp.Or(dir, "."))
 }
 
 // adviseForce rewords an error that Force would avoid, and returns any other as it is.

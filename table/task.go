@@ -62,10 +62,12 @@ func (t *task) cell(column int) []byte { return t.batch.Cells[column][t.index] }
 
 const splitNumberSize = 4
 
+func (t *task) splitNumber() uint32 { return uint32(t.position >> 32) }
+
 // appendSplitNumber appends bytes that sort as the splits do. That is enough to tell which of two rows came first
 // in a Combine, since one adder takes all the rows of a split and keeps their order.
 func (t *task) appendSplitNumber(dst []byte) []byte {
-	return binary.BigEndian.AppendUint32(dst, uint32(t.position>>32))
+	return binary.BigEndian.AppendUint32(dst, t.splitNumber())
 }
 
 // appendPosition appends bytes that sort as the rows stand in the input.

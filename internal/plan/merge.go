@@ -112,11 +112,15 @@ func (s Sort) inputs(runs []Run, record int) inputs {
 		in.combining = combineCopies * largest
 	}
 	// A record that is left to the heap would be kept there by the cursor of each range.
-	onHeap := slices.ContainsFunc(runs, func(r Run) bool { return r.Largest > max(record, serde.BlockSize) })
-	if s.splits(runs) && !onHeap {
+	if s.splits(runs) && !leavesToHeap(runs, record) {
 		in.splitBatch = splitBatch(in.count, fenceError(runs))
 	}
 	return in
+}
+
+// leavesToHeap reports whether a run has a record that a merge for that size of record must hold on the heap.
+func leavesToHeap(runs []Run, record int) bool {
+	return slices.ContainsFunc(runs, func(r Run) bool { return r.Largest > max(record, serde.BlockSize) })
 }
 
 // splitBatch gives a range enough of each run to pay for entering it, and room for the fences' error.

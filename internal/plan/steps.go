@@ -221,7 +221,7 @@ type Readers struct {
 // heap must be alone, or the budget would not bound those.
 func (s Sort) record(st State, r Readers) (record int, alone bool) {
 	record = s.Record(st.Runs, r.Codec, st.Available+st.Resident()+r.Held)
-	return record, slices.ContainsFunc(st.Runs, func(r Run) bool { return r.Largest > max(record, serde.BlockSize) })
+	return record, leavesToHeap(st.Runs, record)
 }
 
 // Open returns the plans for a reader's merge, from the best to the least. A reader of a range merges on its
