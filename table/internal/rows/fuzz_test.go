@@ -23,7 +23,7 @@ var commas = Dialect{Format: CSV, Delimiter: ',', LineEnd: LF, quoting: doubled}
 func readCSV(text string, splitSize int) (rows [][]string, _ error) {
 	got := read(Options{Format: CSV, Delimiter: ',', Header: true, Ragged: true, EncodingNamed: true, SplitSize: splitSize}, "h\n"+text)
 	d := commas
-	d.width = 1
+	d.width, d.ragged = 1, true
 	for _, r := range got.rows {
 		body := d.Body([]byte(r.Text))
 		rows = append(rows, d.Of(body).columns(body))
@@ -35,6 +35,7 @@ func FuzzRowsAgreeWithEncodingCSV(f *testing.F) {
 	for _, seed := range []string{
 		"", "a", "a,b\n1,2\n", "a,\"b\nc\",d\r\n\r\n\"\"\"\",\"\"\r\n", "\"a\"\"\n\"\"b\"", "5\" disk,x\ny\n", "\"open\n", "\"a\\\",\" \"\n",
 		"\"a\"b,c\n", "\"a\n\"b\n", ",\n,,\n", "\"\"\n\"\"", "a\rb\n\x00,\xff\n", "\"a\",\"b\"\n\"c\",\"d\"\n", "\"\\\"\"\"\n",
+		"\"\\\",\"\n\"", "\"C:\\\",\",x\"\n",
 	} {
 		f.Add(seed, uint8(2))
 	}

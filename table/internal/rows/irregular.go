@@ -18,6 +18,7 @@ type trial struct {
 	width      int
 	wellFormed bool // each quote that opens a field closes it too, and the row ends
 	cutShort   bool // the text ends first
+	bareQuote  bool // a field that is not in quotes holds one, which RFC 4180 does not allow
 }
 
 // try walks a row's fields under another quoting.
@@ -41,9 +42,11 @@ func (d Dialect) try(q quoting, data []byte) (t trial) {
 			t.end = min(d.closingQuote(data, t.end+1)+1, len(data))
 		}
 		for ; t.end < len(data) && !endsField(data[t.end]); t.end++ {
-			if c := data[t.end]; quoted && c != '\r' && (!allowsBlanks || !isBlank(c)) {
+			c := data[t.end]
+			if quoted && c != '\r' && (!allowsBlanks || !isBlank(c)) {
 				return t
 			}
+			t.bareQuote = t.bareQuote || c == '"'
 		}
 		if t.cutShort = t.end == len(data); t.cutShort {
 			return t
@@ -81,7 +84,7 @@ func (d *Dialect) choose(data []byte, atEOF bool) choice {
 		switch t := d.try(q, data); {
 		case t.cutShort && !final:
 			return choice{needsMore: true}
-		case d.fits(t) && q == doubled:
+		case q == doubled && (d.fits(t) || d.ragged && t.wellFormed && !t.bareQuote):
 			return d.confirm(t, data, final)
 		case d.fits(t):
 			return choice{end: t.end, quoting: q}

@@ -62,7 +62,7 @@ type Options struct {
 
 // dialectOf returns the dialect that an input has unless it shows another.
 func (o *Options) dialectOf(format Format) Dialect {
-	d := Dialect{Format: format, Delimiter: o.Delimiter, LineEnd: LF, Comment: o.Comment, Trim: o.Trim, Blanks: o.Blanks}
+	d := Dialect{Format: format, Delimiter: o.Delimiter, LineEnd: LF, Comment: o.Comment, Trim: o.Trim, Blanks: o.Blanks, ragged: o.Ragged}
 	switch {
 	case d.Delimiter != 0:
 	case d.Blanks:
