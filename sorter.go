@@ -96,8 +96,9 @@ func newSorter[K, V any](ctx context.Context, keys Serializer[K], values Seriali
 	if err != nil {
 		return nil, err
 	}
+	value := values.inner().Value()
 	engine, err := builder.New(ctx, runset.Config{
-		Order:      merge.Order{ByKey: true, Compare: compare, Combine: values.inner().Value().Combiner(combine), Limit: opts.Limit},
+		Order:      merge.Order{ByKey: true, Compare: compare, Combine: value.Combiner(combine), CombineWords: value.WordCombiner(combine), Limit: opts.Limit},
 		Partitions: 1, Keyed: true, Codec: serde.Codec(opts.Codec), ReadOnce: opts.ReadOnce,
 		Memory: opts.Memory, Pool: opts.Pool, TempDir: opts.TempDir, Disk: opts.Disk, MaxDisk: opts.MaxDisk, Workers: opts.Workers,
 		Observer: runset.Observing(opts.Observer),

@@ -23,18 +23,18 @@ var countOfOne = binary.BigEndian.AppendUint64(nil, 1)
 func countIn(state []byte) uint64 { return binary.BigEndian.Uint64(state) }
 
 // appendState appends the state over a task's current row.
-func (a boundAggregate) appendState(dst []byte, t *task) ([]byte, error) {
+func (a *boundAggregate) appendState(dst []byte, t *task) ([]byte, error) {
 	if a.column < 0 {
 		return append(dst, countOfOne...), nil
 	}
-	v := &t.Values[a.column]
+	v := t.Value(a.column)
 	switch {
 	case v.Absent():
 		return dst, nil
 	case a.Function == Sum:
-		return v.Number.AppendSum(dst)
+		return v.AppendSum(dst)
 	case a.Function == Mean:
-		return v.Number.AppendSum(append(dst, countOfOne...))
+		return v.AppendSum(append(dst, countOfOne...))
 	}
 	dst, start := slot.Open(dst)
 	dst = t.appendSplitNumber(v.AppendKey(dst, sortkey.Direction(a.Function == Max)))

@@ -101,7 +101,7 @@ func (v *joinVerb) do() error {
 	v.left.tag, v.left.keepsUnmatched, v.left.appendHalf = 'L', v.Kind != InnerJoin, pairs.AppendLeft
 	v.right.tag, v.right.keepsUnmatched, v.right.appendHalf = 'R', v.Kind == FullJoin, pairs.AppendRight
 	for _, side := range []*joinSide{v.left, v.right} {
-		if err := v.load(side.source, inOrder(side.sorter), side.mapRow); err != nil {
+		if err := v.load(side.source, inOrder(side.sorter), side.mapRows); err != nil {
 			return err
 		}
 	}
@@ -173,26 +173,32 @@ func (v *joinVerb) checkList(side *joinSide) error {
 		"with --format for the left and --right-format for the right, and if not, pass --header", diag.Excerpt(h.Columns[0]))
 }
 
-func (s *joinSide) mapRow(t *task, to adder) (err error) {
-	keys := len(t.Values)
-	matchesNothing := t.equalsNothing(keys) || t.AnyAbsent()
-	if matchesNothing && !s.keepsUnmatched {
-		return nil
-	}
-	t.key = t.AppendKey(t.key[:0], keys)
-	value, start := slot.Open(t.value[:0])
-	if matchesNothing {
-		t.key = append(t.key, s.tag)
-	} else {
-		value = s.spellings.appendNote(value, t)
-	}
-	if t.value, err = s.appendHalf(slot.Close(value, start), t.row()); err != nil {
-		if errors.Is(err, compose.ErrMembers) {
-			t.Place.Line = 0
+func (s *joinSide) mapRows(t *task) error {
+	for keys := len(t.Columns); t.Row < t.rows; t.Row++ {
+		matchesNothing := t.equalsNothing(keys) || t.AnyAbsent()
+		if matchesNothing && !s.keepsUnmatched {
+			t.drop()
+			continue
 		}
-		return t.Place.Refuse(err)
+		room := t.AppendKey(t.room, keys)
+		if matchesNothing {
+			room = append(room, s.tag)
+		}
+		key := t.keep(room)
+		room, start := slot.Open(room)
+		if !matchesNothing {
+			room = s.spellings.appendNote(room, t)
+		}
+		room, err := s.appendHalf(slot.Close(room, start), t.row())
+		if errors.Is(err, compose.ErrMembers) {
+			return t.Input.Refuse(err)
+		}
+		if err != nil {
+			return t.Place().Refuse(err)
+		}
+		t.emit(0, key, t.keep(room))
 	}
-	return to.Add(0, t.key, t.value)
+	return nil
 }
 
 func (v *joinVerb) write(pairs Pairs) error {

@@ -17,24 +17,25 @@ type splitPlan struct {
 	size    int
 }
 
-// planSplits sizes splits by the budget. Besides each worker's split, one more is being fetched. A fifth of
-// a split's memory is for finding its rows.
+// planSplits sizes splits by the budget. Besides each worker's split, one more is being fetched. Three elevenths
+// of a split's memory are for finding its rows and fields.
 func planSplits(budget int64, workers int) splitPlan {
 	const least, most = 256 << 10, 8 << 20
 	memory := min(max(budget/8, least), most)
 	workers = max(min(int(memory/least), workers), 1)
-	return splitPlan{memory: memory, workers: workers, size: int(memory) / (workers + 1) * 4 / 5}
+	return splitPlan{memory: memory, workers: workers, size: int(memory) / (workers + 1) / 11 * 8}
 }
 
-// A mapper adds the record that a task's current row comes to. It runs on all workers at once.
-type mapper func(*task, adder) error
+// A mapper emits the record of each row in a task's batch. It leaves the current row past the last, or at that of
+// its error. It runs on all workers at once.
+type mapper func(*task) error
 
 // A loader takes the rows of a table into a sorter.
 type loader struct {
 	*run
-	source *source
-	to     destination
-	mapRow mapper
+	source  *source
+	to      destination
+	mapRows mapper
 
 	firstFailed atomic.Int64 // the number of the earliest split that has failed; later ones are given up
 	failed      chan struct{}
@@ -43,8 +44,8 @@ type loader struct {
 }
 
 // load maps all of a table's rows. Of several errors it returns the earliest in the input.
-func (r *run) load(s *source, to destination, mapRow mapper) error {
-	l := &loader{run: r, source: s, to: to, mapRow: mapRow, failed: make(chan struct{})}
+func (r *run) load(s *source, to destination, mapRows mapper) error {
+	l := &loader{run: r, source: s, to: to, mapRows: mapRows, failed: make(chan struct{})}
 	l.firstFailed.Store(noSplit)
 	if r.opts.Sorter.Workers == 1 {
 		l.fetch(l.newWorker().do)
@@ -161,19 +162,15 @@ func (w *worker) do(split numberedSplit) {
 
 func (w *worker) mapSplit(split numberedSplit) error {
 	t := w.task
-	t.position = uint64(split.number) << 32
+	t.position = uint64(split.number)<<32 + 1 // A header that may be a row has 0.
 	for split.number < w.firstFailed.Load() {
 		readErr := t.read(split.InputSplit)
 		if err := w.openAdder(split.number); err != nil {
 			return err
 		}
-		for i := range t.batch.Rows {
-			if err := t.moveTo(i); err != nil {
-				return err
-			}
-			if err := w.mapRow(t, w.adder); err != nil {
-				return t.withPlace(err)
-			}
+		mapErr := w.mapRows(t)
+		if err := cmp.Or(t.addTo(w.adder), mapErr); err != nil {
+			return err
 		}
 		if readErr == io.EOF {
 			break

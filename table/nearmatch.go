@@ -41,7 +41,7 @@ func raise(flag *atomic.Bool) {
 	}
 }
 
-// appendNote appends nothing for a plain key, and otherwise its line and its cells. It overwrites t.Values with their
+// appendNote appends nothing for a plain key, and otherwise its line and its cells. It overwrites the row's values with their
 // plainest spelling.
 func (s *spellings) appendNote(dst []byte, t *task) []byte {
 	found := t.Respell()
@@ -54,11 +54,11 @@ func (s *spellings) appendNote(dst []byte, t *task) []byte {
 		return dst
 	}
 	raise(&s.odd)
-	if word, bit := s.bitOf(t.AppendKey(dst[len(dst):], len(t.Values))); word.Load()&bit == 0 {
+	if word, bit := s.bitOf(t.AppendKey(dst[len(dst):], len(t.Columns))); word.Load()&bit == 0 {
 		word.Or(bit)
 	}
-	dst = binary.AppendUvarint(dst, uint64(t.Place.Line))
-	for i := range t.Values {
+	dst = binary.AppendUvarint(dst, uint64(t.Place().Line))
+	for i := range t.Columns {
 		dst = slot.Append(dst, t.cell(i))
 	}
 	return dst
@@ -84,11 +84,16 @@ type nearMatches struct {
 		note []byte // of the first such key, if the other side has only UTF-8
 	}
 	key, value []byte
+	cells      [][][]byte // of a note, as a batch of one row
+	lines      [2][1]int64
 }
 
 // newNearMatches returns nil if there can be none.
 func (v *joinVerb) newNearMatches() *nearMatches {
 	n := &nearMatches{run: v.run, sides: [2]*joinSide{v.left, v.right}}
+	for range v.Keys {
+		n.cells = append(n.cells, make([][]byte, 1))
+	}
 	for i, side := range n.sides {
 		n.parsers[i] = side.newQuietParser()
 		if t := side.text; t != nil && t.Format == rows.Lines && t.Delimiter == 0 && len(v.Keys) == 1 && !side.selection.Columns[0].Typed {
@@ -141,7 +146,7 @@ func (n *nearMatches) addKey(side int, record partfile.Record) error {
 	if p.Respell().Differs == column.NotUTF8 && n.notUTF8.note == nil && !own.utf8.Load() && other.utf8.Load() && !other.notUTF8.Load() {
 		n.notUTF8.side, n.notUTF8.note = side, bytes.Clone(note)
 	}
-	return n.add(p.AppendKey(append(n.key[:0], asPlainest), len(p.Values)), side, note)
+	return n.add(p.AppendKey(append(n.key[:0], asPlainest), len(p.Columns)), side, note)
 }
 
 func (n *nearMatches) addFirstField(side int, key []byte) error {
@@ -170,12 +175,12 @@ func (n *nearMatches) add(key []byte, side int, content []byte) (err error) {
 func (n *nearMatches) parse(side int, note []byte) *column.Parser {
 	p := n.parsers[side]
 	line, size := binary.Uvarint(note)
-	p.Place, note = n.sides[side].places[0].At(int64(line)), note[size:]
-	for i := range p.Values {
-		var cell []byte
-		cell, note = slot.Cut(note)
-		_ = p.ParseCell(i, cell) // It has been parsed before.
+	p.Input, note = n.sides[side].places[0], note[size:]
+	n.lines[side][0] = int64(line)
+	for _, cells := range n.cells {
+		cells[0], note = slot.Cut(note)
 	}
+	_, _ = p.Parse(n.cells, n.lines[side][:]) // It has been parsed before.
 	return p
 }
 
@@ -208,7 +213,7 @@ func (n *nearMatches) check(anyMatched bool) error {
 	}
 	if side, note := n.notUTF8.side, n.notUTF8.note; note != nil {
 		p := n.parse(side, note)
-		return n.log.Notef(diag.NearMatch, p.Place, "the key is not UTF-8, and those of %s are, so only ASCII keys can match; %s, "+
+		return n.log.Notef(diag.NearMatch, p.Place(), "the key is not UTF-8, and those of %s are, so only ASCII keys can match; %s, "+
 			"or if bytes are meant, add :text to the key", n.sides[1-side].places[0], n.remedy(side, column.NotUTF8))
 	}
 	return nil
@@ -227,13 +232,13 @@ func (n *nearMatches) notePair(notes [2][]byte) error {
 		side = 1
 	}
 	i := found[side].Column
-	otherText := diag.Excerpt(n.parsers[side].Values[i].Text())
+	otherText := diag.Excerpt(n.parsers[side].Value(i).Text())
 	if len(notes[1-side]) > 0 {
-		otherText = diag.Excerpt(n.parse(1-side, notes[1-side]).Values[i].Text())
+		otherText = diag.Excerpt(n.parse(1-side, notes[1-side]).Value(i).Text())
 	}
 	p := n.parse(side, notes[side])
-	return n.log.Notef(diag.NearMatch, p.Place, "the key %s matches nothing, and nor does %s in %s; %s, or if they do differ, add :text to the key",
-		diag.Excerpt(p.Values[i].Text()), otherText, n.sides[1-side].places[0], n.remedy(side, found[side].Differs))
+	return n.log.Notef(diag.NearMatch, p.Place(), "the key %s matches nothing, and nor does %s in %s; %s, or if they do differ, add :text to the key",
+		diag.Excerpt(p.Value(i).Text()), otherText, n.sides[1-side].places[0], n.remedy(side, found[side].Differs))
 }
 
 func (n *nearMatches) remedy(side int, differs column.Spelling) string {

@@ -89,23 +89,22 @@ func better(a, b []byte) []byte {
 	return a
 }
 
-// record returns the record of a task's row, which is valid until the task moves on.
+// record returns the record of a task's current row, which is valid until the next batch.
 func (o *ordering) record(t *task) (key, value []byte) {
 	value = t.row()
 	if o.keys > 0 {
-		t.key = t.AppendKey(t.key[:0], o.keys)
+		room := t.AppendKey(t.room, o.keys)
 		if o.keep != "" && t.equalsNothing(o.keys) {
-			t.key = t.appendPosition(t.key)
+			room = t.appendPosition(room)
 		}
-		key = t.key
+		key = t.keep(room)
 	} else {
 		key, value = o.wholeRow(t)
 	}
 	if o.keep == "" || t.onlyLF {
 		return key, value
 	}
-	t.value = append(o.appendRank(t.value[:0], t), value...)
-	return key, t.value
+	return key, t.keep(append(o.appendRank(t.room, t), value...))
 }
 
 func (o *ordering) wholeRow(t *task) (key, lineEnd []byte) {
@@ -115,8 +114,7 @@ func (o *ordering) wholeRow(t *task) (key, lineEnd []byte) {
 		lineEnd = nil
 	}
 	if o.reverse {
-		t.key = sortkey.AppendBytes(slices.Grow(t.key[:0], len(key)+2), key, sortkey.Descending)
-		key = t.key
+		key = t.keep(sortkey.AppendBytes(slices.Grow(t.room, len(key)+2), key, sortkey.Descending))
 	}
 	return key, lineEnd
 }
@@ -127,14 +125,17 @@ func (o *ordering) appendRank(dst []byte, t *task) []byte {
 	case Last:
 		return slot.Close(binary.BigEndian.AppendUint32(dst, ^t.splitNumber()), start)
 	case Min, Max:
-		dst = t.Values[o.keys].AppendRank(dst, sortkey.Direction(o.keep == Max))
+		dst = t.Value(o.keys).AppendRank(dst, sortkey.Direction(o.keep == Max))
 	}
 	return slot.Close(t.appendSplitNumber(dst), start)
 }
 
-func (o *ordering) mapRow(t *task, to adder) error {
-	key, value := o.record(t)
-	return to.Add(0, key, value)
+func (o *ordering) mapRows(t *task) error {
+	for ; t.Row < t.rows; t.Row++ {
+		key, value := o.record(t)
+		t.emit(0, key, value)
+	}
+	return nil
 }
 
 // put writes the row that a record stands for.

@@ -42,6 +42,7 @@ func (v *reduceVerb) do() error {
 	if err != nil {
 		return err
 	}
+	g.bind(s.selection)
 	grouper, ok := s.Reader.(Grouper)
 	if !ok {
 		return diag.Jobf("%s cannot be reduced", v.reading.format.Name())
@@ -50,7 +51,7 @@ func (v *reduceVerb) do() error {
 	if err != nil {
 		return err
 	}
-	if err := v.load(s, inAnyOrder(sorter), g.mapRow); err != nil {
+	if err := v.load(s, inAnyOrder(sorter), g.mapRows); err != nil {
 		return err
 	}
 	if err := v.startOutput(s, groups, Phase{}); err != nil {
@@ -85,13 +86,14 @@ func (v *reduceVerb) write(sorter *unsafesort.KeySorter, groups Groups) error {
 }
 
 // A grouping is how the rows of a key become one record. The record's key is the encoded key columns, or the whole
-// row. With key columns, its value starts with a slot that has the split's number and each column's spelling. A slot
+// row. If it is spelled, its value starts with a slot that has the split's number and each column's spelling. A slot
 // for the state of each aggregate follows. So the first spelling wins, whichever worker has read it.
 type grouping struct {
 	keys       int
 	wholeRows  bool            // the row is the key
 	columns    []column.Column // the keys, then those of the aggregates
 	aggregates []boundAggregate
+	spelled    bool // a key does not give back the cells that it is made of
 	bareCount  bool // whole rows are only counted, so a value is Count's state with no slot around it
 }
 
@@ -146,32 +148,56 @@ func (g *grouping) outputColumns(names []string) (columns []GroupColumn) {
 	return columns
 }
 
-func (g *grouping) mapRow(t *task, to adder) (err error) {
+// bind notes whether keys need their spelling, which is known once the table is open.
+func (g *grouping) bind(s *column.Selection) {
+	g.spelled = slices.ContainsFunc(g.columns[:g.keys], func(c column.Column) bool { return !s.KeepsText(&c) || bool(c.Direction) })
+}
+
+func (g *grouping) mapRows(t *task) error {
 	if g.bareCount {
-		return to.Add(0, t.source.body(t.row()), countOfOne)
+		for i, row := range t.batch.Rows {
+			r := &t.records[i]
+			r.Key, r.Value = t.source.body(row), countOfOne
+		}
+		t.Row = t.rows
+		return nil
 	}
-	value, start := t.value[:0], 0
-	if g.keys > 0 {
-		value, start = slot.Open(value)
-		value = t.appendSplitNumber(append(value, splitNumberSize))
+	for ; t.Row < t.rows; t.Row++ {
+		var key []byte
+		if g.wholeRows {
+			key = t.source.body(t.row())
+		} else {
+			key = t.keep(t.AppendKey(t.room, g.keys))
+		}
+		room, err := g.appendValue(t.room, t)
+		if err != nil {
+			return err
+		}
+		t.emit(0, key, t.keep(room))
+	}
+	return nil
+}
+
+// appendValue appends the value of a task's current row.
+func (g *grouping) appendValue(dst []byte, t *task) (_ []byte, err error) {
+	start := 0
+	if g.spelled {
+		dst, start = slot.Open(dst)
+		dst = t.appendSplitNumber(append(dst, splitNumberSize))
 		for i := range g.keys {
-			value = slot.Append(value, t.cell(i))
+			dst = slot.Append(dst, t.cell(i))
 		}
-		value = slot.Close(value, start)
+		dst = slot.Close(dst, start)
 	}
-	for _, a := range g.aggregates {
-		value, start = slot.Open(value)
-		if value, err = a.appendState(value, t); err != nil {
-			return t.ErrorIn(a.column, fmt.Errorf("%s is %w", diag.Excerpt(t.cell(a.column)), err))
+	for i := range g.aggregates {
+		a := &g.aggregates[i]
+		dst, start = slot.Open(dst)
+		if dst, err = a.appendState(dst, t); err != nil {
+			return nil, t.ErrorIn(a.column, fmt.Errorf("%s is %w", diag.Excerpt(t.cell(a.column)), err))
 		}
-		value = slot.Close(value, start)
+		dst = slot.Close(dst, start)
 	}
-	t.value = value
-	if g.wholeRows {
-		return to.Add(0, t.source.body(t.row()), value)
-	}
-	t.key = t.AppendKey(t.key[:0], g.keys)
-	return to.Add(0, t.key, value)
+	return dst, nil
 }
 
 // valueOfNoRows has a count of 0 and no other results.
@@ -188,7 +214,7 @@ func (g *grouping) valueOfNoRows() (value []byte) {
 
 func (g *grouping) combine(dst, _, older, newer []byte) ([]byte, error) {
 	var olderSlot, newerSlot []byte
-	if g.keys > 0 {
+	if g.spelled {
 		olderSlot, older = slot.Cut(older)
 		newerSlot, newer = slot.Cut(newer)
 		dst = slot.Append(dst, better(olderSlot, newerSlot))
@@ -218,7 +244,13 @@ func (w *groupWriter) appendRow(dst, key, value []byte) ([]byte, error) {
 	w.cells = w.cells[:0]
 	if w.wholeRows {
 		w.cells = append(w.cells, key)
-	} else if w.keys > 0 {
+	} else if !w.spelled {
+		for range w.keys {
+			var cell []byte
+			cell, key = column.CutText(key)
+			w.cells = append(w.cells, cell)
+		}
+	} else {
 		var spellings, cell []byte
 		spellings, value = slot.Cut(value)
 		for spellings = slot.Skip(spellings, 1); len(spellings) > 0; {

@@ -54,10 +54,7 @@ func (v *shuffleVerb) do() error {
 	if err != nil {
 		return err
 	}
-	err = v.load(s, byPartition(sorter), func(t *task, to adder) error {
-		row := t.row()
-		return to.Add(t.partition(v.Partitions), nil, row[:len(row)-1])
-	})
+	err = v.load(s, byPartition(sorter), mapByPartition(v.Partitions, len(rows.LF)))
 	if err != nil {
 		return err
 	}
@@ -67,14 +64,25 @@ func (v *shuffleVerb) do() error {
 	return v.adviseForce(err)
 }
 
+// mapByPartition makes a record of each row, less that many of its last bytes.
+func mapByPartition(partitions, cut int) mapper {
+	return func(t *task) error {
+		for ; t.Row < t.rows; t.Row++ {
+			row := t.row()
+			t.emit(t.partition(partitions), nil, row[:len(row)-cut])
+		}
+		return nil
+	}
+}
+
 // partition hashes the row's key as Spark SQL does.
 func (t *task) partition(partitions int) int {
 	hash := int32(murmur.Seed)
-	if len(t.Values) == 0 {
+	if len(t.Columns) == 0 {
 		hash = murmur.Hash(t.source.body(t.row()), hash)
 	}
-	for i := range t.Values {
-		hash = t.Values[i].Hash(hash)
+	for i := range t.Columns {
+		hash = t.Value(i).Hash(hash)
 	}
 	return murmur.Partition(hash, partitions)
 }

@@ -51,9 +51,9 @@ func (v *sortVerb) do() error {
 	case v.Merge:
 		err = v.loadSorted(s, sorter)
 	case v.Unique:
-		err = v.load(s, inAnyOrder(sorter), v.order.mapRow)
+		err = v.load(s, inAnyOrder(sorter), v.order.mapRows)
 	default:
-		err = v.load(s, inOrder(sorter), v.order.mapRow)
+		err = v.load(s, inOrder(sorter), v.order.mapRows)
 	}
 	if err != nil {
 		return err
@@ -123,10 +123,9 @@ func (v *sortVerb) checkHeaderUnderLimit(s *source, count int64) error {
 func (v *sortVerb) takeHeaderKey(s *source) (key []byte, mayBeRow bool) {
 	v.headerChecked = true
 	t := &task{Parser: s.newQuietParser(), source: s}
-	if s.text == nil || !s.text.HeaderAsRow((*rows.Batch)(&t.batch)) || t.moveTo(0) != nil {
+	if s.text == nil || !s.text.HeaderAsRow((*rows.Batch)(&t.batch)) || t.parse() != nil {
 		return nil, false
 	}
-	t.position = 0
 	key, _ = v.order.record(t)
 	return key, true
 }

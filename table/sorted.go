@@ -22,8 +22,7 @@ type sortedInput struct {
 	eachAlone bool              // the order starts afresh with each of the table's inputs
 
 	split     InputSplit // nil between two
-	nextRow   int
-	afterRows error // what follows the batch
+	afterRows error      // what follows the batch
 	lastKey   []byte
 	lastInput int   // -1 before the first row
 	ended     error // io.EOF, or why there are no more records
@@ -31,7 +30,7 @@ type sortedInput struct {
 
 func (v *sortVerb) newSortedInput(s *source) *sortedInput {
 	in := &sortedInput{task: s.newTask(), order: v.order, stats: &v.result.Stats, lastInput: -1}
-	in.position = uint64(s.places[0].Input) << 40
+	in.position = uint64(s.places[0].Input)<<40 + 1 // A header that may be a row has 0.
 	v.atEnd(in.closeSplit)
 	return in
 }
@@ -40,13 +39,13 @@ func (in *sortedInput) closeSplit() {
 	if in.split != nil {
 		in.release()
 		in.split.Close()
-		in.split, in.nextRow, in.afterRows = nil, 0, nil
+		in.split, in.afterRows = nil, nil
 	}
 }
 
 // advance moves to the next row, or returns io.EOF.
 func (in *sortedInput) advance() error {
-	for in.nextRow == len(in.batch.Rows) {
+	for in.Row++; in.Row >= in.rows; {
 		switch {
 		case in.afterRows == io.EOF:
 			in.closeSplit()
@@ -59,11 +58,10 @@ func (in *sortedInput) advance() error {
 			}
 			in.split = split
 		default:
-			in.nextRow, in.afterRows = 0, in.read(in.split)
+			in.afterRows = in.read(in.split)
 		}
 	}
-	in.nextRow++
-	return in.moveTo(in.nextRow - 1)
+	return nil
 }
 
 // next returns a record that is valid until the next call, or io.EOF.
@@ -82,9 +80,9 @@ func (in *sortedInput) nextInOrder() (key, value []byte, err error) {
 	switch order := bytes.Compare(in.lastKey, key); {
 	case in.lastInput < 0 || in.eachAlone && in.batch.Input != in.lastInput:
 	case order > 0:
-		return nil, nil, in.Place.Refuse(errDisorder)
+		return nil, nil, in.Place().Refuse(errDisorder)
 	case order == 0 && in.unique:
-		return nil, nil, in.Place.Refuse(errDuplicate)
+		return nil, nil, in.Place().Refuse(errDuplicate)
 	}
 	in.lastKey, in.lastInput = append(in.lastKey[:0], key...), in.batch.Input
 	in.stats.Records++

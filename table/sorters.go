@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/spilldisk"
 	"github.com/tungsort/tungsort/unsafesort"
 )
@@ -47,7 +48,7 @@ func (r *run) shareDisk() (err error) {
 
 // An adder is one worker's way into a sorter.
 type adder interface {
-	Add(partition int, key, value []byte) error
+	AddBatch([]partfile.Record) (int, error)
 	Close() error
 }
 
@@ -58,23 +59,23 @@ type destination struct {
 	newRanked func(rank int) (adder, error) // takes the place of newAdder if the records' order matters
 }
 
-// An ownAdder is a sorter's own Add. It keeps the order by itself, and needs no memory beyond the sorter's minimum.
-type ownAdder func(partition int, key, value []byte) error
+// An ownAdder adds to a sorter itself. It keeps the order, and needs no memory beyond the sorter's minimum.
+type ownAdder func([]partfile.Record) (int, error)
 
-func (a ownAdder) Add(partition int, key, value []byte) error { return a(partition, key, value) }
-func (ownAdder) Close() error                                 { return nil }
+func (a ownAdder) AddBatch(records []partfile.Record) (int, error) { return a(records) }
+func (ownAdder) Close() error                                      { return nil }
 
 func inAnyOrder(sorter *unsafesort.KeySorter) destination {
-	return destination{own: sorter.Add, newAdder: func() (adder, error) { return sorter.NewAdder() }}
+	return destination{own: sorter.AddBatch, newAdder: func() (adder, error) { return sorter.NewAdder() }}
 }
 
 func inOrder(sorter *unsafesort.KeySorter) destination {
-	return destination{own: sorter.Add, newRanked: func(rank int) (adder, error) { return sorter.NewRankedAdder(rank) }}
+	return destination{own: sorter.AddBatch, newRanked: func(rank int) (adder, error) { return sorter.NewRankedAdder(rank) }}
 }
 
 func byPartition(sorter *unsafesort.Sorter) destination {
 	return destination{
-		own: func(partition int, _, value []byte) error { return sorter.Add(partition, value) },
+		own: func(records []partfile.Record) (int, error) { return addValues(sorter.Add, records) },
 		newRanked: func(rank int) (adder, error) {
 			a, err := sorter.NewRankedAdder(rank)
 			return keylessAdder{a}, err
@@ -84,4 +85,15 @@ func byPartition(sorter *unsafesort.Sorter) destination {
 
 type keylessAdder struct{ *unsafesort.Adder }
 
-func (a keylessAdder) Add(partition int, _, value []byte) error { return a.Adder.Add(partition, value) }
+func (a keylessAdder) AddBatch(records []partfile.Record) (int, error) {
+	return addValues(a.Add, records)
+}
+
+func addValues(add func(partition int, value []byte) error, records []partfile.Record) (int, error) {
+	for i := range records {
+		if err := add(records[i].Partition, records[i].Value); err != nil {
+			return i, err
+		}
+	}
+	return len(records), nil
+}

@@ -71,11 +71,11 @@ func (v *splitVerb) noteStray(name string) error {
 		"read as one; remove it, or choose another pattern, or pass --beside")
 }
 
-func (v *splitVerb) loadAll(to destination, mapRow mapper) (err error) {
+func (v *splitVerb) loadAll(to destination, mapRows mapper) (err error) {
 	if v.source, err = v.openAndCheck(v.reading); err != nil {
 		return err
 	}
-	if err := v.load(v.source, to, mapRow); err != nil {
+	if err := v.load(v.source, to, mapRows); err != nil {
 		return err
 	}
 	v.begin(Phase{Name: "writing", Total: v.source.rowBytes.Load(), Done: v.set.Output().BytesWritten})
@@ -123,23 +123,30 @@ func (v *splitVerb) writeByKey() (stats unsafesort.Stats, err error) {
 }
 
 // mapWithName puts a slot for each key column before the row, with what the column adds to the file's name.
-func mapWithName(t *task, to adder) error {
-	t.key, t.value = t.AppendKey(t.key[:0], len(t.Values)), t.value[:0]
-	for i := range t.Values {
-		text := t.cell(i)
-		if t.JSON && len(text) > 0 && text[0] == '"' {
-			text = column.UnquoteJSON(text)
+func mapWithName(t *task) error {
+	for ; t.Row < t.rows; t.Row++ {
+		key := t.keep(t.AppendKey(t.room, len(t.Columns)))
+		room := t.room
+		for i := range t.Columns {
+			room = slot.Append(room, t.namePart(i))
 		}
-		switch {
-		case len(t.cell(i)) == 0 && t.Values[i].Absent():
-			text = []byte("_absent")
-		case len(text) == 0:
-			text = []byte("_empty")
-		}
-		t.value = slot.Append(t.value, text[:min(len(text), fileset.MaxPart)])
+		t.emit(0, key, t.keep(append(room, t.row()...)))
 	}
-	t.value = append(t.value, t.row()...)
-	return to.Add(0, t.key, t.value)
+	return nil
+}
+
+func (t *task) namePart(i int) []byte {
+	text := t.cell(i)
+	if t.JSON && len(text) > 0 && text[0] == '"' {
+		text = column.UnquoteJSON(text)
+	}
+	switch {
+	case len(t.cell(i)) == 0 && t.Value(i).Absent():
+		return []byte("_absent")
+	case len(text) == 0:
+		return []byte("_empty")
+	}
+	return text[:min(len(text), fileset.MaxPart)]
 }
 
 // writeByPartition puts rows where a shuffle does, and makes a file for an empty partition too.
@@ -148,7 +155,7 @@ func (v *splitVerb) writeByPartition() (stats unsafesort.Stats, err error) {
 	if err != nil {
 		return stats, err
 	}
-	err = v.loadAll(byPartition(sorter), func(t *task, to adder) error { return to.Add(t.partition(v.Partitions), nil, t.row()) })
+	err = v.loadAll(byPartition(sorter), mapByPartition(v.Partitions, 0))
 	if err != nil {
 		return stats, err
 	}

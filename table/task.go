@@ -1,40 +1,43 @@
 package table
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
-// A task goes through the rows of one split after another, on one goroutine.
+// A task goes through the batches of one split after another, on one goroutine.
 type task struct {
-	*column.Parser // has the values of the current row
+	*column.Parser // has the values of the batch, and its current row
 	source         *source
 	batch          Batch
-	index          int    // of the current row in the batch
+	rows           int    // of the batch, up to the first that does not parse
 	onlyLF         bool   // no row up to the batch's last has another line end
-	position       uint64 // grows with each row; its upper half is the split's number
+	position       uint64 // of the batch's first row; it grows with each row, and its upper half is the split's number
 
-	key, value []byte // room in which to make the row's record
+	records []partfile.Record // one for each row
+	dropped bool              // one of them stands for no record
+	room    []byte            // holds their keys and values, unless those are parts of the rows
 
 	_ cpu.CacheLinePad // Each worker writes to its task for every row.
 }
 
-// recordRoom is large enough that two workers' buffers share no cache line.
-const recordRoom = 256
-
 func (s *source) newTask() *task {
 	parser := s.selection.NewParser()
 	s.parsers = append(s.parsers, parser)
-	return &task{Parser: parser, source: s, key: make([]byte, 0, recordRoom), value: make([]byte, 0, recordRoom)}
+	return &task{Parser: parser, source: s}
 }
 
 // read takes the next batch, and returns what follows its rows: nil, io.EOF or an error.
 func (t *task) read(split InputSplit) error {
+	t.position += uint64(t.rows)
 	t.batch.Rows = t.batch.Rows[:0]
 	err := split.Read(&t.batch)
 	text, isText := split.(textSplit)
@@ -44,21 +47,62 @@ func (t *task) read(split InputSplit) error {
 		size += len(row)
 	}
 	t.source.rowBytes.Add(int64(size))
-	t.Place = t.source.places[t.batch.Input]
+	return cmp.Or(t.parse(), err)
+}
+
+// parse reads the batch's cells, and makes its first row the current one.
+func (t *task) parse() (err error) {
+	t.rows, t.Row, t.dropped, t.room = 0, 0, false, t.room[:0]
+	if count := len(t.batch.Rows); count > 0 {
+		t.records = slices.Grow(t.records[:0], count)[:count]
+		t.Input = t.source.places[t.batch.Input]
+		t.rows, err = t.Parse(t.batch.Cells, t.batch.Lines[:count])
+	}
 	return err
 }
 
-// moveTo makes a row of the batch the current one.
-func (t *task) moveTo(index int) error {
-	t.index = index
-	t.position++
-	t.Place.Line = t.batch.Lines[index]
-	return t.Parse(t.batch.Cells, index)
+func (t *task) row() []byte { return t.batch.Rows[t.Row] }
+
+func (t *task) cell(column int) []byte { return t.batch.Cells[column][t.Row] }
+
+// keep takes room with some bytes appended, and returns those. They are valid until the next batch.
+func (t *task) keep(room []byte) []byte {
+	start := len(t.room)
+	t.room = room
+	return room[start:]
 }
 
-func (t *task) row() []byte { return t.batch.Rows[t.index] }
+// emit sets the record of the current row.
+func (t *task) emit(partition int, key, value []byte) {
+	r := &t.records[t.Row]
+	r.Partition, r.Key, r.Value = partition, key, value
+}
 
-func (t *task) cell(column int) []byte { return t.batch.Cells[column][t.index] }
+// drop is emit for a row that comes to no record.
+func (t *task) drop() {
+	t.emit(noPartition, nil, nil)
+	t.dropped = true
+}
+
+const noPartition = -1
+
+// addTo adds the records of the rows before the current one.
+func (t *task) addTo(to adder) error {
+	for start, last := 0, t.Row; start < last; {
+		end := last
+		if t.dropped {
+			for end = start; end < last && t.records[end].Partition != noPartition; {
+				end++
+			}
+		}
+		if added, err := to.AddBatch(t.records[start:end]); err != nil {
+			t.Row = start + added
+			return t.withPlace(err)
+		}
+		start = end + 1
+	}
+	return nil
+}
 
 const splitNumberSize = 4
 
@@ -72,7 +116,7 @@ func (t *task) appendSplitNumber(dst []byte) []byte {
 
 // appendPosition appends bytes that sort as the rows stand in the input.
 func (t *task) appendPosition(dst []byte) []byte {
-	return binary.BigEndian.AppendUint64(dst, t.position)
+	return binary.BigEndian.AppendUint64(dst, t.position+uint64(t.Row))
 }
 
 // equalsNothing reports whether the row has a key of that many columns, and none of them has a value.
@@ -80,24 +124,27 @@ func (t *task) equalsNothing(keys int) bool {
 	return keys > 0 && !t.HasKey(keys) && !t.source.isPlainLines()
 }
 
-// withPlace adds the row's place to a sorter's error, if the row is its cause.
+// withPlace adds the current row's place to a sorter's error, if the row is its cause.
 func (t *task) withPlace(err error) error {
 	if errors.Is(err, unsafesort.ErrRecordTooLarge) {
-		return t.Place.Refuse(err)
+		return t.Place().Refuse(err)
 	}
 	return err
 }
 
 // release lets go of a split's rows, and of the room that a long one took.
 func (t *task) release() {
-	const kept = 64 << 10
+	const kept = 256 << 10
 	clear(t.batch.Rows[:cap(t.batch.Rows)])
 	for _, cells := range t.batch.Cells {
 		clear(cells[:cap(cells)])
 	}
+	clear(t.records[:cap(t.records)])
 	t.batch.Rows = t.batch.Rows[:0]
+	t.position += uint64(t.rows)
+	t.rows, t.Row = 0, 0
 	t.Release()
-	if cap(t.key) > kept || cap(t.value) > kept {
-		t.key, t.value = make([]byte, 0, recordRoom), make([]byte, 0, recordRoom)
+	if cap(t.room) > kept {
+		t.room = nil
 	}
 }

@@ -1,6 +1,9 @@
 package unsafesort
 
-import "github.com/tungsort/tungsort/internal/builder"
+import (
+	"github.com/tungsort/tungsort/internal/builder"
+	"github.com/tungsort/tungsort/partfile"
+)
 
 // An Adder adds records to a [Sorter] from one goroutine at a time, while other adders do so from
 // theirs. Its records keep their order, and come before any that are added after its Close returns.
@@ -76,6 +79,9 @@ func (s *KeySorter) NewRankedAdder(rank int) (*KeyAdder, error) {
 func (a *KeyAdder) Add(partition int, key, value []byte) error {
 	return a.adder.AddKeyed(partition, key, value)
 }
+
+// AddBatch is like Add for each record in turn, and faster. It returns how many it has added before an error.
+func (a *KeyAdder) AddBatch(records []partfile.Record) (int, error) { return a.adder.AddBatch(records) }
 
 // Close hands the adder's last records to the sorter, so its error matters as much as Add's. It may be
 // called twice.

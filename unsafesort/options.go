@@ -59,7 +59,8 @@ type KeyOptions struct {
 	Compare func(a, b []byte) int
 	// Combine appends to dst the one value that stands for two of the same key and partition. It must
 	// be associative, since either may be combined already. A key with one record never reaches it,
-	// and of keys that compare equal, the first one's bytes are kept. Nil keeps every record.
+	// and of keys that compare equal, the first one's bytes are kept. Nil keeps every record. [SumInt64],
+	// [MinInt64] and [MaxInt64] are the fastest, since the sorter applies them in place.
 	Combine func(dst, key, older, newer []byte) ([]byte, error)
 	// ArrivalOrder sorts by partition alone, and only carries the keys along. It excludes Compare and
 	// Combine.
@@ -77,7 +78,7 @@ func (o KeyOptions) open(ctx context.Context, keyed bool) (*builder.Sorter, erro
 		return nil, errors.New("option ArrivalOrder excludes Compare and Combine")
 	}
 	return builder.New(ctx, runset.Config{
-		Order:      merge.Order{ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine, Limit: o.Limit},
+		Order:      merge.Order{ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine, CombineWords: onWords(o.Combine), Limit: o.Limit},
 		Partitions: max(o.Partitions, 1), Keyed: keyed, ReadOnce: o.ReadOnce,
 		Codec: serde.Codec(o.Codec), Checksum: serde.Checksum(o.Checksum),
 		Memory: o.Memory, Pool: o.Pool, TempDir: o.TempDir, Disk: o.Disk, MaxDisk: o.MaxDisk, Workers: o.Workers,

@@ -47,6 +47,11 @@ func (s *KeySorter) Add(partition int, key, value []byte) error {
 	return s.engine.Own.AddKeyed(partition, key, value)
 }
 
+// AddBatch is like Add for each record in turn, and faster. It returns how many it has added before an error.
+func (s *KeySorter) AddBatch(records []partfile.Record) (int, error) {
+	return s.engine.Own.AddBatch(records)
+}
+
 // sorter has the methods of both sorters. Each keeps it alive, since an engine that is collected closes.
 type sorter struct {
 	engine *builder.Sorter

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/sys"
+	"github.com/tungsort/tungsort/partfile"
 )
 
 const (
@@ -103,9 +105,12 @@ func (a *Adder) Add(partition int, record []byte) error {
 	return a.guard.Leave(nil)
 }
 
+// shortPrefix is what precedes a key whose length takes one byte.
+const shortPrefix = serde.HeaderSize + 1
+
 // AddKeyed copies a key and a value.
 func (a *Adder) AddKeyed(partition int, key, value []byte) error {
-	const prefix = serde.HeaderSize + 1 // with a key whose length takes one byte
+	const prefix = shortPrefix
 	if err := a.guard.Enter(); err != nil {
 		return err
 	}
@@ -121,6 +126,52 @@ func (a *Adder) AddKeyed(partition int, key, value []byte) error {
 		copyShort(frame[prefix+len(key):], value)
 	}
 	return a.guard.Leave(nil)
+}
+
+// AddBatch is AddKeyed for each record, and returns how many it has added.
+func (a *Adder) AddBatch(records []partfile.Record) (added int, err error) {
+	if err := a.guard.Enter(); err != nil {
+		return 0, err
+	}
+	for added < len(records) && err == nil {
+		if a.life.Err() == nil {
+			added += a.putShort(records[added:])
+		}
+		if added < len(records) {
+			r := &records[added]
+			if err = a.addSlowly(r.Partition, serde.Record{Key: r.Key, Value: r.Value, Keyed: true}); err == nil {
+				added++
+			}
+		}
+	}
+	return added, a.guard.Leave(err)
+}
+
+// putShort adds the first records that need no care to the buffer, and returns their count.
+func (a *Adder) putShort(records []partfile.Record) (count int) {
+	if a.partitions == 0 {
+		return 0
+	}
+	start, first := len(a.frames), len(a.pointers)
+	frames, pointers, end := a.frames[:cap(a.frames)], a.pointers[first:cap(a.pointers)], start
+	for records = records[:min(len(records), len(pointers))]; count < len(records); count++ {
+		r := &records[count]
+		if uint(r.Partition) >= a.partitions || len(r.Key) > serde.ShortKey || len(r.Value) > len(frames)-end-shortPrefix-len(r.Key) {
+			break
+		}
+		pointers[count] = pointer(r.Partition, end)
+		frame := frames[end:][:shortPrefix+len(r.Key)+len(r.Value)]
+		end += len(frame)
+		binary.BigEndian.PutUint32(frame, uint32(len(frame)-serde.HeaderSize))
+		frame[serde.HeaderSize] = byte(len(r.Key))
+		copyShort(frame[shortPrefix:], r.Key)
+		if len(r.Value) > 0 {
+			copyShort(frame[shortPrefix+len(r.Key):], r.Value)
+		}
+	}
+	a.frames, a.pointers = frames[:end], a.pointers[:first+count]
+	a.filled.Add(uint32(count<<filledShift + end - start - count*shortPrefix))
+	return count
 }
 
 // addSlowly adds any record, or says why not.
@@ -243,6 +294,9 @@ func (a *Adder) flush() error {
 func (a *Adder) pass() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if cutoff := a.builder.set.Cutoff(); cutoff != nil && a.passed == 0 {
+		a.dropAfter(*cutoff)
+	}
 	if a.passed < len(a.pointers) {
 		a.passed += a.track.add(a.frames, a.pointers[a.passed:])
 	}
@@ -251,6 +305,19 @@ func (a *Adder) pass() bool {
 	}
 	a.reset()
 	return true
+}
+
+// dropAfter drops the records whose keys are after a key.
+func (a *Adder) dropAfter(cutoff []byte) {
+	kept, end := 0, 0
+	for _, p := range a.pointers {
+		if frame := a.frames[offsetOf(p):]; bytes.Compare(serde.TrustedKey(frame), cutoff) <= 0 {
+			a.pointers[kept] = pointer(partitionOf(p), end)
+			kept++
+			end += copy(a.frames[end:], frame[:serde.FrameSize(frame)])
+		}
+	}
+	a.frames, a.pointers = a.frames[:end], a.pointers[:kept]
 }
 
 func (a *Adder) reset() {

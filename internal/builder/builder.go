@@ -58,11 +58,8 @@ func (b *builder) Finish(ctx context.Context) error {
 		return b.set.Abort(err)
 	}
 	own.pass()
-	var err error
-	if b.table.active() {
-		err = b.combineBacklog(ctx)
-	}
-	if err == nil || err == pagepool.ErrRefused {
+	err := b.sealAll() // while the table may still take memory for their records
+	if err == nil {
 		err = b.Flush(ctx, math.MaxInt64, runset.ForReading)
 	}
 	if err == nil && own.passed < len(own.pointers) {
@@ -101,6 +98,7 @@ func (b *builder) sortRest(ctx context.Context, a *Adder) error {
 
 // Flush implements runset.Builder.
 func (b *builder) Flush(ctx context.Context, bytes int64, _ runset.Cause) error {
+	b.stopTable()
 	if err := b.sealAll(); err != nil {
 		return err
 	}
@@ -114,11 +112,11 @@ func (b *builder) Drop() {
 	if b.set == nil {
 		return
 	}
-	if b.table.active() || len(b.table.backlog)+len(b.table.unsorted) > 0 || len(b.sortBuffers.idle) < len(b.sortBuffers.all) {
+	if b.table.active() || len(b.table.unsorted) > 0 || len(b.sortBuffers.idle) < len(b.sortBuffers.all) {
 		_ = b.set.Abort(errUnflushed) // a set that has ended keeps its own error
 	}
 	b.freeSortBuffers()
-	b.freeTable()
+	b.table.free()
 	if b.set.Life.Err() == nil {
 		return
 	}

@@ -110,7 +110,6 @@ func TestRankedAddersComeOutByRank(t *testing.T) {
 }
 
 func TestTableCombinesBeforeTheMerge(t *testing.T) {
-	// No sort buffer holds a key twice, so its table of hot keys combines nothing.
 	const keys, rounds, size = 4000, 16, 100
 	for _, workers := range []int{1, 3} {
 		s := newSorter(t.Context(), t, runset.Config{Memory: 8 << 20, Workers: workers, Order: keepNewest})
@@ -128,10 +127,10 @@ func TestTablePausesOnlyWhenNoKeyRepeats(t *testing.T) {
 	for _, repeats := range []int{1, 2} {
 		s := newSorter(t.Context(), t, runset.Config{Memory: budget, Order: keepNewest})
 		tables, unhashed := 0, 0 // the bytes are those between the first two tables
-		var last *hashing
+		var last *hashTable
 		for i := 0; tables < 2 && i*size < 2*pauseFor*budget; i++ {
 			testkit.Must(t, add(s.Own, numbered(i/repeats, i, size)))
-			if now := s.builder.table.hashing; now != nil && now != last {
+			if now := s.builder.table.current; now != nil && now != last {
 				tables, last = tables+1, now
 			} else if now == nil && tables == 1 {
 				unhashed += size
@@ -211,7 +210,7 @@ func TestFlushTakesNoNewMemory(t *testing.T) {
 			s, all := newSorter(t.Context(), t, runset.Config{Memory: 8 << 20, Workers: 3, Order: order}), series(0, count, count, size)
 			testkit.Must(t, add(s.Own, all...))
 			testkit.Must(t, s.Own.flush())
-			if table := &s.builder.table; order.Combine != nil && len(table.slabs) == 0 || len(s.builder.sortBuffers.filling) == 0 {
+			if table := &s.builder.table; order.Combine != nil && table.taken == 0 || len(s.builder.sortBuffers.filling) == 0 {
 				t.Fatal("the sort buffers or the table have nothing to flush")
 			}
 			account := s.Set.Account

@@ -1,241 +1,234 @@
 package builder
 
 import (
-	"context"
-	"encoding/binary"
+	"math"
 	"math/bits"
 
-	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/prefetch"
+	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/sys"
 )
 
-const (
-	// A location is an entry's chunk above its offset. A larger entry has a chunk of its own.
-	chunkBits = 13
-	maxChunk  = 1 << chunkBits
-)
-
-// A shardCombiner combines one shard after another, on one goroutine. It builds a shard's slots anew each
-// time, in memory that stays in cache. That costs less than finding old ones in main memory, and leaves
-// the budget to the entries.
+// A shard is the entries whose hashes start with the same bits, and the slots that find them. One sort buffer at a
+// time is in it.
 //
-// The slots hold one entry for each tag, which is the newest. So a record is combined with the newest entry
-// of its key or starts a newer one, and the order of a key's values holds whatever the slots forget.
-type shardCombiner struct {
-	builder  *builder
-	combiner *merge.Combiner
-	memory   []uint64
+// The slots hold one entry for each tag, which is the newest. So a record is combined with the newest entry of its
+// key or starts a newer one, and the order of a key's values holds even where two keys share a tag.
+type shard struct {
+	table *hashTable
+	next  int64 // the number of the sort buffer whose turn it is; the table's lock guards it
 
-	shard  *shard
-	wanted tagSet   // of its backlog
-	chunks [][]byte // copies of the shard's, whose originals share cache lines with other workers'
-	slots  []uint64 // a tag above a location, or 0
-	free   int      // how many more slots may be used
-
-	combined int64
-	stopped  error // why it has left records in the backlog: a refusal, a failed mapping, or its context
+	memory pagepool.Page // of the slots
+	slots  []uint64      // a tag above an entry's slab and offset, or 0
+	used   int           // of the slots
+	slabs  []slab
+	bytes  [][]byte // of each slab
+	full   bool     // it has been refused memory, and takes no record from then on
 
 	_ [64]byte // so that two workers never write to one cache line
 }
 
-// combine moves a shard's backlog into its chunks. Its error is that of Combine.
-func (c *shardCombiner) combine(ctx context.Context, index int) (err error) {
-	defer c.combiner.Recover(&err)
-	t := &c.builder.table
-	c.stopped = errs.Cause(ctx)
-	waiting := c.markBacklog(index)
-	if waiting == 0 || c.stopped != nil {
-		return nil
-	}
-	c.open(&t.shards[index], waiting)
-	defer c.closeChunk()
-	for _, page := range t.backlog {
-		rest, err := c.putAll(ctx, page.segments[index])
-		page.segments[index] = rest
-		if err != nil || c.stopped != nil {
-			return err
-		}
-	}
-	return nil
+// probes are the records that one sort buffer has for one shard.
+type probes struct {
+	frames   []byte // up to their capacity
+	pointers []uint64
+	tags     []uint32
+	places   []uint32 // for each, the slot where its search has stopped
 }
 
-// tagSet has a bit for the top of each tag. It may say that it has a tag which it does not.
-type tagSet [1 << 10]uint64
+// group is how many records are prefetched at once: about as many cache misses as a core can wait for.
+const group = 16
 
-func (s *tagSet) add(tag uint32)        { s[tag>>22] |= 1 << (tag >> 16 & 63) }
-func (s *tagSet) count(tag uint32) uint { return uint(s[tag>>22] >> (tag >> 16 & 63) & 1) }
-
-// markBacklog notes the tags of a shard's backlog, and returns how many entries that has.
-func (c *shardCombiner) markBacklog(index int) (count int) {
-	c.wanted = tagSet{}
-	backlog := c.builder.table.backlog
-	for i, page := range backlog {
-		if i+1 < len(backlog) {
-			prefetch.All(backlog[i+1].segments[index])
-		}
-		for e := entry(page.segments[index]); len(e) > 0; e = e[entryHeader+serde.FrameSize(e[entryHeader:]):] {
-			c.wanted.add(e.tag())
-			count++
-		}
+// putAll combines or inserts records in order, and returns how many it took and how many of those were combined.
+// A group's slots are prefetched two steps before it is put, and its entries one step before.
+func (s *shard) putAll(p *probes, c *merge.Combiner) (taken, combined int, err error) {
+	const cachedSlots = 8 << 10
+	count := len(p.tags)
+	if s.full = s.full || !s.makeSlots(count); s.full {
+		return 0, 0, nil
 	}
-	return count
-}
-
-// open builds the slots of a shard, for the entries that its backlog may want and for that many more.
-func (c *shardCombiner) open(s *shard, waiting int) {
-	c.shard = s
-	c.slots = c.memory[:min(len(c.memory), 1<<bits.Len(uint(3*waiting+s.entries/4+8)))]
-	c.forget()
-	c.chunks = c.chunks[:0]
-	var found [maxChunk / bytesPerPointer]uint64
-	for i, chunk := range s.chunks {
-		entries, count := *chunk, uint(0)
-		c.chunks = append(c.chunks, entries)
-		if i+1 < len(s.chunks) {
-			prefetch.All(*s.chunks[i+1])
+	if s.used < cachedSlots/s.table.shardCount() {
+		for i, tag := range p.tags {
+			p.places[i] = s.home(tag)
 		}
-		for offset := 0; offset < len(entries); { // without a branch, since half of them may be wanted
-			e := entry(entries[offset:])
-			found[count%uint(len(found))] = slotOf(e.tag(), i, offset)
-			count += c.wanted.count(e.tag())
-			offset += e.size()
-		}
-		for _, known := range found[:count] {
-			if tag := uint32(known >> 32); tag != movedAway {
-				c.index(c.probe(tag), known)
-			}
-		}
+		return s.put(p, 0, count, c)
 	}
-}
-
-func slotOf(tag uint32, chunk, offset int) uint64 {
-	return uint64(tag)<<32 | uint64(chunk)<<chunkBits | uint64(offset)
-}
-
-func (c *shardCombiner) forget() {
-	clear(c.slots)
-	c.free = len(c.slots) / 8 * 7
-}
-
-// probe returns the slot that has a tag, or the empty one where it belongs.
-func (c *shardCombiner) probe(tag uint32) *uint64 {
-	mask := len(c.slots) - 1
-	for i := home(tag, mask); ; i = (i + 1) & mask {
-		if slot := &c.slots[i]; *slot == 0 || uint32(*slot>>32) == tag {
-			return slot
-		}
+	s.prefetchSlots(p, 0, min(2*group, count))
+	s.prefetchEntries(p, 0, min(group, count))
+	for taken < count && !s.full && err == nil {
+		end := min(taken+group, count)
+		next := min(end+group, count)
+		s.prefetchEntries(p, end, next)
+		s.prefetchSlots(p, next, min(next+group, count))
+		var found int
+		taken, found, err = s.put(p, taken, end, c)
+		combined += found
 	}
+	return taken, combined, err
 }
 
-// index puts an entry in a slot. When the slots are full, they start afresh.
-func (c *shardCombiner) index(slot *uint64, to uint64) {
-	if *slot == 0 {
-		c.free--
+// home is the first slot to look in for a tag. It grows with the tag, so moving to more slots writes them in order.
+func (s *shard) home(tag uint32) uint32 { return uint32(uint64(tag) * uint64(len(s.slots)) >> 32) }
+
+// find returns the first slot from a place on that has a tag or is empty.
+func find(slots []uint64, at, tag uint32) uint32 {
+	for slot := slots[at]; uint32(slot>>32) != tag && slot != 0; slot = slots[at] {
+		at = (at + 1) & uint32(len(slots)-1)
 	}
-	*slot = to
-	if c.free == 0 {
-		c.forget()
-	}
+	return at
 }
 
-// putAll combines or inserts entries, and returns those that it has had to leave.
-func (c *shardCombiner) putAll(ctx context.Context, entries []byte) (rest []byte, err error) {
-	for len(entries) > 0 {
-		newer := entry(entries)
-		frame, slot := newer.frame(), c.probe(newer.tag())
-		combined := false
+func (s *shard) entryOf(slot uint64) entry {
+	shift := s.table.slabBits & 31
+	return s.bytes[uint32(slot)>>shift][uint32(slot)&(1<<shift-1):]
+}
+
+func (s *shard) prefetchSlots(p *probes, from, to int) {
+	var addresses [2 * group]*byte
+	slots, places := s.memory.Bytes(), p.places[from:to]
+	for i, tag := range p.tags[from:to] {
+		places[i] = s.home(tag)
+		addresses[i] = &slots[8*int(places[i])]
+	}
+	prefetch.Pairs(addresses[:to-from], 2*8)
+}
+
+// prefetchEntries takes an empty slot for the shard's first entry, which costs less than a branch.
+func (s *shard) prefetchEntries(p *probes, from, to int) {
+	var addresses [group]*byte
+	slots, places := s.slots, p.places[from:to]
+	for i, tag := range p.tags[from:to] {
+		places[i] = find(slots, places[i], tag)
+		addresses[i] = &s.entryOf(slots[places[i]])[0]
+	}
+	prefetch.Pairs(addresses[:to-from], serde.HeaderSize+shortKey)
+}
+
+// put takes the records between two indexes, and returns the index of the first that it has not taken.
+func (s *shard) put(p *probes, from, to int, c *merge.Combiner) (next, combined int, err error) {
+	hasPartitions := s.table.partitions > 1
+	for i := from; i < to; i++ {
+		tag, pointer := p.tags[i], p.pointers[i]
+		frame := p.frames[offsetOf(pointer):]
+		size := serde.FrameSize(frame)
+		slot := &s.slots[find(s.slots, p.places[i], tag)]
 		if *slot != 0 {
-			if combined, err = c.combineInto(ctx, slot, newer.header(), frame); err != nil {
-				break
+			e, valueAt := s.entryOf(*slot), valueOffset(frame)
+			switch {
+			case !e.hasKey(frame, valueAt) || hasPartitions && e.partition() != partitionOf(pointer):
+			case c.Words != nil && size == valueAt+8 && e.frameSize() == size:
+				c.CombineWords((*[8]byte)(e[valueAt:]), (*[8]byte)(frame[valueAt:]))
+				combined++
+				continue
+			default:
+				if found, err := s.combine(slot, partitionOf(pointer), frame[:size], valueAt, c); found {
+					combined++
+					continue
+				} else if err != nil {
+					return i, combined, err
+				}
 			}
 		}
-		if combined {
-			c.combined++
-		} else if c.stopped != nil || c.insert(ctx, slot, newer.header(), frame, len(frame)) == nil {
-			break
+		if s.insert(slot, tag, partitionOf(pointer), frame[:size], size, max(size, entryRoom)) == nil {
+			return i, combined, nil
 		}
-		entries = entries[entryHeader+len(frame):]
 	}
-	return entries, err
+	return to, combined, nil
 }
 
-// combineInto combines a record with the entry of a slot, if that has its key and it is worth doing now.
-func (c *shardCombiner) combineInto(ctx context.Context, slot *uint64, header uint64, frame []byte) (combined bool, err error) {
-	e := entry(c.chunks[uint32(*slot)>>chunkBits][*slot&(maxChunk-1):])
-	known := e.frame()
-	key, valueAt := splitFrame(frame)
-	if partitionOf(e.header()) != partitionOf(header) || !sameKey(known, frame, valueAt) ||
-		!merge.WorthCombining(len(known)-valueAt, len(frame)-valueAt) {
+// combine combines a frame with the entry of a slot, which has its key, if that is worth doing now.
+func (s *shard) combine(slot *uint64, partition int, frame []byte, valueAt int, c *merge.Combiner) (combined bool, _ error) {
+	e := s.entryOf(*slot)
+	older, newer := e[valueAt:e.frameSize()], frame[valueAt:]
+	if !merge.WorthCombining(len(older), len(newer)) {
 		return false, nil
 	}
-	value, err := c.combiner.Combine(key, known[valueAt:], frame[valueAt:])
+	value, err := c.Combine(serde.TrustedKey(frame), older, newer)
 	if err != nil {
 		return false, err
 	}
-	if len(value) == len(known)-valueAt {
-		copyShort(known[valueAt:], value)
+	if len(value) == len(older) {
+		copyShort(older, value)
 		return true, nil
 	}
 	size := valueAt + len(value)
-	padding := len(known) + e.padding() - size
-	if padding < 0 || padding > maxPadding { // it moves, and gets room to grow
-		if size > max(len(frame), c.builder.sortBuffers.size/16) {
-			return false, nil
-		}
-		old := e
-		e = c.insert(ctx, slot, header, known[:valueAt], size+min(size/2, maxPadding))
-		if e == nil {
-			return false, nil
-		}
-		padding = len(e) - entryHeader - size
-		binary.LittleEndian.PutUint32(old, movedAway)
-		c.shard.entries--
+	if room := e.room(); size <= room && room-size <= maxPadding {
+		copy(e[valueAt:], value)
+		e.setSize(size, room)
+		return true, nil
 	}
-	copy(e[entryHeader+valueAt:], value)
-	binary.BigEndian.PutUint32(e[entryHeader:], uint32(size-serde.HeaderSize))
-	e.setPadding(padding)
-	return true, nil
+	if size > max(len(frame), s.table.slabSize/16) {
+		return false, nil
+	}
+	// It moves, and gets room to grow.
+	moved := s.insert(slot, uint32(*slot>>32), partition, frame[:valueAt], size, max(size+min(size/2, maxPadding), entryRoom))
+	if moved != nil {
+		copy(moved[valueAt:], value)
+		e[0] |= movedAway
+	}
+	return moved != nil, nil
 }
 
-// insert adds an entry that starts with frame and has room for capacity bytes of one, and points slot at
-// it. It returns nil if it is stopped.
-func (c *shardCombiner) insert(ctx context.Context, slot *uint64, header uint64, frame []byte, capacity int) entry {
-	size := max(entryHeader+capacity, bytesPerPointer) // or a slab could have more records than a sort buffer
-	last := len(c.chunks) - 1
-	if last < 0 || size > cap(c.chunks[last])-len(c.chunks[last]) {
-		if !c.addChunk(ctx, size) {
-			return nil
-		}
-		last++
+// insert adds an entry as slab.add does, and points a slot at it. It returns nil if the shard is full.
+func (s *shard) insert(slot *uint64, tag uint32, partition int, start []byte, size, room int) entry {
+	if s.full || (len(s.slabs) == 0 || !s.slabs[len(s.slabs)-1].fits(room)) && !s.addSlab() {
+		s.full = true
+		return nil
 	}
-	offset := len(c.chunks[last])
-	c.chunks[last] = c.chunks[last][:offset+size]
-	e := entry(c.chunks[last][offset:])
-	binary.LittleEndian.PutUint64(e, header)
-	e.setPadding(size - entryHeader - capacity)
-	copyExactly(e[entryHeader:], frame, len(frame))
-	c.index(slot, slotOf(uint32(header), last, offset))
-	c.shard.entries++
-	return e
+	if *slot == 0 {
+		s.used++
+	}
+	last := len(s.slabs) - 1
+	*slot = uint64(tag)<<32 | uint64(last)<<(s.table.slabBits&31) | uint64(s.slabs[last].used)
+	return s.slabs[last].add(partition, start, size, room)
 }
 
-func (c *shardCombiner) addChunk(ctx context.Context, size int) bool {
-	chunk, err := c.builder.newChunk(ctx, max(size, c.builder.chunkSize()))
-	if err != nil {
-		c.stopped = err
+func (s *shard) addSlab() bool {
+	t := s.table
+	if uint64(len(s.slabs)+1)<<t.slabBits > math.MaxUint32 {
 		return false
 	}
-	c.closeChunk()
-	c.shard.chunks = append(c.shard.chunks, chunk)
-	c.chunks = append(c.chunks, *chunk)
-	return true
+	memory, ok := t.take(t.slabSize)
+	if ok {
+		s.slabs = append(s.slabs, newSlab(run.NewPage(t.account, memory), t.partitions))
+		s.bytes = append(s.bytes, memory.Bytes())
+	}
+	return ok
 }
 
-// closeChunk tells the slab how much of the last chunk is used.
-func (c *shardCombiner) closeChunk() {
-	if last := len(c.chunks) - 1; last >= 0 {
-		*c.shard.chunks[last] = c.chunks[last]
+// makeSlots reports whether the slots have room for that many more entries. Searches grow long as they fill, but
+// that is better than to give the slots the last of the memory.
+func (s *shard) makeSlots(more int) bool {
+	t, wanted := s.table, s.used+more
+	if wanted <= len(s.slots)/2 {
+		return true
 	}
+	const least, most = 512, 1 << 27
+	size := 8 * min(max(1<<bits.Len(uint(2*wanted-1)), least), most)
+	fits := wanted <= len(s.slots)/8*7
+	if size == 8*len(s.slots) || fits && t.account.Usage().Available < int64(size)*int64(t.shardCount()) {
+		return fits
+	}
+	memory, ok := t.take(size)
+	if !ok {
+		return fits
+	}
+	old, slots := s.slots, sys.Words(memory.Bytes()[:size])
+	s.slots = slots
+	clear(slots)
+	// Leaving out the empty slots first spares a branch that would be mispredicted for every other one.
+	used := 0
+	for _, slot := range old {
+		old[used] = slot
+		used += int(min(slot, 1))
+	}
+	for _, slot := range old[:used] {
+		slots[find(slots, s.home(uint32(slot>>32)), 0)] = slot
+	}
+	t.free(s.memory)
+	s.memory = memory
+	return true
 }

@@ -25,19 +25,19 @@ const shortFrame = run.PageSlack
 type sortBuffer struct {
 	config            *runset.Config
 	frames            []byte
-	words             []uint64 // the memory of pointers and scratch
 	pointers, scratch []uint64
-	compare           run.Compare // like the combiner's function, it is set only during a task
+	halfWords         []uint32    // the memory of scratch
+	compare           run.Compare // like the combiner's functions, it is set only during a task
 	combiner          merge.Combiner
 
-	track       *track
-	endsTrack   bool
-	writers     sync.WaitGroup // adders that are copying into it
-	page        *run.Page
-	room        int      // for frames and what goes with them, in both the page and the sort buffer
-	maxRecords  int      // that it takes
-	hashing     *hashing // unless it is nil, the records are distributed to shards and not sorted
-	distributed distributed
+	track      *track
+	endsTrack  bool
+	writers    sync.WaitGroup // adders that are copying into it
+	page       *run.Page
+	room       int        // for frames and what goes with them, in both the page and the sort buffer
+	maxRecords int        // that it takes
+	table      *hashTable // unless it is nil, the records go there and are not sorted
+	hashed     hashed
 
 	task workers.Task
 	err  error // of the latest task
@@ -52,19 +52,19 @@ func (s *sortBuffer) init(config *runset.Config, memory []byte, pageSize int) {
 	count := pageSize / bytesPerPointer
 	s.config = config
 	s.frames = memory[:0:pageSize]
-	s.words = sys.Words(memory[pageSize:sortBufferMemory(pageSize)])
-	s.pointers = s.words[:0:count]
-	s.scratch = s.words[count:]
+	scratch := memory[pageSize+8*count : sortBufferMemory(pageSize)]
+	s.pointers = sys.Words(memory[pageSize:])[:0:count]
+	s.scratch, s.halfWords = sys.Words(scratch), sys.HalfWords(scratch)
 }
 
-func (s *sortBuffer) start(t *track, page *run.Page, hashing *hashing) {
+func (s *sortBuffer) start(t *track, page *run.Page, table *hashTable) {
 	s.track = t
 	s.page = page
-	s.hashing = hashing
+	s.table = table
 	s.room = run.PageRoom(min(len(page.Bytes()), cap(s.frames)))
 	s.maxRecords = cap(s.pointers)
-	if hashing != nil {
-		s.maxRecords -= len(s.hotSlots())
+	if table != nil {
+		s.maxRecords = hashedRecords(len(s.scratch))
 	}
 	s.frames = s.frames[:0]
 	s.pointers = s.pointers[:0]
@@ -73,8 +73,8 @@ func (s *sortBuffer) start(t *track, page *run.Page, hashing *hashing) {
 // used is what the sort buffer's records take of its page, with more records of that many bytes in all.
 func (s *sortBuffer) used(records, bytes int) int {
 	records += len(s.pointers)
-	if s.hashing != nil {
-		return len(s.frames) + bytes + entryHeader*records
+	if s.table != nil && s.config.Partitions > 1 {
+		return len(s.frames) + bytes + partitionSize*records
 	}
 	return len(s.frames) + bytes + run.RangeSize*min(records, s.config.Partitions)
 }
@@ -95,8 +95,8 @@ func (s *sortBuffer) claim(partition, size int) []byte {
 // seal moves the records into the page.
 func (s *sortBuffer) seal() error {
 	switch {
-	case s.hashing != nil:
-		return s.distribute()
+	case s.table != nil:
+		return s.hash()
 	case !s.config.ByKey && s.config.Partitions <= len(s.pointers):
 		s.scatter()
 	default:

@@ -103,7 +103,11 @@ func (b *builder) startSortBuffer(t *track, page *run.Page) (s *sortBuffer, _ er
 		}
 	}
 	s = b.sortBuffers.takeIdle()
-	s.start(t, page, b.table.hashing)
+	s.start(t, page, b.table.current)
+	if b.table.active() {
+		s.hashed = hashed{number: b.table.sortBuffers}
+		b.table.sortBuffers++
+	}
 	return s, nil
 }
 
@@ -152,8 +156,8 @@ func (b *builder) startTask(s *sortBuffer, do func() error) {
 func (b *builder) work(s *sortBuffer, do func() error) {
 	s.writers.Wait()
 	order := b.set.Order()
-	s.compare, s.combiner.Func = order.Compare, order.Combine
-	defer func() { s.compare, s.combiner.Func = nil, nil }()
+	s.compare, s.combiner.Func, s.combiner.Words = order.Compare, order.Combine, order.CombineWords
+	defer func() { s.compare, s.combiner.Func, s.combiner.Words = nil, nil, nil }()
 	defer runset.Since(&b.sortTime, time.Now())
 	defer errs.Contain(&s.err)
 	s.err = do()
@@ -172,8 +176,8 @@ func (b *builder) retireOldest() error {
 	case s.page == nil:
 	case len(s.pointers) == 0:
 		s.page.Free()
-	case s.hashing != nil:
-		b.table.addBacklog(s)
+	case s.table != nil:
+		b.table.retire(s.hashed)
 	default:
 		b.set.Add(s.page, s.track.rank)
 	}

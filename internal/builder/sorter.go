@@ -6,7 +6,7 @@
 //	adder.go       An adder frames it in a buffer of its own, with no lock, and notes a pointer.
 //	track.go       The adder reserves room in a sort buffer, and copies its records there beside other adders.
 //	sortbuffer.go  A worker sorts a full sort buffer into a page while all of it is in cache.
-//	table.go       If values are combined, they go to the shards of a hash table first.
+//	hashtable.go   If values are combined, the worker takes it to a shard of a hash table first.
 package builder
 
 import (

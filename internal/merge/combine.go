@@ -15,8 +15,9 @@ type CombineFunc = func(dst, key, older, newer []byte) ([]byte, error)
 // Combiner calls a CombineFunc with memory of its own.
 type Combiner struct {
 	Func    CombineFunc
+	Words   func(older, newer uint64) uint64 // as Order.CombineWords
 	scratch []byte
-	calling bool // Func has been called and has not returned
+	calling bool // one of them has been called and has not returned
 }
 
 // Combine returns the combined value, which may be one of the arguments, and is valid until the next call.
@@ -35,7 +36,14 @@ func (c *Combiner) Combine(key, older, newer []byte) ([]byte, error) {
 	return value, nil
 }
 
-// Recover turns a panic in Func into an error in *err, and lets any other go on.
+// CombineWords combines a value into an older one, in place. Its caller defers Recover too.
+func (c *Combiner) CombineWords(older, newer *[8]byte) {
+	c.calling = true
+	binary.BigEndian.PutUint64(older[:], c.Words(binary.BigEndian.Uint64(older[:]), binary.BigEndian.Uint64(newer[:])))
+	c.calling = false
+}
+
+// Recover turns a panic in Func or Words into an error in *err, and lets any other go on.
 func (c *Combiner) Recover(err *error) {
 	if !c.calling {
 		return

@@ -163,6 +163,9 @@ func (c *Cursor) Next() (frame []byte, err error) {
 	c.kept++
 	winner := c.tree.leaves[c.tree.winner.leaf]
 	c.undo = append(c.undo[:0], step{winner.index, int64(len(winner.frame))})
+	if c.kept == c.job.Limit && c.job.AtLimit != nil {
+		c.job.AtLimit(winner.key)
+	}
 	frame, err = c.tree.pop()
 	if err != nil || c.tree.winner.code != duplicate || c.job.Combine == nil {
 		return frame, err

@@ -21,7 +21,9 @@ type Order struct {
 	ByKey   bool        // otherwise one run's records follow another's
 	Compare run.Compare // nil means byte order
 	Combine CombineFunc // nil keeps every record
-	Limit   int64       // of the records that each partition keeps; 0 means all
+	// CombineWords, if not nil, does what Combine does for two values of 8 bytes, which it takes as big-endian.
+	CombineWords func(older, newer uint64) uint64
+	Limit        int64 // of the records that each partition keeps; 0 means all
 }
 
 // A Position is a place in a merge. It can be carried over to a run that is merged from the same runs.
@@ -49,6 +51,8 @@ type Job struct {
 	// RangeSize, unless it is 0, has a stream cut a job that reaches to End into ranges of about that many
 	// bytes, and merge them side by side. It needs a workspace that is planned for that.
 	RangeSize int64
+	// AtLimit, if not nil, is told the last key of each partition that reaches the Limit.
+	AtLimit func(key []byte)
 }
 
 // End lies after every record.

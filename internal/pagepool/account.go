@@ -132,6 +132,22 @@ func (a *Account) Take(ctx context.Context, size int) (Page, error) {
 	return Page{e}, err
 }
 
+// TryTake is like Take, but takes only memory that is free now, and so never waits.
+func (a *Account) TryTake(size int) (_ Page, ok bool) {
+	size = pageSize(size)
+	a.pool.mu.Lock()
+	defer a.pool.mu.Unlock()
+	if a.closed || int64(size) > a.available() {
+		return Page{}, false
+	}
+	a.add(int64(size))
+	e, err := a.pool.allocate(context.Background(), size)
+	if err != nil {
+		a.add(-int64(size))
+	}
+	return Page{e}, err == nil
+}
+
 // Free returns a page that Take gave to this account. It ignores the zero Page.
 func (a *Account) Free(page Page) {
 	if page.extent.arena == nil {

@@ -13,9 +13,8 @@ const (
 	MaxPage = 16 << 20
 	// minSharedPage is the smallest that is worth sorting on another goroutine.
 	minSharedPage = 256 << 10
-	// shardMemory is about what a shard of a full hash table holds, so that it stays in a core's cache.
-	shardMemory = 512 << 10
-	maxShards   = 2048
+	// MaxShards is the most shards of a hash table.
+	MaxShards = 64
 )
 
 func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }
@@ -47,7 +46,25 @@ func (s Sort) SortBuffers(scale, seen int64, ranks int) (page, count int) {
 // that size. Pages grow with what has been written, so that they are few and the last wastes little.
 func TrimmedPage(batch, written int) int { return batch + written/4/batch*(batch+batch/32) }
 
-// Shards is the count of a hash table's shards.
-func Shards(scale int64, page int) int {
-	return floorPowerOfTwo(min(max(scale/int64(min(shardMemory, page)), 1), maxShards))
+// Shards is the count of a hash table's shards: enough that workers seldom wait for each other, and few enough
+// that their last slabs, of that size, waste little.
+func (s Sort) Shards(scale int64, slab int) int {
+	return int(max(min(max(2*int64(s.Workers), 8), scale/8/int64(slab), MaxShards), 1))
+}
+
+// A TableGrowth says how a hash table gets memory.
+type TableGrowth struct {
+	Ends   bool  // it is to get no more
+	Spills bool  // runs are spilled for it
+	Room   int64 // to leave free for its shards, which all tend to grow at once
+}
+
+// GrowTable plans for a hash table that holds that much memory. Until a first spill, the input may yet fit, so a
+// table that has most of the memory ends instead: its slots are then free for the next.
+func (s Sort) GrowTable(st State, held int64, shards, slab int) TableGrowth {
+	return TableGrowth{
+		Ends:   s.Limited && st.Available < st.Scale()/4, // Trimming needs new pages before it can free old ones.
+		Spills: st.OnDisk() > 0 || st.Resident() > held,
+		Room:   int64(shards*slab) + held/8,
+	}
 }

@@ -12,7 +12,7 @@ func Ahead(b []byte)
 //go:noescape
 func Pair(address *byte, distance int)
 
-// All starts to load all of b, which should be a few kilobytes at most.
+// Pairs is Pair for each address.
 //
 //go:noescape
-func All(b []byte)
+func Pairs(addresses []*byte, distance int)

@@ -17,14 +17,20 @@ TEXT ·Pair(SB), NOSPLIT, $0-16
 	PREFETCHT0 (AX)(BX*1)
 	RET
 
-// func All(b []byte)
-TEXT ·All(SB), NOSPLIT, $0-24
-	MOVQ b_base+0(FP), AX
-	MOVQ b_len+8(FP), BX
+// func Pairs(addresses []*byte, distance int)
+TEXT ·Pairs(SB), NOSPLIT, $0-32
+	MOVQ addresses_base+0(FP), SI
+	MOVQ addresses_len+8(FP), CX
+	MOVQ distance+24(FP), BX
+	JMP  more
 
-line:
+pair:
+	MOVQ       (SI), AX
 	PREFETCHT0 (AX)
-	ADDQ       $64, AX
-	SUBQ       $64, BX
-	JGT        line
+	PREFETCHT0 (AX)(BX*1)
+	ADDQ       $8, SI
+
+more:
+	DECQ CX
+	JGE  pair
 	RET

@@ -8,5 +8,5 @@ func Ahead([]byte) {}
 // Pair does nothing.
 func Pair(*byte, int) {}
 
-// All does nothing.
-func All([]byte) {}
+// Pairs does nothing.
+func Pairs([]*byte, int) {}

@@ -54,6 +54,9 @@ func (s *Set) mergeOf(v view, step plan.Step) merge.Job {
 	if s.state.Load() >= sorted { // it has been applied
 		job.Limit = 0
 	}
+	if job.Compare == nil && s.Config.Partitions == 1 {
+		job.AtLimit = s.lowerCutoff
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.ContainsFunc(s.readers, (*reader).started) { // its offsets carry over only if every record stays

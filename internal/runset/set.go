@@ -68,6 +68,7 @@ type Set struct {
 	disk      *disk.Space
 	queue     eventQueue
 	progress  atomic.Pointer[progress] // of the latest reading of all records
+	cutoff    atomic.Pointer[[]byte]
 	state     atomic.Int32
 	closed    atomic.Bool
 	copies    sync.Pool // of *[]byte, for the large records that readers hand to their callers
@@ -105,7 +106,7 @@ func New(ctx context.Context, config Config, minMemory int64, builder Builder) (
 	if config.Compare != nil || config.Combine != nil || config.Observer != nil { // a small sort would feel its cost
 		s.owner = weak.Make(owner)
 	}
-	config.Compare, config.Combine, config.Observer = nil, nil, nil
+	config.Compare, config.Combine, config.CombineWords, config.Observer = nil, nil, nil, nil
 	s.Config = config
 	s.Account, s.ownPool, err = config.openAccount(ctx, pagepool.AccountOptions{Min: minMemory, Spill: s.spillForPool, Waited: s.waited})
 	if err != nil {

@@ -1,6 +1,7 @@
 package runset
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"slices"
@@ -11,6 +12,17 @@ import (
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 )
+
+// Cutoff returns a key after which no record can be within the limit, or nil. Its bytes never change.
+func (s *Set) Cutoff() *[]byte { return s.cutoff.Load() }
+
+// lowerCutoff takes the last key within the limit, among some of the records. Only the one job at a time calls it.
+func (s *Set) lowerCutoff(key []byte) {
+	const longest = 4 << 10 // since the budget does not count it
+	if known := s.cutoff.Load(); len(key) <= longest && (known == nil || bytes.Compare(key, *known) < 0) {
+		s.cutoff.Store(new(bytes.Clone(key)))
+	}
+}
 
 // trimAll trims each stretch of resident runs, from the last so that the others stay in their places.
 func (s *Set) trimAll(v view) (done bool, err error) {

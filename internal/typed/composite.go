@@ -111,7 +111,7 @@ func (c *composite[T]) forms() *forms[T] {
 		limits.noEquality = cmp.Or(limits.noEquality, f.noEquality)
 	}
 	made := field[T]{c.appendKey, c.decodeKey}.serializer(limits).forms
-	made.value = Encoding[T]{c.appendValue, c.decodeValue, compositeLoss(c.fields, &c.boxes)}
+	made.value = Encoding[T]{Append: c.appendValue, Decode: c.decodeValue, Loss: compositeLoss(c.fields, &c.boxes)}
 	made.fieldDrops = c.drops
 	made.describe = c.describe
 	return made

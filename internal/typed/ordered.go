@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"reflect"
 	"time"
 
 	"github.com/tungsort/tungsort/internal/murmur"
@@ -35,7 +36,9 @@ func Bool() Serializer[bool] { return fromSortkey("Bool", sortkey.AppendBool, so
 func Uint32() Serializer[uint32] { return fromSortkey("Uint32", sortkey.AppendUint32, sortkey.Uint32) }
 
 // Uint64 takes 8 bytes.
-func Uint64() Serializer[uint64] { return fromSortkey("Uint64", sortkey.AppendUint64, sortkey.Uint64) }
+func Uint64() Serializer[uint64] {
+	return withWords(fromSortkey("Uint64", sortkey.AppendUint64, sortkey.Uint64), 0)
+}
 
 // Int32 hashes as Spark SQL's int.
 func Int32() Serializer[int32] {
@@ -48,6 +51,16 @@ func Int32() Serializer[int32] {
 func Int64() Serializer[int64] {
 	s := fromSortkey("Int64", sortkey.AppendInt64, sortkey.Int64)
 	s.forms.hash = hashInteger
+	return withWords(s, 1<<63)
+}
+
+// withWords lets integers be combined in place. They are written with the bits of sign flipped.
+func withWords[N int | uint | int64 | uint64](s Serializer[N], sign uint64) Serializer[N] {
+	if reflect.TypeFor[N]().Size() == 8 {
+		s.forms.value.words = func(combine func(older, newer N) N) func(older, newer uint64) uint64 {
+			return func(older, newer uint64) uint64 { return uint64(combine(N(older^sign), N(newer^sign))) ^ sign }
+		}
+	}
 	return s
 }
 
@@ -64,12 +77,12 @@ func hashInteger(key []byte) int32 {
 
 // Int has 8 bytes on every platform.
 func Int() Serializer[int] {
-	return convert(Int64(), func(v int) int64 { return int64(v) }, narrow[int, int64])
+	return withWords(convert(Int64(), func(v int) int64 { return int64(v) }, narrow[int, int64]), 1<<63)
 }
 
 // Uint has 8 bytes on every platform.
 func Uint() Serializer[uint] {
-	return convert(Uint64(), func(v uint) uint64 { return uint64(v) }, narrow[uint, uint64])
+	return withWords(convert(Uint64(), func(v uint) uint64 { return uint64(v) }, narrow[uint, uint64]), 0)
 }
 
 func narrow[N int | uint, W int64 | uint64](v W) (N, error) {
@@ -91,6 +104,11 @@ func Float32() Serializer[float32] {
 func Float64() Serializer[float64] {
 	s := fromSortkey("Float64", sortkey.AppendFloat64, sortkey.Float64)
 	s.forms.value = Convert(Uint64(), math.Float64bits, math.Float64frombits).Value()
+	s.forms.value.words = func(combine func(older, newer float64) float64) func(older, newer uint64) uint64 {
+		return func(older, newer uint64) uint64 {
+			return math.Float64bits(combine(math.Float64frombits(older), math.Float64frombits(newer)))
+		}
+	}
 	s.forms.fieldDrops = floatKeyDrops[float64]
 	return s
 }

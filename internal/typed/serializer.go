@@ -23,6 +23,8 @@ type Encoding[T any] struct {
 	// Loss names a part of v that Decode would not give back. It is nil where nothing can be lost, or
 	// where the caller's own code decides what is kept.
 	Loss func(v T) error
+	// words, if not nil, lifts a function that combines two values to their 8 bytes, read as big-endian.
+	words func(combine func(older, newer T) T) func(older, newer uint64) uint64
 }
 
 // A field spells a T so that more can follow it, as package sortkey does.
@@ -162,6 +164,14 @@ func (e Encoding[T]) Combiner(combine func(older, newer T) T) func(dst, key, old
 		}
 		return e.Append(dst, combine(a, b))
 	}
+}
+
+// WordCombiner is like Combiner for values of one word, which need no decoding. It returns nil for others.
+func (e Encoding[T]) WordCombiner(combine func(older, newer T) T) func(older, newer uint64) uint64 {
+	if combine == nil || e.words == nil {
+		return nil
+	}
+	return e.words(combine)
 }
 
 // whole makes a field the only content of a key or value.

@@ -70,14 +70,15 @@ func (s setup) selection(t *testing.T, specs ...string) *Selection {
 }
 
 func parseRow(p *Parser, line int, texts ...string) error {
-	p.Place = diag.Place{Name: "in", Line: int64(line)}
+	p.Input = diag.Place{Name: "in"}
 	cells := make([][][]byte, len(texts))
 	for i, text := range texts {
 		if cells[i] = [][]byte{nil}; text != lacking {
 			cells[i][0] = []byte(text)
 		}
 	}
-	return p.Parse(cells, 0)
+	_, err := p.Parse(cells, []int64{int64(line)})
+	return err
 }
 
 func TestKeyOrder(t *testing.T) {
@@ -119,7 +120,7 @@ func TestKeyOrder(t *testing.T) {
 					t.Errorf("%s: %q is absent: %t", c.spec, text, !isAbsent)
 				}
 				// What follows a field must not change the order of those that differ.
-				keys = append(keys, key{text, rank, append(p.AppendKey(nil, 1), byte(-rank*sign)), p.Values[0].Hash(42)})
+				keys = append(keys, key{text, rank, append(p.AppendKey(nil, 1), byte(-rank*sign)), p.Value(0).Hash(42)})
 			}
 			for i, group := range groups {
 				for text := range strings.SplitSeq(group, "=") {
@@ -161,7 +162,7 @@ func TestNumberOutranksAWordForNoValue(t *testing.T) {
 		var last []byte
 		for _, text := range texts {
 			testkit.Must(t, parseRow(p, 1, text))
-			rank := p.Values[0].AppendRank(nil, dir)
+			rank := p.Value(0).AppendRank(nil, dir)
 			if bytes.Compare(last, rank) >= 0 {
 				t.Errorf("%s is out of place in %q", text, texts)
 			}
@@ -175,7 +176,7 @@ func TestTimeWithNoYearHashesAsIn1900(t *testing.T) {
 	p := setup{formats: []string{"%b %d"}}.selection(t, "1:time").NewParser()
 	hash := func(text string) int32 {
 		testkit.Must(t, parseRow(p, 1, text))
-		return p.Values[0].Hash(42)
+		return p.Value(0).Hash(42)
 	}
 	if hash("Jan 5") != hash("1900-01-05") || hash("Mar 1") != hash("1900-03-01") {
 		t.Error("the hashes differ")
@@ -311,7 +312,7 @@ func TestRespell(t *testing.T) {
 		testkit.Must(t, parseRow(p, 1, lacking, c.text))
 		got := p.Respell()
 		if got.Differs != c.differs || c.differs != Plain && got.Column != 1 || !bytes.Equal(p.AppendKey(nil, 2), want) {
-			t.Errorf("%q becomes %q, %+v; want %q, %d", c.text, p.Values[1].Text(), got, c.plain, c.differs)
+			t.Errorf("%q becomes %q, %+v; want %q, %d", c.text, p.Value(1).Text(), got, c.plain, c.differs)
 		}
 	}
 }
@@ -365,17 +366,18 @@ func TestParsingAllocatesNothing(t *testing.T) {
 	} {
 		c.setup.Missing = []string{"-"}
 		p := c.setup.selection(t, "1", "2:num", "3:time", "4:fold:natural").NewParser()
-		p.Place = diag.Place{Name: "in", Line: 1}
+		lines := []int64{1}
 		var cells [][][]byte
 		for cell := range strings.SplitSeq(c.row, "|") {
 			cells = append(cells, [][]byte{[]byte(cell)})
 		}
 		key := make([]byte, 0, 128)
 		allocations := testing.AllocsPerRun(10, func() {
-			testkit.Must(t, p.Parse(cells, 0))
+			_, err := p.Parse(cells, lines)
+			testkit.Must(t, err)
 			p.AppendKey(key, len(cells))
-			for i := range p.Values {
-				p.Values[i].Hash(0)
+			for i := range cells {
+				p.Value(i).Hash(0)
 			}
 		})
 		if allocations > 0 {

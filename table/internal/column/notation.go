@@ -59,21 +59,22 @@ func (n *Notation) TypeOf(text []byte) (_ Type, hasValue bool) {
 	return Text, true
 }
 
-// parseNumber reads trimmed text into v.Number. Its error is bare, since most callers need no message.
-func (n *Notation) parseNumber(v *Value, text []byte) (err error) {
-	if v.Number, err = decimal.Parse(text, n.DecimalMark()); err == nil {
-		return nil
+// parseNumber reads trimmed text. Digits that it has to take out of their groups are appended to *room.
+func (n *Notation) parseNumber(text []byte, room *[]byte) (decimal.Number, error) {
+	number, err := decimal.Parse(text, n.DecimalMark())
+	if err == nil {
+		return number, nil
 	}
 	if infinity, ok := decimal.ParseInfinity(text); ok {
-		v.Number = infinity
-		return nil
+		return infinity, nil
 	}
+	start := len(*room)
 	var grouping decimal.Grouping
-	v.derived, grouping = decimal.AppendUngrouped(v.derived[:0], text, n.DecimalMark())
+	*room, grouping = decimal.AppendUngrouped(*room, text, n.DecimalMark())
 	if grouping == decimal.Grouped || grouping == decimal.MaybeGrouped && n.Thousands {
-		v.Number, err = decimal.Parse(v.derived, n.DecimalMark())
+		return decimal.Parse((*room)[start:], n.DecimalMark())
 	}
-	return err
+	return number, err
 }
 
 // readable reports whether text is a number under a decimal mark, if any other separator groups thousands.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/cpu"
 
@@ -24,52 +25,108 @@ type Selection struct {
 	Log        *diag.Log
 }
 
-// A Parser reads the cells of one row after another, on one goroutine.
+// A Parser reads the cells of one batch after another, a column at a time, on one goroutine.
 type Parser struct {
-	Values []Value    // of the last row, one for each column
-	Place  diag.Place // of that row, which the caller sets
+	Row   int        // the current one, in the batch
+	Input diag.Place // of the batch, which the caller sets
 
 	*Selection
+	vectors   [][]Value // for each column, the value of each row
+	lines     []int64
 	sightings []sightings
 	collator  *collator
+	derived   []byte           // text of values that is no part of their cells
+	numbers   []decimal.Number // that values point to
 
 	_ cpu.CacheLinePad // Each worker writes to its parser for every row.
 }
 
 // NewParser returns a parser that has seen no row.
 func (s *Selection) NewParser() *Parser {
-	values := make([]Value, len(s.Columns), len(s.Columns)+1) // The spare one is padding too.
-	return &Parser{Selection: s, Values: values, sightings: make([]sightings, len(s.Columns)), collator: newCollator()}
+	return &Parser{Selection: s, vectors: make([][]Value, len(s.Columns)), sightings: make([]sightings, len(s.Columns)), collator: newCollator()}
 }
 
-// Parse sets Values from one row of some columns' cells.
-func (p *Parser) Parse(cells [][][]byte, row int) error {
-	for i := range p.Values {
-		if err := p.ParseCell(i, cells[i][row]); err != nil {
-			return p.ErrorIn(i, err)
+// Parse reads a batch, given its cells and the line of each row. A nil cell is one that the row lacks. It returns
+// how many rows come before the first error, and makes the first row the current one.
+func (p *Parser) Parse(cells [][][]byte, lines []int64) (rows int, err error) {
+	p.lines, p.derived, p.numbers = lines, p.derived[:0], p.numbers[:0]
+	rows = len(lines)
+	for i := range p.vectors {
+		p.vectors[i] = slices.Grow(p.vectors[i][:0], rows)[:rows]
+		if columnErr := p.parseColumn(i, cells[i][:rows]); columnErr != nil {
+			rows, err = p.Row, p.ErrorIn(i, columnErr)
 		}
 	}
-	return nil
+	p.Row = 0
+	return rows, err
 }
 
-// ParseCell sets the i'th value. A nil cell is one that the row lacks.
-func (p *Parser) ParseCell(i int, cell []byte) error {
-	if cell == nil {
-		p.Values[i].kind = kindAbsent
-		p.sight(i, lackingRow, nil)
-		return nil
+// parseColumn leaves the row of its error as the current one.
+func (p *Parser) parseColumn(i int, cells [][]byte) error {
+	for row := 0; ; row++ {
+		if row += p.parsePlain(i, cells[row:], p.vectors[i][row:]); row == len(cells) {
+			return nil
+		}
+		if p.Row = row; cells[row] == nil {
+			p.Value(i).kind = kindAbsent
+			p.sight(i, lackingRow, nil)
+			continue
+		}
+		p.sightings[i].hasCell = true
+		read := (*Parser).read
+		if p.JSON {
+			read = (*Parser).readJSON
+		}
+		if err := read(p, i, cells[row]); err != nil {
+			return err
+		}
 	}
-	p.sightings[i].hasCell = true
-	if p.JSON {
-		return p.readJSON(i, cell)
-	}
-	return p.read(i, cell)
 }
 
-// AppendKey appends the key made of the first n values.
+// parsePlain reads the first cells for as long as they need no care, and returns their count. They are text as it
+// stands, or numbers that fit a machine integer, once the column has shown all that such cells can show.
+func (p *Parser) parsePlain(i int, cells [][]byte, values []Value) (count int) {
+	c, seen := &p.Columns[i], &p.sightings[i]
+	values = values[:len(cells)]
+	switch {
+	case !seen.hasCell || len(p.Notation.Missing) > 0:
+	case p.KeepsText(c):
+		for ; count < len(cells) && cells[count] != nil; count++ {
+			values[count].kind, values[count].text = kindText, cells[count]
+		}
+	case c.Type == Time, c.Type == Text && !p.JSON, !seen.has(number), p.watchesPoints(i):
+	default:
+		mark := p.Notation.DecimalMark()
+		if p.JSON {
+			mark = '.'
+		}
+		for ; count < len(cells); count++ {
+			f, ok := decimal.ParseFixed(cells[count], mark)
+			if !ok {
+				break
+			}
+			values[count].setFixed(f)
+			values[count].text = cells[count]
+		}
+	}
+	return count
+}
+
+// KeepsText reports whether every cell of a column is its own value.
+func (s *Selection) KeepsText(c *Column) bool {
+	return c.Type == Text && !s.JSON && !c.Fold && !c.Natural && (!s.Trims || c.Typed) && len(s.Notation.Missing) == 0
+}
+
+// Value returns that of the i'th column in the current row.
+func (p *Parser) Value(i int) *Value { return &p.vectors[i][p.Row] }
+
+// Place returns that of the current row.
+func (p *Parser) Place() diag.Place { return p.Input.At(p.lines[p.Row]) }
+
+// AppendKey appends the key made of the current row's first n values. It may overwrite dst's spare capacity.
 func (p *Parser) AppendKey(dst []byte, n int) []byte {
 	for i := range n {
-		dst = p.Values[i].AppendKey(dst, p.Columns[i].Direction)
+		dst = p.Value(i).AppendKey(dst, p.Columns[i].Direction)
 	}
 	return dst
 }
@@ -77,7 +134,7 @@ func (p *Parser) AppendKey(dst []byte, n int) []byte {
 // HasKey reports whether one of the first n values is neither absent nor an empty field.
 func (p *Parser) HasKey(n int) bool {
 	for i := range n {
-		if v := &p.Values[i]; v.kind != kindAbsent && (v.kind != kindText || len(v.text) > 0 || p.JSON) {
+		if v := p.Value(i); v.kind != kindAbsent && (v.kind != kindText || len(v.text) > 0 || p.JSON) {
 			return true
 		}
 	}
@@ -86,18 +143,21 @@ func (p *Parser) HasKey(n int) bool {
 
 // AnyAbsent reports whether one of the values is.
 func (p *Parser) AnyAbsent() bool {
-	for i := range p.Values {
-		if p.Values[i].Absent() {
+	for i := range p.vectors {
+		if p.Value(i).Absent() {
 			return true
 		}
 	}
 	return false
 }
 
-// Release lets go of the last row, and of the room that long cells took.
+// Release lets go of the last batch, and of the room that long cells took.
 func (p *Parser) Release() {
-	clear(p.Values)
-	p.collator = newCollator()
+	for _, values := range p.vectors {
+		clear(values[:cap(values)])
+	}
+	clear(p.numbers[:cap(p.numbers)])
+	p.collator, p.derived = newCollator(), nil
 }
 
 // ErrorIn adds to err the row's place and the name of the i'th column.
@@ -105,7 +165,7 @@ func (p *Parser) ErrorIn(i int, err error) error {
 	if errors.Is(err, diag.ErrInput) {
 		return err
 	}
-	return p.Place.Refuse(fmt.Errorf("%s: %w", p.title(i), err))
+	return p.Place().Refuse(fmt.Errorf("%s: %w", p.title(i), err))
 }
 
 func (s *Selection) title(i int) string {
@@ -117,7 +177,7 @@ func (s *Selection) title(i int) string {
 
 // read sets the i'th value to that of text.
 func (p *Parser) read(i int, text []byte) error {
-	c, v, n := &p.Columns[i], &p.Values[i], p.Notation
+	c, v, n := &p.Columns[i], p.Value(i), p.Notation
 	v.kind, v.text = kindAbsent, text
 	if n.missing(text) {
 		return nil
@@ -125,8 +185,9 @@ func (p *Parser) read(i int, text []byte) error {
 	if c.Type == Text {
 		v.kind = kindText
 		if c.Fold || c.Natural {
-			v.derived = p.collator.appendText(v.derived[:0], text, c)
-			v.text = v.derived
+			start := len(p.derived)
+			p.derived = p.collator.appendText(p.derived, text, c)
+			v.text = p.derived[start:]
 		} else if p.Trims && !c.Typed {
 			v.text = bytes.Trim(text, " \t")
 		}
@@ -140,7 +201,7 @@ func (p *Parser) read(i int, text []byte) error {
 	case c.Type == Time:
 		return p.readTime(i, text)
 	}
-	if err := n.parseNumber(v, text); err != nil {
+	if err := p.readNumber(v, text); err != nil {
 		return n.errNumber(text, err)
 	}
 	p.tookNumber(i, text)
@@ -148,15 +209,14 @@ func (p *Parser) read(i int, text []byte) error {
 }
 
 func (p *Parser) readNumberOrText(i int, text []byte) error {
-	v, n := &p.Values[i], p.Notation
+	v, n := p.Value(i), p.Notation
 	if v.kind = kindText; n.noValue(text) {
 		return nil
 	}
-	err := n.parseNumber(v, text)
+	err := p.readNumber(v, text)
 	switch {
 	case err == nil:
 		p.tookNumber(i, text)
-		p.sight(i, number, text)
 	case mayBeNumber(text):
 		return fmt.Errorf("%w; if the column is text, add :text", n.errNumber(text, err))
 	default:
@@ -165,9 +225,31 @@ func (p *Parser) readNumberOrText(i int, text []byte) error {
 	return nil
 }
 
+// readNumber sets v to the number of trimmed text. Its error is bare, since most callers need no message.
+func (p *Parser) readNumber(v *Value, text []byte) error {
+	if f, ok := decimal.ParseFixed(text, p.Notation.DecimalMark()); ok {
+		v.setFixed(f)
+		return nil
+	}
+	n, err := p.Notation.parseNumber(text, &p.derived)
+	if err == nil {
+		p.setNumber(v, n)
+	}
+	return err
+}
+
+func (p *Parser) setNumber(v *Value, n decimal.Number) {
+	p.numbers = append(p.numbers, n)
+	v.kind, v.number = kindNumber, &p.numbers[len(p.numbers)-1]
+}
+
+// watchesPoints reports whether the points in the i'th column's numbers may yet all group thousands.
+func (p *Parser) watchesPoints(i int) bool {
+	return p.Semicolons && !p.Notation.DecimalComma && !p.Notation.Thousands && !p.sightings[i].has(decimalPoint)
+}
+
 func (p *Parser) tookNumber(i int, text []byte) {
-	p.Values[i].kind = kindNumber
-	if !p.Semicolons || p.Notation.DecimalComma || p.Notation.Thousands || p.sightings[i].has(decimalPoint) {
+	if p.sight(i, number, text); !p.watchesPoints(i) {
 		return
 	}
 	switch whole, fraction, found := bytes.Cut(bytes.TrimLeft(text, "+-"), []byte{'.'}); {
@@ -179,28 +261,29 @@ func (p *Parser) tookNumber(i int, text []byte) {
 	}
 }
 
-func (p *Parser) readTime(i int, text []byte) (err error) {
-	v, times := &p.Values[i], p.Notation.Times
-	v.kind = kindTime
-	if v.time, err = times.Parse(text); err != nil {
+func (p *Parser) readTime(i int, text []byte) error {
+	times := p.Notation.Times
+	r, err := times.Parse(text)
+	if err != nil {
 		return err
 	}
+	p.Value(i).setTime(&r)
 	explain := func() string { return p.title(i) + ": " + times.Explain(text) }
 	switch {
-	case v.time.BuiltIn:
+	case r.BuiltIn:
 		p.sight(i, builtInTime, text)
-	case v.time.Ambiguity == instant.BuiltInDiffers:
+	case r.Ambiguity == instant.BuiltInDiffers:
 		p.sight(i, otherAsBuiltIn, text)
-	case v.time.Ambiguity == instant.ShortYear:
-		return p.Log.Note(diag.ShortYear, p.Place, explain)
-	case v.time.Ambiguity == instant.TwoFormats:
-		return p.Log.Note(diag.TwoTimes, p.Place, explain)
+	case r.Ambiguity == instant.ShortYear:
+		return p.Log.Note(diag.ShortYear, p.Place(), explain)
+	case r.Ambiguity == instant.TwoFormats:
+		return p.Log.Note(diag.TwoTimes, p.Place(), explain)
 	}
 	return nil
 }
 
-func (p *Parser) readJSON(i int, cell []byte) (err error) {
-	v, as := &p.Values[i], p.Columns[i].Type
+func (p *Parser) readJSON(i int, cell []byte) error {
+	v, as := p.Value(i), p.Columns[i].Type
 	switch first := cell[0]; {
 	case first == '{' || first == '[':
 		return errors.New("an array or an object is not a value to compare: give the path of one inside it")
@@ -209,10 +292,12 @@ func (p *Parser) readJSON(i int, cell []byte) (err error) {
 	case first == 'n' || p.Notation.missing(cell):
 		v.kind = kindAbsent
 	case first != 't' && first != 'f' && as != Time:
-		v.kind, v.text = kindNumber, cell
-		if v.Number, err = decimal.Parse(cell, '.'); err != nil {
+		n, err := decimal.Parse(cell, '.')
+		if err != nil {
 			return p.Notation.errNumber(cell, err)
 		}
+		v.text = cell
+		p.setNumber(v, n)
 		p.sight(i, number, cell)
 	case as == Text:
 		v.kind, v.text = kindBool, cell

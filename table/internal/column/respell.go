@@ -34,8 +34,8 @@ type Respelling struct {
 // Respell gives the text of each column with no type its plainest spelling.
 func (p *Parser) Respell() Respelling {
 	found := Respelling{ASCII: true}
-	for i := range p.Values {
-		v := &p.Values[i]
+	for i := range p.vectors {
+		v := p.Value(i)
 		if v.kind != kindText || len(v.text) == 0 || p.Columns[i].Typed {
 			continue
 		}
@@ -74,14 +74,18 @@ func (p *Parser) respell(v *Value, ascii bool) (differs Spelling) {
 	if len(v.text) == 0 || !p.JSON && isPlainInteger(v.text) || mayBeHexadecimal(v.text) {
 		return differs
 	}
-	v.derived = v.derived[:0]
-	if v.text[len(v.text)-1] > '9' || p.Notation.parseNumber(v, v.text) != nil {
+	if v.text[len(v.text)-1] > '9' {
 		return differs
 	}
-	start := len(v.derived) // The number's digits may lie before it.
-	v.derived = v.Number.AppendPlain(v.derived)
-	if change(v.derived[start:], Numeral); p.JSON {
-		v.kind, differs = kindNumber, max(differs, InString)
+	n, err := p.Notation.parseNumber(v.text, &p.derived)
+	if err != nil {
+		return differs
+	}
+	start := len(p.derived)
+	p.derived = n.AppendPlain(p.derived)
+	if change(p.derived[start:], Numeral); p.JSON {
+		p.setNumber(v, n)
+		differs = max(differs, InString)
 	}
 	return differs
 }

@@ -36,7 +36,7 @@ func (s *sightings) has(g sign) bool { return s.seen>>g&1 != 0 }
 
 func (p *Parser) sight(i int, g sign, text []byte) {
 	if s := &p.sightings[i]; !s.has(g) {
-		s.add(g, p.Place, text)
+		s.add(g, p.Place(), text)
 	}
 }
 

@@ -1,6 +1,11 @@
 package column
 
 import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"time"
+
 	"github.com/tungsort/tungsort/internal/murmur"
 	"github.com/tungsort/tungsort/sortkey"
 	"github.com/tungsort/tungsort/table/internal/decimal"
@@ -21,28 +26,83 @@ const (
 // markAbsent sorts above the first byte of every other key field, in either direction.
 const markAbsent = 0xff
 
-// A Value is one cell, read as its column's type. It is valid until the column's next cell is read.
+// A Value is one cell, read as its column's type. It is valid until the next batch is parsed.
 type Value struct {
-	Number decimal.Number
+	kind   kind
+	scale  uint8 // of a number in units
+	noYear bool
+	nanos  int32
+	units  int64           // of a number that is a decimal.Fixed, or a time's seconds since 1970
+	number *decimal.Number // any other number
+	text   []byte
+}
 
-	kind    kind
-	text    []byte
-	time    instant.Reading
-	derived []byte // room for what text or Number is made from
+func (v *Value) fixed() decimal.Fixed { return decimal.Fixed{Units: v.units, Scale: v.scale} }
+
+func (v *Value) setFixed(f decimal.Fixed) {
+	v.kind, v.units, v.scale, v.number = kindNumber, f.Units, f.Scale, nil
+}
+
+func (v *Value) setTime(r *instant.Reading) {
+	v.kind, v.units, v.nanos, v.noYear = kindTime, r.Time.Unix(), int32(r.Time.Nanosecond()), r.NoYear
+}
+
+func (v *Value) time() time.Time { return time.Unix(v.units, int64(v.nanos)).UTC() }
+
+// AppendSum appends the decimal.Sum of a number alone.
+func (v *Value) AppendSum(dst []byte) ([]byte, error) {
+	if v.number != nil {
+		return v.number.AppendSum(dst)
+	}
+	return v.fixed().AppendSum(dst), nil
 }
 
 // Absent reports whether the cell holds no value.
 func (v *Value) Absent() bool { return v.kind == kindAbsent }
 
-// AppendKey appends v as one field of a key. Absent values come last in either direction.
+// AppendKey appends v as one field of a key. Absent values come last in either direction. It may overwrite dst's
+// spare capacity.
 func (v *Value) AppendKey(dst []byte, dir sortkey.Direction) []byte {
-	switch {
+	const word = 8
+	switch size := len(v.text); {
 	case v.kind == kindAbsent:
 		return append(dst, markAbsent)
 	case dir == sortkey.Descending:
 		return v.appendBare(append(dst, byte(kindText-v.kind)), dir)
+	case v.kind == kindText && size <= 2*word && cap(v.text) >= 2*word && cap(dst)-len(dst) >= 1+2*word+2:
+		// Short text is copied as two words. With no zero in it, sortkey writes it as it is, and then 0 and 1.
+		text, field := [2 * word]byte(v.text[:2*word]), dst[len(dst):][:1+2*word+2]
+		if firstZero(&text) >= size {
+			field[0] = byte(kindText)
+			*(*[2 * word]byte)(field[1:]) = text
+			field[1+size], field[2+size] = 0, 1
+			return dst[:len(dst)+size+3]
+		}
 	}
 	return v.appendBare(append(dst, byte(v.kind)), dir)
+}
+
+// firstZero returns the offset of the first zero byte, or 16.
+func firstZero(text *[16]byte) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	first, second := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:])
+	if zeros := (first - ones) &^ first & tops; zeros != 0 {
+		return bits.TrailingZeros64(zeros) / 8
+	}
+	return 8 + bits.TrailingZeros64((second-ones)&^second&tops)/8
+}
+
+// CutText returns the text of a key's first field, which is ascending and is text or absent, and the other fields.
+// The text may be a part of key.
+func CutText(key []byte) (text, rest []byte) {
+	if key[0] == markAbsent {
+		return nil, key[1:]
+	}
+	if end := 1 + bytes.IndexByte(key[1:], 0); key[end+1] == 1 {
+		return key[1:end], key[end+2:]
+	}
+	text, rest, _ = sortkey.Bytes(key[1:], sortkey.Ascending) // AppendKey has made it.
+	return text, rest
 }
 
 // AppendRank is like AppendKey, but a number comes before text in either direction. In a column of numbers,
@@ -59,11 +119,36 @@ func (v *Value) appendBare(dst []byte, dir sortkey.Direction) []byte {
 	case kindBool:
 		return sortkey.AppendBool(dst, v.text[0] == 't', dir)
 	case kindNumber:
-		return v.Number.AppendKey(dst, dir)
+		if v.number != nil {
+			return v.number.AppendKey(dst, dir)
+		}
+		return v.fixed().AppendKey(dst, dir)
 	case kindTime:
-		return sortkey.AppendTime(dst, v.time.Time, dir)
+		return v.appendTime(dst, dir)
 	}
 	return sortkey.AppendBytes(dst, v.text, dir)
+}
+
+// appendTime takes five bytes for most times, where sortkey takes twelve, since short keys sort faster. They hold
+// the seconds, as far as those are within 8,000 years of 1970, and a bit that says whether more follows.
+func (v *Value) appendTime(dst []byte, dir sortkey.Direction) []byte {
+	const reach = 1 << 38
+	seconds := min(max(v.units, -reach), reach-1)
+	isFar, head := seconds == -reach || seconds == reach-1, uint64(seconds+reach)<<1
+	if isFar || v.nanos != 0 {
+		head |= 1
+	}
+	if dir == sortkey.Descending {
+		head = ^head
+	}
+	dst = binary.BigEndian.AppendUint32(append(dst, byte(head>>32)), uint32(head))
+	switch {
+	case isFar:
+		return sortkey.AppendTime(dst, v.time(), dir)
+	case v.nanos != 0:
+		return sortkey.AppendUint32(dst, uint32(v.nanos), dir)
+	}
+	return dst
 }
 
 // Hash mixes v into the hash of the columns before it. Equal values hash alike.
@@ -75,7 +160,7 @@ func (v *Value) Hash(seed int32) int32 {
 	case kindText:
 		return murmur.Hash(v.text, seed)
 	case kindTime:
-		return murmur.Hash(sortkey.AppendTime(key[:0], v.time.HashTime(), sortkey.Ascending), seed)
+		return murmur.Hash(sortkey.AppendTime(key[:0], instant.Reading{Time: v.time(), NoYear: v.noYear}.HashTime(), sortkey.Ascending), seed)
 	}
 	return murmur.Hash(v.appendBare(key[:0], sortkey.Ascending), seed)
 }

@@ -2,8 +2,10 @@
 package decimal
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 )
 
 // MaxDigits is the most digits that a number or a sum may need when written without an exponent.
@@ -27,10 +29,10 @@ type Number struct {
 // Parse reads an optional sign, digits with an optional decimal mark, and an optional exponent.
 func Parse(text []byte, mark byte) (Number, error) {
 	negative, text := cutSign(text)
-	wholeEnd := skipDigits(text, 0)
+	wholeEnd := SkipDigits(text, 0)
 	end, places := wholeEnd, 0
 	if end < len(text) && text[end] == mark {
-		end = skipDigits(text, end+1)
+		end = SkipDigits(text, end+1)
 		places = end - wholeEnd - 1
 	}
 	exponent, ok := parseExponent(text[end:])
@@ -66,7 +68,7 @@ func parseExponent(text []byte) (exponent int, ok bool) {
 		return 0, true
 	}
 	negative, digits := cutSign(text[1:])
-	if text[0]|0x20 != 'e' || len(digits) == 0 || skipDigits(digits, 0) < len(digits) {
+	if text[0]|0x20 != 'e' || len(digits) == 0 || SkipDigits(digits, 0) < len(digits) {
 		return 0, false
 	}
 	// No row is long enough to bring this exponent back within MaxDigits, and it fits a 32-bit int.
@@ -87,7 +89,13 @@ func cutSign(text []byte) (negative bool, rest []byte) {
 	return false, text
 }
 
-func skipDigits(text []byte, i int) int {
+// SkipDigits returns the offset of the first byte from i on that is no digit, or the length of text.
+func SkipDigits(text []byte, i int) int {
+	for ; i+8 <= len(text); i += 8 {
+		if others := notDigits(binary.LittleEndian.Uint64(text[i:]) ^ zeros); others != 0 {
+			return i + bits.TrailingZeros64(others)/8
+		}
+	}
 	for i < len(text) && text[i]-'0' <= 9 {
 		i++
 	}

@@ -38,7 +38,7 @@ var neutralSeparators = []rune{' ', '\u00a0', '\u2009', '\u202f', '\'', '\u2019'
 // digits. Those before it have three, or as in India two. If text is not written so, it appends nothing.
 func AppendUngrouped(dst, text []byte, mark byte) ([]byte, Grouping) {
 	_, rest := cutSign(text)
-	lead := skipDigits(rest, 0)
+	lead := SkipDigits(rest, 0)
 	separator, size := utf8.DecodeRune(rest[lead:])
 	isOtherMark := (separator == ',' || separator == '.') && separator != rune(mark)
 	if lead == 0 || lead > 3 || rest[0] == '0' || !isOtherMark && !slices.Contains(neutralSeparators, separator) {
@@ -55,7 +55,7 @@ func AppendUngrouped(dst, text []byte, mark byte) ([]byte, Grouping) {
 		if groups > 0 && (last != inner || inner != 2 && inner != 3 || lead > inner) {
 			return dst, Ungrouped
 		}
-		last = skipDigits(rest, size) - size
+		last = SkipDigits(rest, size) - size
 		plain = append(plain, rest[size:size+last]...)
 		rest = rest[size+last:]
 	}

@@ -120,8 +120,8 @@ func (s Sum) expand(d *apd.Decimal) error {
 
 // AppendText appends s in full, with no exponent.
 func (s Sum) AppendText(dst []byte) ([]byte, error) {
-	if s[0] == 0 {
-		return strconv.AppendInt(dst, s.units(), 10), nil
+	if s[0] != markLarge {
+		return Fixed{s.units(), s[0]}.appendText(dst), nil
 	}
 	var d apd.Decimal
 	if err := s.expand(&d); err != nil {

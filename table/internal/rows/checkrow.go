@@ -108,8 +108,10 @@ func (h *Header) appearsIn(d *Dialect, body []byte) (inOrder, anyOrder bool) {
 	return inOrder, slices.Equal(fields, h.sorted)
 }
 
+var replacement = []byte(string(utf8.RuneError))
+
 func (c *cutter) checkDecoding(body []byte) error {
-	if !bytes.Contains(body, []byte(string(utf8.RuneError))) {
+	if !bytes.Contains(body, replacement) {
 		return nil
 	}
 	return c.Log.Notef(diag.Undecodable, c.here(), "bytes that the encoding does not define read as U+FFFD; "+
@@ -133,7 +135,7 @@ func (c *cutter) checkFields(d *Dialect, body, rest []byte) error {
 	if c.header == nil {
 		return nil
 	}
-	picked := len(c.fields)
+	picked := len(c.picked)
 	if picked < len(c.indexes) && c.indexes[picked] < d.width || c.header.rowNames && len(c.indexes) > 0 && d.Width(body, d.width) < d.width {
 		return c.noteShortRow(d, body)
 	}

@@ -43,6 +43,8 @@ type Dialect struct {
 	width   int  // of the header, or else of the first row; 0 while it is not known
 	ragged  bool // rows may have any width, so that is no reason to doubt a row that is standard CSV
 	spaced  bool // the header has a space after its separator, so bare fields have one and quoted ones keep theirs
+
+	findsFields bool // the scan of plain rows notes where their fields end
 }
 
 // Body returns a row without its line end. In a table that may be CR CR LF, which Python writes to a text file on Windows.

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tungsort/tungsort/internal/testkit"
+	"github.com/tungsort/tungsort/table/internal/bytemask"
 	"github.com/tungsort/tungsort/table/internal/diag"
 )
 
@@ -74,20 +76,42 @@ func FuzzFieldsSurviveQuoting(f *testing.F) {
 	})
 }
 
-func FuzzLineEndsAgreeWithPackageBytes(f *testing.F) {
-	f.Add(bytes.Repeat([]byte("\n\x0b\x8a\n\n\t\x00\xff seven\n"), 40), uint8(150))
-	f.Add(bytes.Repeat([]byte{'\n'}, 4*stretch), uint8(2*stretch))
-	f.Fuzz(func(t *testing.T, text []byte, limit uint8) {
-		var want []int32
-		end := 0
-		for line := range bytes.Lines(text) {
-			if end += len(line); text[end-1] == '\n' && len(want) < int(limit) {
-				want = append(want, int32(end))
-			}
+// The scanner and the cutting of single rows are the twin of the masks.
+func FuzzPlainRowsAgreeWithTheScanner(f *testing.F) {
+	for _, seed := range []string{
+		"a,b\n1,2\n", "a,\"b\nc\"\r\n\r\n\"\"\"\",\"\"\r\r\n", "5\" disk,x\ny,z\n", "\"a\\\",\" \"\n", "\"a\"b,c\n1,2\n", "\"a\n\"b\n",
+		"#,\"\n1,2\n", "1, \"2,3\"\n4,5\n", "a\t\"b\n1\t2\n", "1\n2,3,4\n,\n",
+	} {
+		f.Add(seed, uint16(stretchWords*bytemask.Size-3), uint8(len(seed)))
+	}
+	f.Fuzz(func(t *testing.T, text string, lead uint16, variant uint8) {
+		opts := keyed(Options{Format: []Format{CSV, CSV, TSV}[variant%3], Header: true, EncodingNamed: true, Log: &diag.Log{Lenient: true}}, "b", "a")
+		opts.Ragged, opts.Comment = variant&4 != 0, []string{"", "#"}[variant>>3&1]
+		delimiter := map[Format]string{CSV: ",", TSV: "\t"}[opts.Format]
+		opts.Delimiter = delimiter[0]
+		r, err := openStrings(opts, "a"+delimiter+"b\n1"+delimiter+"2\n")
+		testkit.Must(t, err)
+		defer r.Close()
+		in, start := r.first, int(lead)%(2*stretchWords*bytemask.Size)
+		data := in.dialect.terminate([]byte(strings.Repeat("x", start) + "\n" + strings.Repeat(text, 3)))
+
+		masked, scanned := segment{data: data}, segment{data: data}
+		s := scanner{Dialect: &in.dialect, atEOF: true}
+		ends, wantErr := s.rowEnds(make([]int32, 0, len(data)+1), data)
+		scanned.ends.grow(len(data))
+		scanned.stops.grow(len(data))
+		scanned.note(ends)
+		scanned.limit, scanned.multiline = s.rowStart, true
+		if err := masked.scan(&scanner{Dialect: &in.dialect, atEOF: true}); err != wantErr {
+			t.Fatalf("got %v, want %v", err, wantErr)
 		}
-		s := scanner{Dialect: &Dialect{Format: Lines, LineEnd: LF}}
-		if got, err := s.rowEnds(make([]int32, 0, limit), text); err != nil || !slices.Equal(got, want) {
-			t.Fatalf("got %v, %v; want %v", got, err, want)
+		readAll := func(g segment) (o outcome) {
+			s := &Split{in: in, reader: r, body: g, ready: true}
+			o.readSplit(s)
+			return o
+		}
+		if got, want := readAll(masked), readAll(scanned); !slices.EqualFunc(got.rows, want.rows, sameRow) || fmt.Sprint(got.err) != fmt.Sprint(want.err) {
+			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -22,11 +23,14 @@ type input struct {
 	hasTitles    bool // that are not comments
 	hasExactRows bool // some of the sample has just the header's fields
 
-	indexes   []int // of the columns' fields in a row, ascending and distinct
+	fields    []int // the index of each column's field in a row
+	indexes   []int // the same, ascending and distinct
 	picks     []int // for each column, where its field is in indexes
 	order     []int // for each field of the first input, its index in this one; nil if that is the same
 	steps     *step
 	stepCount int
+
+	leastFields, mostFields int // of a plain row that needs no check
 
 	mayStartNonRow                                      [256]bool // the first bytes of lines that may not be rows
 	cutsRows, checksFields, checksExtraFields, rewrites bool
@@ -35,6 +39,7 @@ type input struct {
 // prepare works out what is done with each row, given the columns' fields in the first input.
 func (in *input) prepare(fields []int) {
 	d := &in.dialect
+	in.leastFields, in.mostFields = 1, math.MaxInt
 	in.findNonRowStarts()
 	in.hasTitles = slices.ContainsFunc(d.firstRows(in.titles, true, min(len(in.titles), maxBlankLines)), in.isRow)
 	in.hasExactRows = slices.ContainsFunc(in.sample, func(row sampleRow) bool { return d.Width(row.body, d.width+1) == d.width })
@@ -59,4 +64,12 @@ func (in *input) prepare(fields []int) {
 	in.checksFields = !in.Ragged && (len(fields) > 0 || in.checksExtraFields && in.header != nil)
 	in.rewrites = in.ByValue && in.WholeRows && (in.order != nil || d.Trim || d.Blanks)
 	in.cutsRows = len(fields) > 0 || in.checksFields || in.rewrites || in.decoded || d.Format == TSV
+	d.findsFields = in.cutsRows && !in.rewrites && !d.Trim && !d.Blanks && d.Delimiter != ' '
+	in.fields = fields
+	if in.checksFields && in.header != nil {
+		in.leastFields, in.mostFields = d.width, d.width
+	}
+	if len(fields) > 0 {
+		in.leastFields = max(in.leastFields, slices.Max(fields)+1)
+	}
 }

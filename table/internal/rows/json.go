@@ -3,24 +3,17 @@ package rows
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 )
 
 const jsonBlanks = " \t\r\n"
-
-// maxQuickJSON bounds the rows that gjson validates. It is several times faster than encoding/json,
-// but recurses once per level of nesting, with no limit.
-const maxQuickJSON = 16 << 10
 
 // A step is where some of the columns' paths have come to. The first stands for the row.
 type step struct {
@@ -58,48 +51,25 @@ func newSteps(columns []Field) (root *step, count int) {
 	return root, count
 }
 
-func (c *cutter) cutJSON(body []byte) error {
-	if len(body) > maxQuickJSON && !json.Valid(body) || len(body) <= maxQuickJSON && !gjson.ValidBytes(body) {
-		return c.here().Refuse(errInvalidJSON(body))
-	}
+// cutJSON takes the body of a row that starts at an offset in the batch's text.
+func (c *cutter) cutJSON(start int, body []byte) error {
 	clear(c.cells)
-	c.seen = append(c.seen[:0], make([]bool, c.stepCount)...)
-	return c.follow(c.steps, skipBlanks(body))
+	switch valid, twice := c.json.walk(start, start+len(body), c.steps, c.stepCount, c.cells); {
+	case !valid:
+		return c.here().Refuse(errInvalidJSON(body))
+	case twice != nil:
+		return c.here().Refuse(fmt.Errorf("an object has the member %s twice, and programs differ on which one counts", diag.Excerpt(twice.member)))
+	}
+	return nil
 }
 
 func errInvalidJSON(body []byte) error {
 	err := json.Unmarshal(body, new(json.RawMessage))
-	// The limit is that of encoding/json, which has no error value for it.
+	// Package json has the same limit, and no error value for it.
 	if err != nil && strings.Contains(err.Error(), "exceeded max depth") {
-		return errors.New("the JSON's depth is over the limit of 10000 levels")
+		return fmt.Errorf("the JSON's depth is over the limit of %d levels", maxDepth)
 	}
 	return fmt.Errorf("not one whole JSON value, as every line must be: %w", err)
-}
-
-// follow sets the cells of the columns at a step and below it, given the value there.
-func (c *cutter) follow(at *step, value []byte) error {
-	for _, i := range at.columns {
-		c.cells[i] = value
-	}
-	if len(at.next) == 0 || value[0] != '{' && value[0] != '[' {
-		return nil
-	}
-	members := MembersOf(value)
-	for index := 0; members.Next(); index++ {
-		for _, next := range at.next {
-			if members.Quoted == nil && next.index != index || members.Quoted != nil && (!next.isNamed || string(members.Name) != next.member) {
-				continue
-			}
-			if c.seen[next.id] {
-				return c.here().Refuse(fmt.Errorf("an object has the member %s twice, and programs differ on which one counts", diag.Excerpt(next.member)))
-			}
-			c.seen[next.id] = true
-			if err := c.follow(next, members.Value); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // Members walks an object or an array of valid JSON.

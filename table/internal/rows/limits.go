@@ -10,6 +10,7 @@ const (
 	MaxSkipLast   = 10_000
 	maxTop        = 32 << 20 // a header and all above it, or the blank lines above a first row
 	maxColumns    = 1 << 20  // of a header; other rows are never held field by field
+	maxDepth      = 10_000   // of JSON's arrays and objects
 	maxBlankLines = 100_000  // above a header or a first row
 )
 

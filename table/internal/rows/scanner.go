@@ -2,9 +2,7 @@ package rows
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"math/bits"
 )
 
 var (
@@ -18,12 +16,11 @@ type scanner struct {
 	*Dialect
 	atEOF bool // the data will not grow, and ends with a line end
 
-	pos       int
-	rowStart  int
-	quoted    bool
-	opened    int  // offset of the last opening quote
-	regular   bool // no other reading of this row is better, so none is tried again
-	sawQuotes bool // so a row may have several lines
+	pos      int
+	rowStart int
+	quoted   bool
+	opened   int  // offset of the last opening quote
+	regular  bool // no other reading of this row is better, so none is tried again
 }
 
 // shift is for when the data has lost n bytes before the current row.
@@ -36,7 +33,7 @@ func (s *scanner) shift(n int) {
 // rowEnds fills the capacity of ends with the offsets just past further whole rows, as far as data has them.
 // That of an irregular row is negated. An error is about the quote at s.opened.
 func (s *scanner) rowEnds(ends []int32, data []byte) ([]int32, error) {
-	ends, from := ends[:0], s.pos
+	ends = ends[:0]
 	findsQuotes, hasReadings := s.Quotes() || s.hasReadings(), s.hasReadings()
 	for len(ends) < cap(ends) {
 		quote := len(data)
@@ -49,7 +46,7 @@ func (s *scanner) rowEnds(ends []int32, data []byte) ([]int32, error) {
 		}
 		// In a file that quotes every field, most gaps between quotes are one delimiter.
 		if !s.quoted && (quote != s.pos+1 || data[s.pos] == s.LineBreak()) {
-			if ends = s.appendLineEnds(ends, data[:quote], from); len(ends) == cap(ends) {
+			if ends = s.appendLineEnds(ends, data[:quote]); len(ends) == cap(ends) {
 				break
 			}
 		}
@@ -59,7 +56,6 @@ func (s *scanner) rowEnds(ends []int32, data []byte) ([]int32, error) {
 		if data[quote] != '"' {
 			continue
 		}
-		s.sawQuotes = true
 		opens := !s.quoted && s.opensField(data, quote)
 		if hasReadings && !s.regular && s.mayBeIrregular(data, quote, opens) {
 			c := s.choose(data[s.rowStart:], s.atEOF)
@@ -109,8 +105,7 @@ func (s *scanner) mayBeIrregular(data []byte, quote int, opens bool) bool {
 }
 
 func (s *scanner) appendChosen(ends []int32, c choice) []int32 {
-	s.rowStart += c.end
-	s.pos, s.quoted = s.rowStart, false
+	s.skipTo(s.rowStart + c.end)
 	if c.unclear || c.quoting != s.quoting {
 		return append(ends, -int32(s.pos))
 	}
@@ -135,44 +130,23 @@ func (s *scanner) passInnerQuote(data []byte) (passed bool, err error) {
 	return true, nil
 }
 
-// appendLineEnds is for data with no quote from s.pos on. The rows in ends start at about from.
-func (s *scanner) appendLineEnds(ends []int32, data []byte, from int) []int32 {
-	pos, count, lineBreak := s.pos, len(ends), s.LineBreak()
+// appendLineEnds is for data with no quote from s.pos on.
+func (s *scanner) appendLineEnds(ends []int32, data []byte) []int32 {
 	for len(ends) < cap(ends) {
-		if pos-from < shortRow*len(ends) && len(data)-pos >= stretch && cap(ends)-len(ends) >= stretch {
-			for found := matches((*[stretch]byte)(data[pos:]), lineBreak); found != 0; found &= found - 1 {
-				ends = append(ends, int32(pos+bits.TrailingZeros64(found)+1))
-			}
-			pos += stretch
-			continue
-		}
-		i := bytes.IndexByte(data[pos:], lineBreak)
+		i := bytes.IndexByte(data[s.pos:], s.LineBreak())
 		if i < 0 {
 			break
 		}
-		pos += i + 1
-		ends = append(ends, int32(pos))
-	}
-	if s.pos = pos; len(ends) > count {
-		s.rowStart, s.regular = int(ends[len(ends)-1]), false
+		s.skipTo(s.pos + i + 1)
+		ends = append(ends, int32(s.pos))
 	}
 	return ends
 }
 
-// While rows average under shortRow bytes, it is faster to find all the ends in a stretch than to
-// search for each.
-const shortRow, stretch = 32, 64
-
-// matches sets bit i where data[i] is c.
-func matches(data *[stretch]byte, c byte) uint64 {
-	const ones, low7, gather = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x0002040810204081
-	pattern := ones * uint64(c)
-	eight := func(i int) uint64 {
-		x := binary.LittleEndian.Uint64(data[i:]) ^ pattern
-		topOfZeros := ^(x&low7 + low7 | x | low7)
-		return topOfZeros * gather >> 56 << i
-	}
-	return eight(0) | eight(8) | eight(16) | eight(24) | eight(32) | eight(40) | eight(48) | eight(56)
+// skipTo moves to the start of a row.
+func (s *scanner) skipTo(start int) {
+	s.pos, s.rowStart = start, start
+	s.quoted, s.regular = false, false
 }
 
 // firstRows returns the first whole rows of data, blank lines and comments too. Those before an error are enough.

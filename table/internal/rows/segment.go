@@ -3,7 +3,8 @@ package rows
 import (
 	"bytes"
 	"math/bits"
-	"slices"
+
+	"github.com/tungsort/tungsort/table/internal/bytemask"
 )
 
 // A segment is text that starts at a row, and where its rows end. The ends take a bit for each byte, since a list
@@ -11,6 +12,7 @@ import (
 type segment struct {
 	data      []byte
 	ends      bitset // has the offset of each row's last byte
+	stops     bitset // has that of each byte that ends a field of a plain row, if the dialect finds fields
 	irregular bitset // has that of each row whose quoting differs from the format's, or is ambiguous
 	multiline bool   // a row may have several lines
 
@@ -18,41 +20,76 @@ type segment struct {
 	line       int64 // how many lines of the input come before pos
 }
 
-// scan notes the further rows that s finds in the data.
+// scan notes the further rows of the data, from where s has stopped. The scanner takes the rows that are not plain,
+// and more at a time while they follow each other closely.
 func (g *segment) scan(s *scanner) error {
 	g.ends.grow(len(g.data))
+	if s.findsFields {
+		g.stops.grow(len(g.data))
+	}
 	var room [512]int32
-	for {
-		ends, err := s.rowEnds(room[:0], g.data)
-		for _, end := range ends {
-			if end < 0 {
-				end = -end
-				g.irregular.grow(len(g.data))
-				g.irregular.add(int(end - 1))
+	for count := 1; ; count = min(2*count, len(room)) {
+		if start := s.pos; start == s.rowStart {
+			s.skipTo(g.scanPlain(s.Dialect, start))
+			if s.pos-start >= stretchWords*bytemask.Size/2 {
+				count = 1
 			}
-			g.ends.add(int(end - 1))
 		}
-		if err != nil || len(ends) < len(room) {
-			g.limit, g.multiline = s.rowStart, s.sawQuotes
+		start := s.rowStart
+		ends, err := s.rowEnds(room[:0:count], g.data)
+		g.note(ends)
+		g.multiline = g.multiline || bytes.Count(g.data[start:s.rowStart], []byte{s.LineBreak()}) > len(ends)
+		if err != nil || len(ends) < count {
+			g.limit = s.rowStart
 			return err
 		}
 	}
 }
 
-// reset makes data the segment's text, with no rows known.
-func (g *segment) reset(data []byte) {
-	*g = segment{data: data, ends: g.ends[:0], irregular: g.irregular[:0]}
+// note adds the ends that a scanner has found.
+func (g *segment) note(ends []int32) {
+	for _, end := range ends {
+		if end < 0 {
+			end = -end
+			g.irregular.grow(len(g.data))
+			g.irregular.add(int(end - 1))
+		}
+		g.ends.add(int(end - 1))
+	}
 }
 
-// next returns the next row, of which there must be one, and its line.
-func (g *segment) next() (row []byte, line int64) {
-	end := g.ends.next(g.pos) + 1
-	row, line = g.data[g.pos:end], g.line+1
-	g.pos, g.line = end, line
-	if g.multiline {
-		g.line += int64(bytes.Count(row[:len(row)-1], row[len(row)-1:]))
+// reset makes data the segment's text, with no rows known.
+func (g *segment) reset(data []byte) {
+	*g = segment{data: data, ends: g.ends[:0], stops: g.stops[:0], irregular: g.irregular[:0]}
+}
+
+// take sets the rows and lines of b to the next ones, until it is full or they have passed an offset.
+func (g *segment) take(b *Batch, until int) {
+	rows, lines := b.Rows[:batchRows], b.Lines[:batchRows]
+	data, ends, start, line := g.data, g.ends, g.pos, g.line
+	word := start / 64
+	mask := ends[word] &^ (1<<(start%64) - 1)
+	count := 0
+	for until = min(until, g.limit); count < len(rows) && start < until; count++ {
+		for mask == 0 {
+			word++
+			mask = ends[word]
+		}
+		end := word*64 + bits.TrailingZeros64(mask) + 1
+		mask &= mask - 1
+		line++
+		rows[count], lines[count] = data[start:end], line
+		start = end
 	}
-	return row, line
+	if g.multiline {
+		line = g.line
+		for i, row := range rows[:count] {
+			lines[i] = line + 1
+			line += int64(bytes.Count(row, row[len(row)-1:]))
+		}
+	}
+	g.pos, g.line = start, line
+	b.Rows, b.Lines = rows[:count], lines[:count]
 }
 
 // lineAt returns the line of the byte at an offset from pos on.
@@ -72,31 +109,4 @@ func (g *segment) lastRow(wanted func(row []byte) bool) (start, end int) {
 		}
 	}
 	return 0, 0
-}
-
-type bitset []uint64
-
-// grow makes room for the numbers below size.
-func (b *bitset) grow(size int) {
-	if old, words := len(*b), (size+63)/64; words > old {
-		*b = slices.Grow(*b, words-old)[:words]
-		clear((*b)[old:])
-	}
-}
-
-func (b bitset) add(i int) { b[uint(i)/64] |= 1 << (uint(i) % 64) }
-func (b bitset) has(i int) bool {
-	return uint(i)/64 < uint(len(b)) && b[uint(i)/64]>>(uint(i)%64)&1 != 0
-}
-
-// next returns the least number from i on, of which there must be one.
-func (b bitset) next(i int) int {
-	word := uint(i) / 64
-	if rest := b[word] >> (uint(i) % 64); rest != 0 {
-		return i + bits.TrailingZeros64(rest)
-	}
-	for word++; b[word] == 0; {
-		word++
-	}
-	return int(word)*64 + bits.TrailingZeros64(b[word])
 }

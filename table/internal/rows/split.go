@@ -76,7 +76,6 @@ func (s *Split) confirm() {
 		t.line = t.breaks + breaks - int64(bytes.Count(t.data, []byte{d.LineBreak()}))
 		t.scanner = own
 		t.scanner.shift(own.rowStart)
-		t.scanner.sawQuotes = true // which costs little, for so few rows
 	}
 	t.breaks += breaks
 	if err == nil && s.last && s.err == nil {
@@ -177,15 +176,17 @@ func (s *Split) passOn(t *tail) {
 
 const longRow = 1 << 20
 
-// Read fills b with the split's next rows. It returns io.EOF or an error with the last of those before it.
+// Read fills b with the split's next rows. An error may come with the last rows before it, and io.EOF comes with none.
 func (s *Split) Read(b *Batch) error {
 	if !s.ready {
 		s.confirm()
 	}
 	s.cutter.begin(s.in, b)
 	for _, g := range s.segments() {
-		if err := s.cutter.fill(b, g); err != nil || g.pos < g.limit {
-			return err
+		for g.pos < g.limit {
+			if err := s.cutter.fill(b, g); err != nil || len(b.Rows) > 0 {
+				return err
+			}
 		}
 	}
 	if s.err == nil && s.last {

@@ -356,7 +356,10 @@ func TestOnlyLFEndsAtTheFirstCR(t *testing.T) {
 			if err != nil {
 				break
 			}
-			if err := s.Read(new(Batch)); err != io.EOF || s.OnlyLF() != (end <= strings.Index(text, CR)) {
+			for err == nil {
+				err = s.Read(new(Batch))
+			}
+			if err != io.EOF || s.OnlyLF() != (end <= strings.Index(text, CR)) {
 				t.Errorf("in splits of %d, up to %d: %t, %v", size, end, s.OnlyLF(), err)
 			}
 			s.Close()

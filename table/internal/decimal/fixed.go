@@ -1,0 +1,152 @@
+package decimal
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/tungsort/tungsort/sortkey"
+)
+
+// A Fixed is a number that a machine integer holds: Units times 10^-Scale. Most numbers are of this kind, and its
+// methods give the same bytes as those of the [Number] with the same text.
+type Fixed struct {
+	Units int64 // of at most smallDigits digits
+	Scale uint8
+}
+
+// Eight bytes of text are read as one word, with the first in its lowest byte.
+const (
+	ones  = 0x0101010101010101
+	zeros = '0' * ones
+)
+
+// notDigits sets the top bit of each byte that is above 9.
+func notDigits(word uint64) uint64 { return (word&(0x7f*ones) + 0x76*ones | word) & (0x80 * ones) }
+
+// ParseFixed reads an optional minus sign, and up to 18 digits with an optional decimal mark. It leaves any other
+// text to Parse. It may read text's spare capacity.
+func ParseFixed(text []byte, mark byte) (f Fixed, ok bool) {
+	negative := len(text) > 1 && text[0] == '-'
+	if negative {
+		text = text[1:]
+	}
+	if uint(len(text)-1) >= 8 || cap(text) < 8 {
+		f, ok = parseLong(text, mark)
+	} else {
+		// The shift drops what follows the text, and puts zeros before it.
+		digits := (binary.LittleEndian.Uint64(text[:8]) ^ zeros) << (uint(64-8*len(text)) & 63)
+		ok = true
+		if others := notDigits(digits); others != 0 {
+			at := uint(bits.TrailingZeros64(others)) & 56
+			ok = others&(others-1) == 0 && byte(digits>>at) == mark^'0' && len(text) > 1
+			digits = digits&(1<<at-1)<<8 | digits>>at>>8<<8<<at
+			f.Scale = uint8(7 - at/8)
+		}
+		f.Units = valueOf(digits)
+	}
+	if negative {
+		f.Units = -f.Units
+	}
+	return f, ok
+}
+
+// valueOf joins eight digits into pairs, then fours, then one number.
+func valueOf(digits uint64) int64 {
+	pairs := digits * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	fours := pairs * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return int64(fours * (10000<<32 + 1) >> 32)
+}
+
+func parseLong(text []byte, mark byte) (f Fixed, ok bool) {
+	if len(text) > smallDigits+1 {
+		return f, false
+	}
+	digits := len(text)
+	for i, c := range text {
+		switch {
+		case c-'0' <= 9:
+			f.Units = f.Units*10 + int64(c-'0')
+		case c == mark && digits == len(text):
+			digits--
+			f.Scale = uint8(digits - i)
+		default:
+			return f, false
+		}
+	}
+	return f, digits > 0 && digits <= smallDigits
+}
+
+// AppendSum appends the Sum of f alone.
+func (f Fixed) AppendSum(dst []byte) []byte { return appendSmall(dst, f.Units, f.Scale) }
+
+// AppendKey is as [Number.AppendKey]. It may overwrite dst's spare capacity.
+func (f Fixed) AppendKey(dst []byte, dir sortkey.Direction) []byte {
+	const most = 1 + smallDigits/2
+	var flip uint64
+	if f.Units < 0 != (dir == sortkey.Descending) {
+		flip = ^flip
+	}
+	if f.Units == 0 {
+		return append(dst, headZero^byte(flip))
+	}
+	units := uint64(max(f.Units, -f.Units))
+	count := countDigits(units)
+	start := len(dst)
+	key := slices.Grow(dst, most)[:start+most]
+	key[start] = byte(headOrdinary+count-int(f.Scale)) ^ byte(flip)
+
+	// Zeros are added at the end to make 8 or 18 digits, and then left out again.
+	var pairs, last uint64
+	if count <= 8 {
+		pairs = pairsOf(uint32(units)*uint32(powersOfTen[8-count])) << 32
+	} else {
+		units *= uint64(powersOfTen[smallDigits-count])
+		pairs, last = pairsOf(uint32(units/1e10))<<32|pairsOf(uint32(units/100%1e8)), units%100
+	}
+	size, more := 9, uint64(ones)
+	if last == 0 {
+		unused := bits.TrailingZeros64(pairs) / 8
+		size, more = 8-unused, more<<8<<(8*unused&63)
+	}
+	binary.BigEndian.PutUint64(key[start+1:], (pairs<<1|more)^flip)
+	key[start+9] = byte(last<<1 ^ flip)
+	return key[:start+1+size]
+}
+
+// countDigits takes a number that is not 0. 1233/4096 is just under the logarithm of 2.
+func countDigits(n uint64) int {
+	count := bits.Len64(n) * 1233 >> 12
+	if n >= uint64(powersOfTen[count]) {
+		count++
+	}
+	return count
+}
+
+// pairsOf puts each pair of eight digits into a byte, with the first pair on top.
+func pairsOf(n uint32) uint64 {
+	fours := uint64(n/1e4)<<32 | uint64(n%1e4)
+	hundreds := fours * 5243 >> 19 & 0x0000007f0000007f // which divides both by 100
+	pairs := hundreds<<8 | (fours - 100*hundreds)
+	return pairs>>16&0xffff0000 | pairs&0xffff
+}
+
+// appendText appends f with all its decimal places. Its units may be any int64.
+func (f Fixed) appendText(dst []byte) []byte {
+	var text [len("-0.") + smallDigits + 1]byte
+	units, at := uint64(f.Units), len(text)
+	if f.Units < 0 {
+		units = -units
+		dst = append(dst, '-')
+	}
+	for place := -int(f.Scale); units > 0 || place <= 0; place++ {
+		if place == 0 && f.Scale > 0 {
+			at--
+			text[at] = '.'
+		}
+		at--
+		text[at] = '0' + byte(units%10)
+		units /= 10
+	}
+	return append(dst, text[at:]...)
+}
