@@ -107,7 +107,7 @@ func TestRoundsRotatePauseAndRemoveOutputs(t *testing.T) {
 func TestInputsNeverChange(t *testing.T) {
 	for shape, want := range map[string]string{
 		"tera": "cd52b6e58dac330a", "tiny": "82f63de4e68d0f3f", "urls": "f1bdffb9f4b9c9ed", "words": "8830e83e1d5f037b",
-		"uneven": "2b02424dada99f9e",
+		"uneven": "2b02424dada99f9e", "sales": "246c36a0a421a78b", "parts": "a34789be449f47ef", "events": "3b1e0c34b44120e0",
 	} {
 		sum := sha256.New()
 		testkit.Must(t, lab{Scale: 1}.input(shape, 1000).writeTo(sum))
@@ -118,7 +118,6 @@ func TestInputsNeverChange(t *testing.T) {
 }
 
 func TestChecksRefuseWrongOutputs(t *testing.T) {
-	const csv = csvHeader + "\n1,a,10.00\n2,b,-2.00\n"
 	for _, c := range []struct {
 		rule         func() rule
 		input, right string
@@ -127,7 +126,6 @@ func TestChecksRefuseWrongOutputs(t *testing.T) {
 		{inByteOrder, "b\na\nb\n", "a\nb\nb\n", []string{"b\na\nb\n", "a\nb\n", "a\na\nb\n", "a\nb\nb", ""}},
 		{countedOnce, "b\na\nb\n", "a\t1\nb\t2\n", []string{"a\t2\nb\t1\n", "a\t1\nb\t1\nb\t1\n", "b\t2\na\t1\n"}},
 		{countedOnce, "b\na\nb\n", "  1 a\n  2 b\n", []string{"  1 a\n"}},
-		{byAmount, csv, csvHeader + "\n2,b,-2.00\n1,a,10.00\n", []string{csv, "2,b,-2.00\n1,a,10.00\n", "2,b,-2.00\n1,a,10.00\n" + csvHeader + "\n"}},
 	} {
 		l := lab{Scratch: t.TempDir()}
 		in := input{path: filepath.Join(l.Scratch, "input")}
@@ -190,5 +188,39 @@ func TestRatiosAreOfMedians(t *testing.T) {
 	}}.markdown()
 	if want := "| ours | 2 | 2.00 s | 1.00 s to 9.00 s | 3.00× | 1.50× |"; !strings.Contains(table, want) {
 		t.Errorf("%s\nlacks %s", table, want)
+	}
+}
+
+func TestRatiosAreToTheFasterSQLPeer(t *testing.T) {
+	for _, seconds := range [][2]float64{{6, 8}, {8, 6}} {
+		res := result{Job: "T1", Columns: []measure{wallTime}, Rows: []row{
+			{Side: "DuckDB", Reference: true, SQLPeer: true, Samples: []sample{{wallTime: seconds[0]}}},
+			{Side: "ClickHouse", Reference: true, SQLPeer: true, Samples: []sample{{wallTime: seconds[1]}}},
+			{Side: "tungsort", Samples: []sample{{wallTime: 2}}},
+		}}
+		if table := res.markdown(); !strings.HasSuffix(table, "| 3.00× |\n") || strings.Count(table, "×") != 1 {
+			t.Errorf("the only ratio should be 3.00×:\n%s", table)
+		}
+		if bars := charts[0].layOut([]result{res}).Bars; len(bars) != 3 || bars[2].Ratio != "3.00×" {
+			t.Errorf("the bars are %v", bars)
+		}
+	}
+}
+
+func TestASideOutOfMemoryGetsMoreOnce(t *testing.T) {
+	l := lab{Scratch: t.TempDir()}
+	shell := func(script string) func(context.Context) ([]string, error) {
+		return func(context.Context) ([]string, error) { return []string{"sh", "-c", script}, nil }
+	}
+	const outOfMemory = "echo Out of Memory Error >&2; exit 1"
+	for _, c := range []struct {
+		first, second string
+		ends          bool
+	}{{outOfMemory, "true", true}, {outOfMemory, outOfMemory, false}, {"exit 1", "true", false}} {
+		j := job{columns: timesAnd(), sides: []side{{command: shell(c.first), withMoreMemory: shell(c.second)}}}
+		res, err := l.measure(t.Context(), j, 2)
+		if (err == nil) != c.ends || c.ends && (len(res.Notes) != 1 || len(res.Rows[0].Samples) != 2) {
+			t.Errorf("%q and then %q: result %v, error %v", c.first, c.second, res, err)
+		}
 	}
 }

@@ -13,9 +13,14 @@ type chart struct {
 	groups      []string
 }
 
+// mainJobs are the command's jobs that its speed is judged by.
+var mainJobs = []string{"S1", "S2", "C1", "T1", "T2", "T3", "T4", "T5", "J1"}
+
 var charts = []chart{
-	{"speed.svg", "Time beside Spark and DuckDB", wallTime, []string{"W1", "W2", "W3", "W4", "W5", "S1", "S2", "C1", "rows", "CSV", "join", "split-files"}},
-	{"memory.svg", "Peak memory of whole processes", peakRSS, []string{"S1", "S2", "C1", "rows", "CSV", "join", "split-files", "library"}},
+	{"speed.svg", "Time beside DuckDB and ClickHouse", wallTime, mainJobs},
+	{"memory.svg", "Peak memory of whole processes", peakRSS, mainJobs},
+	{"shuffle.svg", "Time beside Spark", wallTime, []string{"W1", "W2", "W3", "W4", "W5"}},
+	{"shapes.svg", "Time on other kinds of tables", wallTime, []string{"shapes"}},
 	{"library.svg", "Time beside other ways to sort in Go", wallTime, []string{"library", "base", "radix"}},
 	{"writers.svg", "Time of the four shuffle writers", wallTime, []string{"writers"}},
 	{"service.svg", "Request latency at p99.9", p999, []string{"service"}},
@@ -65,6 +70,9 @@ func (c chart) layOut(results []result) drawing {
 			if c.measure == wallTime && !r.Reference && len(references) > 0 {
 				b.Ratio = r.speedup(references[0], c.measure)
 				d.Legend = "shorter is better; × is speed against the first bar"
+				if references[0].SQLPeer {
+					d.Legend = "shorter is better; × is speed against the faster database"
+				}
 			}
 			d.Bars, longest = append(d.Bars, b), max(longest, value)
 			d.Height += lineHeight

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"iter"
-	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -25,6 +24,13 @@ type bag struct{ count, sum uint64 }
 func (b *bag) add(record []byte, times uint64) {
 	b.count += times
 	b.sum += times * maphash.Bytes(seed, record)
+}
+
+func (b bag) mustBe(want bag) error {
+	if b != want {
+		return fmt.Errorf("%w: it has %d, of %d", errWrongRecords, b.count, want.count)
+	}
+	return nil
 }
 
 // A rule judges each line of one output, in order, and says which input line it stands for and
@@ -45,10 +51,10 @@ func checkBag(expected func() (bag, error), output lines, judge rule) error {
 		return err
 	}
 	got, err := bagOf(output, judge)
-	if err == nil && got != want {
-		return fmt.Errorf("%w: it has %d, of %d", errWrongRecords, got.count, want.count)
+	if err != nil {
+		return err
 	}
-	return err
+	return got.mustBe(want)
 }
 
 func bagOf(all lines, judge rule) (b bag, err error) {
@@ -92,22 +98,6 @@ func countedOnce() rule {
 		last = append(last[:0], key...)
 		times, err := strconv.ParseUint(string(count), 10, 64)
 		return key, times, err
-	}
-}
-
-// byAmount takes the header of the csv shape, and then rows in the order of their third field.
-func byAmount() rule {
-	last := math.Inf(-1)
-	return func(line []byte) ([]byte, uint64, error) {
-		if string(line) == csvHeader && math.IsInf(last, -1) {
-			return line, 1, nil
-		}
-		amount, err := strconv.ParseFloat(string(field(line, 2)), 64)
-		if err == nil && amount < last {
-			err = errOrder
-		}
-		last = amount
-		return line, 1, err
 	}
 }
 

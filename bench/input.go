@@ -15,14 +15,19 @@ import (
 
 // An input is a file of lines. One that the user gave has no shape.
 type input struct {
-	path  string
-	shape shape
-	count int
+	path   string
+	shape  shape
+	count  int
+	header string // unless it is empty, a line before the count of others
 }
 
 func (l lab) input(shape string, fullCount int) input {
-	count := l.scaled(fullCount)
-	return input{path: filepath.Join(l.Dir, fmt.Sprintf("%s-%d", shape, count)), shape: shapes[shape], count: count}
+	return l.fixedInput(shape, l.scaled(fullCount))
+}
+
+// fixedInput has the same size at every scale.
+func (l lab) fixedInput(shape string, count int) input {
+	return input{path: filepath.Join(l.Dir, fmt.Sprintf("%s-%d", shape, count)), shape: shapes[shape], count: count, header: headers[shape]}
 }
 
 // generate makes the file unless it is there. It syncs, so that no run shares the disk with it.
@@ -54,6 +59,9 @@ func (in input) cache() error {
 
 func (in input) writeTo(w io.Writer) error {
 	return writeLines(w, func(yield func([]byte, error) bool) {
+		if in.header != "" && !yield([]byte(in.header), nil) {
+			return
+		}
 		var line []byte
 		for row, r := 0, firstDraw; row < in.count; row++ {
 			if line = in.shape(line[:0], row, &r); !yield(line, nil) {

@@ -28,6 +28,7 @@ type side struct {
 	name      string
 	threads   int
 	reference bool // the job's other sides get a ratio to this one
+	sqlPeer   bool // of the references that have this, only the fastest counts
 
 	twinned     bool    // -baseline adds a twin of this side, which runs the other checkout
 	baseline    bool    // this is such a twin
@@ -37,6 +38,8 @@ type side struct {
 
 	// command returns the arguments of another program, or a missingPeer.
 	command func(context.Context) ([]string, error)
+	// withMoreMemory, if it is set, replaces command once that has run out of memory.
+	withMoreMemory func(context.Context) ([]string, error)
 	// tungsortArgs are the arguments of the tungsort command.
 	tungsortArgs []string
 	// prepare is called in a child of this program, and is not timed.
@@ -75,10 +78,10 @@ func (s side) named(name string) side {
 // catalog lists every job, in the report's order.
 func (l lab) catalog() []job {
 	return slices.Concat(
-		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.libraryJobs(),
+		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.shapeJobs(), l.orderJobs(), l.libraryJobs(),
 		l.writerJobs(), []job{l.serviceJob(), l.fullPoolJob()},
-		l.readJobs(), l.shapeJobs(), l.tenfoldJobs(), l.workerJobs(), l.smallJobs(), l.compareJobs(),
-		[]job{l.budgetJob(), l.diskJob(), l.radixJob()}, l.internalJobs(),
+		l.readJobs(), l.hardJobs(), l.tenfoldJobs(), l.workerJobs(), l.smallJobs(), l.compareJobs(),
+		[]job{l.fewKeysJob(), l.budgetJob(), l.diskJob(), l.radixJob()}, l.internalJobs(),
 	)
 }
 

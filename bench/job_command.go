@@ -29,23 +29,21 @@ func (l lab) fileCheck(in input, newRule func() rule) func(context.Context) erro
 
 func (l lab) commandJobs() []job {
 	sortLines := func(name, what string, in input) job {
+		peers := l.sqlPeers(query{sql: "SELECT l FROM %s ORDER BY l", from: []source{{input: in, format: asLines}}})
 		return l.fileJob(name, "sort "+what+", 256 MiB", in, inByteOrder,
-			l.duckDBLines(budget, "SELECT l FROM %s ORDER BY l", in),
-			l.gnuSort("GNU sort", in, ""),
-			l.tungsort(processThreads, in, "sort"))
+			append(peers, l.gnuSort("GNU sort", in, ""), l.tungsort(processThreads, in, "sort"))...)
 	}
 	rows, rowsTitle := l.input("uneven", 3.6e6), "3.6 million CSV lines of uneven length"
 	if l.Rows != "" {
 		rows, rowsTitle = input{path: l.Rows}, "the lines of "+filepath.Base(l.Rows)
 	}
 	words := l.input("words", 50e6)
+	counters := l.sqlPeers(query{sql: "SELECT l, count(*) FROM %s GROUP BY l ORDER BY l", from: []source{{input: words, format: asLines}}, memory: 2 * budget})
 	return []job{
 		sortLines("S1", "10 million tera lines", l.input("tera", 10e6)),
 		sortLines("S2", "10 million urls lines", l.input("urls", 10e6)),
 		l.fileJob("C1", "count 50 million words, 256 MiB (DuckDB needs 512)", words, countedOnce,
-			l.duckDBLines(2*budget, "SELECT l, count(*) FROM %s GROUP BY l ORDER BY l", words),
-			l.gnuSort("GNU sort and uniq", words, "| LC_ALL=C uniq -c"),
-			l.tungsort(processThreads, words, "reduce", "--count")),
+			append(counters, l.gnuSort("GNU sort and uniq", words, "| LC_ALL=C uniq -c"), l.tungsort(processThreads, words, "reduce", "--count"))...),
 		sortLines("rows", rowsTitle, rows),
 	}
 }

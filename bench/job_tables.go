@@ -3,177 +3,166 @@ package main
 import (
 	"bytes"
 	"context"
-	"fmt"
-	"io/fs"
-	"path/filepath"
-	"strconv"
+	"encoding/binary"
+	"errors"
+	"hash/maphash"
+	"slices"
 	"sync"
 )
 
-const ordersColumns = "{'id':'VARCHAR', 'customer':'VARCHAR', 'amount':'DECIMAL(12,2)', 'day':'VARCHAR', 'note':'VARCHAR'}"
-
-// readCSV is DuckDB's table of a file, with the columns given so that it spends nothing on guessing them.
-func readCSV(in input, columns string) string {
-	return "read_csv(" + sqlString(in.path) + ", columns=" + columns + ", header=true, auto_detect=false)"
-}
-
-// tableJobs are the command's jobs on CSV files.
-func (l lab) tableJobs() []job {
-	orders := l.input("csv", 10e6)
-	return []job{
-		l.fileJob("CSV", "sort a 1 GB CSV by a numeric column, 256 MiB", orders, byAmount,
-			l.duckDB(budget, "FROM "+readCSV(orders, ordersColumns)+" ORDER BY amount", "HEADER true"),
-			l.tungsort(processThreads, orders, "sort", "--format", "csv", "-k", "amount:num")),
-		l.sumJob(orders),
-		l.joinJob(orders),
-		l.splitFilesJob(orders),
-	}
-}
-
-// sumJob has so few keys that nearly all its time goes to reading rows.
-func (l lab) sumJob(orders input) job {
-	sums := sync.OnceValues(func() (bag, error) { return sumsByDay(orders) })
-	check := func(context.Context) error { return checkBag(sums, readLines(l.output()), asItIs) }
-	return checkedJob("sum", "count and sum a 1 GB CSV by day, 256 MiB", []input{orders}, check,
-		l.duckDB(budget, "SELECT day, count(*) AS count, sum(amount) AS sum_amount FROM "+readCSV(orders, ordersColumns)+" GROUP BY day ORDER BY day", "HEADER true"),
-		l.tungsort(processThreads, orders, "reduce", "--format", "csv", "-k", "day", "--count", "--sum", "amount"))
-}
-
-func sumsByDay(orders input) (want bag, err error) {
-	type total struct{ count, cents int64 }
-	totals := map[string]total{}
-	for line, err := range readLines(orders.path) {
-		if err != nil {
-			return want, err
-		}
-		if string(line) == csvHeader {
-			continue
-		}
-		cents, err := strconv.ParseInt(string(bytes.Replace(field(line, 2), []byte("."), nil, 1)), 10, 64)
-		if err != nil {
-			return want, err
-		}
-		day := string(field(line, 3))
-		totals[day] = total{totals[day].count + 1, totals[day].cents + cents}
-	}
-	want.add([]byte("day,count,sum_amount"), 1)
-	for day, t := range totals {
-		want.add(fmt.Appendf(nil, "%s,%d,%.2f", day, t.count, float64(t.cents)/100), 1)
-	}
-	return want, nil
-}
-
-// joinJob gives DuckDB two sides, since it is faster if it may write the rows in any order.
-func (l lab) joinJob(orders input) job {
-	parcels := l.input("parcels", 10e6)
-	parcels.shape = parcelsOf(orders.count)
-	joined := sync.OnceValues(func() (bag, error) { return joinedParcels(parcels, orders) })
-	check := func(newRule func() rule) func(context.Context) error {
-		return func(context.Context) error { return checkBag(joined, readLines(l.output()), newRule()) }
-	}
-	query := "FROM " + readCSV(parcels, parcelsColumns) + " p JOIN " + readCSV(orders, ordersColumns) + " o USING (id)"
-	j := checkedJob("join", "join two CSVs of 1 GB, 256 MiB", []input{parcels, orders}, check(byParcelsID),
-		l.duckDB(budget, query+" ORDER BY id", "HEADER true"),
-		l.duckDB(budget, query, "HEADER true").named("DuckDB, in any order"),
-		l.tungsort(processThreads, orders, "join", "--format", "csv", "-k", "id", parcels.path).withoutTwin())
-	j.sides[1].check = check(func() rule { return asItIs })
-	return j
-}
-
+// Some columns of salesSchema, and how many it has.
 const (
-	parcelsHeader  = "parcel,id,carrier,address"
-	parcelsColumns = "{'parcel':'VARCHAR', 'id':'VARCHAR', 'carrier':'VARCHAR', 'address':'VARCHAR'}"
+	saleColumn    = 0
+	partColumn    = 1
+	priceColumn   = 4
+	shippedColumn = 8
+	salesColumns  = 12
 )
 
-// parcelsOf has rows of about 100 bytes, each of a random order. One in nine names an order that does not exist.
-func parcelsOf(orders int) shape {
-	return func(b []byte, row int, r *splitMix) []byte {
-		if row == 0 {
-			return append(b, parcelsHeader...)
-		}
-		b = fmt.Appendf(b, "%d,%d,", row, 1+r.next()%uint64(orders+orders/8))
-		b = letters(append(letters(b, r.next(), 8), `,"flat `...), r.next(), 10)
-		b = letters(append(b, ", in the second yard behind the old mill at "...), r.next(), 10)
-		return append(b, '"')
+// tableJobs are the command's jobs on CSV and JSON Lines. The peers break ties by the sale's number,
+// which gives the order of a stable sort.
+func (l lab) tableJobs() []job {
+	sales := source{l.input("sales", 10e6), asCSV, salesSchema}
+	events := source{input: l.input("events", 5e6), format: asJSON}
+	return []job{
+		l.sqlJob("T1", "sort a 1 GB CSV by a date and a number",
+			query{sql: "SELECT * FROM %s ORDER BY shipped, part, sale", from: []source{sales}},
+			l.salesCheck(allSales(sales), salesSchema.names(), byShipped),
+			l.tungsortOn(sales, "sort", "-k", "shipped:time", "-k", "part:num")),
+		l.groupJob("T2", "count and sum a 1 GB CSV by 2.9 million customers", sales,
+			grouping{keys: []string{"customer"}, sums: []string{"price"}}),
+		l.groupJob("T3", "count, sum and find a maximum in a 1 GB CSV, in 6 groups", sales,
+			grouping{keys: []string{"flag", "status"}, sums: []string{"quantity", "price"}, maximum: "discount"}),
+		l.partsJoinJob(sales),
+		l.sqlJob("T5", "find the 100 dearest rows of a 1 GB CSV",
+			query{sql: "SELECT * FROM %s ORDER BY price DESC, sale LIMIT 100", from: []source{sales}},
+			l.salesCheck(dearestSales(sales, 100), salesSchema.names(), byPriceDown),
+			l.tungsortOn(sales, "sort", "-k", "price:num:desc", "--limit", "100")),
+		l.groupJob("J1", "count and sum 824 MB of JSON Lines by a million users", events, msByUser),
 	}
 }
 
-// joinedParcels makes each order again from its number, since the files are too large to hold.
-func joinedParcels(parcels, orders input) (want bag, err error) {
-	var joined, order []byte
-	for line, err := range readLines(parcels.path) {
+// sqlJob sets the command beside both SQL peers.
+func (l lab) sqlJob(name, title string, q query, check func(context.Context) error, ours side) job {
+	return checkedJob(name, title+", 256 MiB", q.inputs(), check, append(l.sqlPeers(q), ours)...)
+}
+
+// tungsortOn is a side that runs the command on a table.
+func (l lab) tungsortOn(s source, args ...string) side {
+	return l.tungsort(processThreads, s.input, slices.Concat(args, []string{"--format", string(s.format)})...)
+}
+
+// partsJoinJob expects every sale once, since each has exactly one part.
+func (l lab) partsJoinJob(sales source) job {
+	parts := source{l.fixedInput("parts", partCount), asCSV, partsSchema}
+	partHashes := sync.OnceValues(func() ([]uint64, error) {
+		hashes := make([]uint64, partCount+1)
+		return hashes, eachRecord(parts.records(), func(r *record) error {
+			part, err := r.hundredths(0)
+			if err == nil {
+				hashes[part/100] = maphash.Bytes(seed, r.span(1, len(r.ends)))
+			}
+			return err
+		})
+	})
+	byPart := func(key []byte, r *record) ([]byte, error) {
+		hashes, readErr := partHashes()
+		part, err := r.hundredths(partColumn)
+		if err := errors.Join(readErr, err); err != nil {
+			return nil, err
+		}
+		if part/100 > partCount || hashes[part/100] != maphash.Bytes(seed, r.span(salesColumns, len(r.ends))) {
+			return nil, errors.New("the sale is joined to another part")
+		}
+		return appendNumbers(key, r, partColumn, saleColumn)
+	}
+	return l.sqlJob("T4", "join a 1 GB CSV to one of 8 MB",
+		query{sql: "SELECT s.*, name, brand, weight FROM %s s JOIN %s p ON s.part = p.part ORDER BY s.part, sale", from: []source{sales, parts}},
+		l.salesCheck(allSales(sales), append(salesSchema.names(), partsSchema.names()[1:]...), byPart),
+		l.tungsortOn(parts, "join", "-k", "part:num", sales.path))
+}
+
+func (s source) records() records { return readCSV(s.path, s.schema.names()) }
+
+// A sortKey appends bytes that are in the order that a job asks for, and differ for any two sales.
+type sortKey func(key []byte, r *record) ([]byte, error)
+
+func byShipped(key []byte, r *record) ([]byte, error) {
+	return appendNumbers(append(key, r.value(shippedColumn)...), r, partColumn, saleColumn)
+}
+
+func byPriceDown(key []byte, r *record) ([]byte, error) {
+	price, err := r.hundredths(priceColumn)
+	if err != nil {
+		return nil, err
+	}
+	return appendNumbers(binary.BigEndian.AppendUint64(key, ^price), r, saleColumn)
+}
+
+func appendNumbers(key []byte, r *record, columns ...int) ([]byte, error) {
+	for _, column := range columns {
+		n, err := r.hundredths(column)
 		if err != nil {
-			return want, err
+			return nil, err
 		}
-		id := 0
-		if string(line) != parcelsHeader {
-			id, err = strconv.Atoi(string(field(line, 1)))
-			if err != nil {
-				return want, err
-			}
-		}
-		if id < orders.count {
-			order = csvRowAt(order[:0], id)
-			joined = append(append(joined[:0], line...), order[bytes.IndexByte(order, ','):]...)
-			want.add(joined, 1)
-		}
+		key = binary.BigEndian.AppendUint64(key, n)
 	}
-	return want, nil
+	return key, nil
 }
 
-func byParcelsID() rule {
-	var last []byte
-	return func(line []byte) ([]byte, uint64, error) {
-		id := field(line, 1)
-		if last == nil && bytes.HasPrefix(line, []byte(parcelsHeader)) {
-			return line, 1, nil
+// salesCheck returns a check that the output has these columns, and that its rows are in order and start
+// with exactly the expected sales.
+func (l lab) salesCheck(expected func() (bag, error), names []string, order sortKey) func(context.Context) error {
+	expected = sync.OnceValues(expected)
+	return func(context.Context) error {
+		want, err := expected()
+		if err != nil {
+			return err
 		}
-		if bytes.Compare(last, id) > 0 {
-			return nil, 0, errOrder
-		}
-		last = append(last[:0], id...)
-		return line, 1, nil
-	}
-}
-
-// splitFilesJob has both sides write a directory for each key, which is all that DuckDB can do.
-func (l lab) splitFilesJob(orders input) job {
-	all := sync.OnceValues(func() (bag, error) { return bagOf(readLines(orders.path), asItIs) })
-	check := func(context.Context) error { return checkBag(all, rowsByDay(l.output()), asItIs) }
-	ours := l.tungsort(processThreads, orders, "split", "--format", "csv", "-k", "day").withoutTwin()
-	ours.tungsortArgs = append(ours.tungsortArgs, "-o", filepath.Join(l.output(), "day={}", "data.csv"))
-	return checkedJob("split-files", "split a 1 GB CSV into 336 files by day, 256 MiB (DuckDB often fails in less than 512)", []input{orders}, check,
-		l.duckDB(2*budget, "FROM "+readCSV(orders, ordersColumns), "HEADER true, PARTITION_BY (day), WRITE_PARTITION_COLUMNS true"), ours)
-}
-
-// rowsByDay yields the header once, and the rows of all the files below root. Each file must start with the
-// header, and be in the directory of its rows' day.
-func rowsByDay(root string) lines {
-	return func(yield func([]byte, error) bool) {
-		if !yield([]byte(csvHeader), nil) {
-			return
-		}
-		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() {
-				return err
+		var got bag
+		var key, last []byte
+		err = eachRecord(readCSV(l.output(), names), func(r *record) (err error) {
+			if key, err = order(key[:0], r); err == nil && bytes.Compare(last, key) >= 0 {
+				err = errOrder
 			}
-			directory, first := filepath.Base(filepath.Dir(path)), true
-			for line, err := range readLines(path) {
-				switch {
-				case err != nil:
-					return err
-				case first && string(line) == csvHeader:
-					first = false
-				case first || directory != "day="+string(field(line, 3)):
-					return fmt.Errorf("%s has the line %q", path, line)
-				case !yield(line, nil):
-					return fs.SkipAll
-				}
-			}
-			return nil
+			key, last = last, key
+			got.add(r.span(0, salesColumns), 1)
+			return err
 		})
 		if err != nil {
-			yield(nil, err)
+			return err
 		}
+		return got.mustBe(want)
+	}
+}
+
+func allSales(sales source) func() (bag, error) {
+	return func() (all bag, err error) {
+		err = eachRecord(sales.records(), func(r *record) error {
+			all.add(r.text, 1)
+			return nil
+		})
+		return all, err
+	}
+}
+
+func dearestSales(sales source, limit int) func() (bag, error) {
+	return func() (dearest bag, err error) {
+		type sale struct{ key, text []byte }
+		var kept []sale // in order
+		var key []byte
+		err = eachRecord(sales.records(), func(r *record) (err error) {
+			key, err = byPriceDown(key[:0], r)
+			if len(kept) < limit || bytes.Compare(key, kept[limit-1].key) < 0 {
+				kept = append(kept, sale{bytes.Clone(key), bytes.Clone(r.text)})
+				slices.SortFunc(kept, func(a, b sale) int { return bytes.Compare(a.key, b.key) })
+				kept = kept[:min(limit, len(kept))]
+			}
+			return err
+		})
+		for _, s := range kept {
+			dearest.add(s.text, 1)
+		}
+		return dearest, err
 	}
 }

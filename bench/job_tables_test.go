@@ -1,8 +1,8 @@
 package main
 
 import (
+	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,60 +10,88 @@ import (
 	"github.com/tungsort/tungsort/internal/testkit"
 )
 
-func linesOfInput(t *testing.T, in input) []string {
-	testkit.Must(t, in.generate())
-	text, err := os.ReadFile(in.path)
-	testkit.Must(t, err)
-	return slices.Collect(strings.Lines(string(text)))
-}
-
-// passes reports whether our side of a job takes these files for its output. Their names are below it, or "" for itself.
-func passes(t *testing.T, l lab, j job, files map[string][]string) bool {
-	testkit.Must(t, emptyDir(l.outputDir()))
-	for name, lines := range files {
-		path := filepath.Join(l.output(), name)
-		testkit.Must(t, os.MkdirAll(filepath.Dir(path), 0o777))
-		testkit.Must(t, os.WriteFile(path, []byte(strings.Join(lines, "")), 0o666))
+// Each job's check takes the command's output, and refuses it after any of these changes.
+func TestTableChecksRefuseWrongOutputs(t *testing.T) {
+	if testkit.Thin() {
+		t.Skip("builds the command")
 	}
-	return j.sides[len(j.sides)-1].check(t.Context()) == nil
-}
-
-func TestJoinCheckRefusesWrongOutputs(t *testing.T) {
-	l := lab{Dir: t.TempDir(), Scratch: t.TempDir(), Scale: 2e-6}
-	j := l.joinJob(l.input("csv", 10e6))
-	id := func(line string) string { return strings.Split(line, ",")[1] }
-	var right []string
-	orders := linesOfInput(t, j.inputs[1])
-	for _, parcel := range linesOfInput(t, j.inputs[0]) {
-		for _, order := range orders {
-			if rest, matches := strings.CutPrefix(order, id(parcel)+","); matches {
-				right = append(right, strings.TrimSpace(parcel)+","+rest)
+	l := lab{Dir: t.TempDir(), Scale: 0.00005}
+	testkit.Must(t, l.open())
+	for _, j := range slices.Concat(l.tableJobs(), l.shapeJobs()) {
+		t.Run(j.name, func(t *testing.T) {
+			for _, in := range j.inputs {
+				testkit.Must(t, in.generate())
 			}
-		}
+			testkit.Must(t, emptyDir(l.tempDir()))
+			testkit.Must(t, emptyDir(l.outputDir()))
+			ours, err := l.start(t.Context(), j, j.sides[len(j.sides)-1])
+			testkit.Must(t, err)
+			_, err = ours.run(t.Context())
+			testkit.Must(t, err)
+			right := linesOfInput(t, input{path: l.output()})
+			if !passes(t, l, j, map[string][]string{"": right}) {
+				t.Fatal("the right output is refused")
+			}
+			last := len(right) - 1
+			wrong := [][]string{
+				nil, right[1:], right[:last], slices.Concat(right, right[last:]),
+				slices.Concat(right[:last-1], right[last:], right[last-1:last]),
+			}
+			for i, c := range []byte(right[last]) { // every digit and letter of one row
+				if c >= '0' && c <= '9' || c >= 'A' && c <= 'Y' {
+					changed := []byte(right[last])
+					changed[i] ^= 1
+					wrong = append(wrong, slices.Concat(right[:last], []string{string(changed)}))
+				}
+			}
+			for i, output := range wrong {
+				if passes(t, l, j, map[string][]string{"": output}) {
+					t.Errorf("wrong output %d passes, and ends in %q", i, output[max(0, len(output)-2):])
+				}
+			}
+		})
 	}
-	unsorted := slices.Clone(right)
-	slices.SortFunc(right[1:], func(a, b string) int { return strings.Compare(id(a), id(b)) })
-	for i, output := range [][]string{right, unsorted, right[1:], right[:len(right)-1]} {
-		if passes(t, l, j, map[string][]string{"": output}) != (i == 0) {
-			t.Errorf("output %d is misjudged", i)
+}
+
+func TestGroupCheckTakesThePeersSpellings(t *testing.T) {
+	l := lab{Scratch: t.TempDir()}
+	events := source{input: input{path: l.Scratch + "/events"}, format: asJSON}
+	testkit.Must(t, os.WriteFile(events.path, []byte(`{"user":{"name":"b"},"ms":1}
+{"user":{"name":"\u0062"},"ms":2}
+{"user":{"name":"a\""},"ms":4}
+`), 0o666))
+	testkit.Must(t, emptyDir(l.outputDir()))
+	check := l.groupJob("", "", events, msByUser).sides[0].check
+	for output, right := range map[string]bool{
+		`name,count,sum_ms "a""",1,4 b,2,3`:         true,
+		`"name","count","sum_ms" "a""",1,4 "b",2,3`: true,
+		`name,count,sum_ms a",1,4 b,2,3`:            false,
+		`name,count,sum_ms "a""",1,3 b,2,4`:         false,
+		`name,count,sum_ms "a""",2,4 b,1,3`:         false,
+		`name,count,sum_ms "a""",1,4 b,1,1 b,1,2`:   false,
+		`name,count,sum_ms "a""",1,4 b,2,3 c,0,0`:   false,
+		`name,count,sum_ms "a""",1,4 b,2,0.3`:       false,
+		`name,count,ms "a""",1,4 b,2,3`:             false,
+	} {
+		testkit.Must(t, os.WriteFile(l.output(), []byte(strings.ReplaceAll(output, " ", "\n")+"\n"), 0o666))
+		if err := check(t.Context()); (err == nil) != right {
+			t.Errorf("output %q: error %v", output, err)
 		}
 	}
 }
 
-func TestSplitAndSumChecksRefuseWrongOutputs(t *testing.T) {
-	l := lab{Dir: t.TempDir(), Scratch: t.TempDir(), Scale: 1}
-	orders := l.input("csv", 2)
-	table := linesOfInput(t, orders)
-	amount, day := strings.Split(table[1], ",")[2], strings.Split(table[1], ",")[3]
-	file := "day=" + day + "/data.csv"
-	for i, output := range []map[string][]string{{file: table}, {file: table[1:]}, {file: table[:1]}, {"day=0/data.csv": table}} {
-		if passes(t, l, l.splitFilesJob(orders), output) != (i == 0) {
-			t.Errorf("split %d is misjudged", i)
-		}
-	}
-	for i, row := range []string{day + ",1," + amount, day + ",2," + amount, day + ",1,0.00"} {
-		if passes(t, l, l.sumJob(orders), map[string][]string{"": {"day,count,sum_amount\n", row + "\n"}}) != (i == 0) {
-			t.Errorf("sum %d is misjudged", i)
+func TestFewKeysRefusesWrongSums(t *testing.T) {
+	const count = 20 * fewKeys
+	for _, missing := range []int{0, 1} {
+		_, err := summingRun(t.Context(), count, func(ctx context.Context, count int) ([]keyedSum, error) {
+			sums, err := sumInMap(ctx, count-missing)
+			if len(sums) != fewKeys {
+				t.Errorf("there are %d keys", len(sums))
+			}
+			return sums, err
+		})()
+		if (err == nil) != (missing == 0) {
+			t.Errorf("with %d records missing, the error is %v", missing, err)
 		}
 	}
 }

@@ -51,9 +51,9 @@ func (w shuffleWrite) reader() side {
 	return side{name: "tungsort, read", threads: 1, resident: true, prepare: prepare, check: w.check(prefix)}
 }
 
-// shapeJobs set inputs that trouble sorters beside random ones.
-func (l lab) shapeJobs() []job {
-	keys := job{name: "shapes/keys", title: "sort 2.5 million keys of 99 bytes from memory to an output, 64 MiB", columns: timesAnd()}
+// hardJobs set inputs that trouble sorters beside random ones.
+func (l lab) hardJobs() []job {
+	keys := job{name: "hard/keys", title: "sort 2.5 million keys of 99 bytes from memory to an output, 64 MiB", columns: timesAnd()}
 	for _, c := range []struct{ shape, name string }{
 		{"tera", "random"}, {"sorted", "sorted"}, {"reversed", "reversed"}, {"equal", "all equal"}, {"prefix", "89 shared bytes"},
 	} {
@@ -67,7 +67,7 @@ func (l lab) shapeJobs() []job {
 	}
 	even, hot := l.teraWrite(partfile.None), l.teraWrite(partfile.None)
 	hot.hot = true
-	return []job{keys, even.job("shapes/hot",
+	return []job{keys, even.job("hard/hot",
 		even.tungsten(1).named("tungsort, even partitions").asReference(),
 		hot.tungsten(1).named("tungsort, 90% in one partition"))}
 }

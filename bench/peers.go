@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,28 +49,6 @@ func (l lab) sparkCommand(ctx context.Context, args ...string) ([]string, error)
 	}
 	return append(append(command, "SparkPeer"), args...), nil
 }
-
-// duckDB is a side that copies the rows of a query to the output, in a CSV format.
-func (l lab) duckDB(memory int, query, format string) side {
-	script := fmt.Sprintf("SET memory_limit='%dMiB'; SET threads=%d; SET temp_directory=%s; COPY (%s) TO %s (FORMAT csv, %s)",
-		memory/mib, processThreads, sqlString(l.tempDir()), query, sqlString(l.output()), format)
-	return side{name: "DuckDB", threads: processThreads, reference: true, command: func(context.Context) ([]string, error) {
-		for _, name := range []string{os.Getenv("DUCKDB"), peerDir("duckdb/bin/duckdb"), "duckdb"} {
-			if path, err := exec.LookPath(name); err == nil {
-				return []string{path, "-c", script}, nil
-			}
-		}
-		return nil, missingPeer("DuckDB is not installed: set DUCKDB to its program, or run bench/install-peers.")
-	}}
-}
-
-// duckDBLines runs a query over an input's lines, which are column l of the table that %s stands for.
-func (l lab) duckDBLines(memory int, query string, in input) side {
-	from := "read_csv(" + sqlString(in.path) + ", columns={'l':'VARCHAR'}, header=false, delim=chr(1), quote='', escape='', auto_detect=false)"
-	return l.duckDB(memory, fmt.Sprintf(query, from), `HEADER false, QUOTE '', DELIMITER '\t'`)
-}
-
-func sqlString(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
 
 // gnuSort is a side that sorts lines, and sends them to the output through the rest of a pipeline.
 func (l lab) gnuSort(name string, in input, pipeline string) side {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"regexp"
 	"runtime"
@@ -18,13 +19,14 @@ type result struct {
 	Columns    []measure
 	Cost       cost `json:",omitzero"`
 	Rows       []row
-	Skipped    []string
+	Notes      []string
 }
 
 type row struct {
 	Side      string
 	Threads   int
 	Reference bool
+	SQLPeer   bool
 	Baseline  bool
 	Samples   []sample
 }
@@ -55,8 +57,16 @@ func (r row) speedup(reference row, m measure) string {
 	return fmt.Sprintf("%.2f×", theirs/ours)
 }
 
+// references are the rows that ratios are taken to. Of the SQL peers, only the faster is one.
 func (res result) references() []row {
-	return slices.DeleteFunc(slices.Clone(res.Rows), func(r row) bool { return !r.Reference })
+	var faster row
+	best := math.Inf(1)
+	for _, r := range res.Rows {
+		if v, _ := r.median(wallTime); r.SQLPeer && v < best {
+			faster, best = r, v
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(res.Rows), func(r row) bool { return !r.Reference || r.SQLPeer && r.Side != faster.Side })
 }
 
 func (res result) hasBaseline() bool {
@@ -107,7 +117,11 @@ func (res result) markdown() string {
 			header = append(header, fmt.Sprintf("%s over that of %s", res.Cost.Measure, res.Cost.Side))
 		}
 		for _, reference := range res.references() {
-			header = append(header, "Speed against "+reference.Side)
+			name := reference.Side
+			if reference.SQLPeer {
+				name = "the faster peer, " + name
+			}
+			header = append(header, "Speed against "+name)
 		}
 		if res.hasBaseline() {
 			header = append(header, "Speed against the baseline")
@@ -118,7 +132,7 @@ func (res result) markdown() string {
 	for _, r := range res.Rows {
 		line(res.cells(r))
 	}
-	for _, note := range res.Skipped {
+	for _, note := range res.Notes {
 		fmt.Fprintf(&b, "\n%s\n", note)
 	}
 	return b.String()
@@ -142,7 +156,7 @@ func (res result) cells(r row) []string {
 	passed := false // of two references, only the later gets a ratio
 	for _, reference := range res.references() {
 		cell := ""
-		if passed = passed || r.Side == reference.Side; !passed {
+		if passed = passed || r.Side == reference.Side || r.SQLPeer && reference.SQLPeer; !passed {
 			cell = r.speedup(reference, res.Columns[0])
 		}
 		cells = append(cells, cell)

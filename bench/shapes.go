@@ -28,6 +28,14 @@ var shapes = map[string]shape{
 	"csv":    csvRow,
 	"uneven": unevenRow,
 
+	"sales":   saleRow,
+	"parts":   partRow,
+	"events":  eventRow,
+	"quoted":  quotedRow,
+	"sparse":  sparseRow,
+	"wide":    wideRow,
+	"escaped": escapedRow,
+
 	// These are as long as tera's lines, and differ in the order of their keys.
 	"sorted": func(b []byte, row int, r *splitMix) []byte { return teraValue(fmt.Appendf(b, "%010d", row), row, r) },
 	"reversed": func(b []byte, row int, r *splitMix) []byte {
@@ -125,6 +133,8 @@ func (r *splitMix) next() uint64 {
 	z = (z ^ z>>27) * 0x94d049bb133111eb
 	return z ^ z>>31
 }
+
+func (r *splitMix) below(n uint64) uint64 { return r.next() % n }
 
 // skewed draws from [1, n) with a chance that falls as 1/value.
 func (r *splitMix) skewed(n float64) uint64 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 )
 
@@ -13,6 +14,7 @@ type contestant struct {
 	side
 	process
 	samples []sample
+	notes   []string
 }
 
 // measure runs a job's sides in turn, so that a slow spell of the machine falls on all of them. Each
@@ -36,7 +38,7 @@ func (l lab) measure(ctx context.Context, j job, runs int) (res result, err erro
 	for _, s := range j.sides {
 		p, err := l.start(ctx, j, s)
 		if missing, ok := errors.AsType[missingPeer](err); ok {
-			res.Skipped = append(res.Skipped, fmt.Sprintf("%s was not run. %s", s.name, missing))
+			res.Notes = append(res.Notes, fmt.Sprintf("%s was not run. %s", s.name, missing))
 			continue
 		} else if err != nil {
 			return res, fmt.Errorf("%s: %w", s.name, err)
@@ -53,7 +55,8 @@ func (l lab) measure(ctx context.Context, j job, runs int) (res result, err erro
 		return res, err
 	}
 	for _, c := range contestants {
-		res.Rows = append(res.Rows, row{Side: c.name, Threads: c.threads, Reference: c.reference, Baseline: c.baseline, Samples: c.samples})
+		res.Rows = append(res.Rows, row{Side: c.name, Threads: c.threads, Reference: c.reference, SQLPeer: c.sqlPeer, Baseline: c.baseline, Samples: c.samples})
+		res.Notes = append(res.Notes, c.notes...)
 	}
 	return res, nil
 }
@@ -62,10 +65,7 @@ func (l lab) runRounds(ctx context.Context, j job, contestants []*contestant, ro
 	for round := range rounds {
 		for turn := range contestants {
 			c := contestants[(round+turn)%len(contestants)]
-			if err := l.settle(ctx, j); err != nil {
-				return err
-			}
-			got, err := l.runAndCheck(ctx, c)
+			got, err := l.takeTurn(ctx, j, c)
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
@@ -74,6 +74,25 @@ func (l lab) runRounds(ctx context.Context, j job, contestants []*contestant, ro
 		}
 	}
 	return nil
+}
+
+// takeTurn makes one timed run. DuckDB fails on some runs of a job and not on others, so a side that is out
+// of memory starts again with more, and keeps that for the rest of the job.
+func (l lab) takeTurn(ctx context.Context, j job, c *contestant) (sample, error) {
+	if err := l.settle(ctx, j); err != nil {
+		return nil, err
+	}
+	got, err := l.runAndCheck(ctx, c)
+	if err == nil || c.withMoreMemory == nil || !strings.Contains(err.Error(), "Out of Memory") {
+		return got, err
+	}
+	args, err := c.withMoreMemory(ctx)
+	if err := errors.Join(err, emptyDir(l.outputDir())); err != nil {
+		return nil, err
+	}
+	c.process, c.withMoreMemory = program{args: args}, nil
+	c.notes = append(c.notes, fmt.Sprintf("%s ran out of memory in round %d, and had twice as much from then on.", c.name, len(c.samples)+1))
+	return l.takeTurn(ctx, j, c)
 }
 
 // settle gives every run the same start: the inputs in the file cache, and a pause. A virtual machine
