@@ -9,8 +9,11 @@ import (
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
+// outputOptions gives the compressors a little more memory than the splits had: 9 MiB from a budget of 64 MiB. With
+// more, the heap reaches the command's limit and the garbage collector runs without pause.
 func (r *run) outputOptions() stream.OutputOptions {
-	return stream.OutputOptions{Sync: r.opts.Sorter.Sync, Overlap: r.opts.Sorter.Workers != 1}
+	sorter := r.opts.Sorter
+	return stream.OutputOptions{Sync: sorter.Sync, Overlap: sorter.Workers != 1, Workers: sorter.Workers, CompressionMemory: r.splits.memory * 9 / 8}
 }
 
 func (r *run) createOutput() (err error) {

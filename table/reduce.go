@@ -68,20 +68,10 @@ func (v *reduceVerb) do() error {
 }
 
 func (v *reduceVerb) write(sorter *unsafesort.KeySorter, groups Groups) error {
-	w := groupWriter{grouping: v.grouping, groups: groups}
-	var row []byte
-	for record, err := range sorter.All(v.ctx) {
-		if err == nil {
-			row, err = w.appendRow(row[:0], record.Key, record.Value)
-		}
-		if err != nil {
-			return err
-		}
-		if v.out.Put(row); v.out.Err() != nil {
-			break
-		}
-	}
-	return v.out.Err()
+	return v.writeRows(sorter.All(v.ctx), func() formatter {
+		w := &groupWriter{grouping: v.grouping, groups: groups}
+		return w.appendRow
+	})
 }
 
 // A grouping is how the rows of a key become one record. The record's key is the encoded key columns, or the whole

@@ -17,6 +17,7 @@ const gatherSize = 32 << 10
 // They are made at the first write, since some write a header at once. After the last write it can serve
 // another target.
 type chain struct {
+	opts  OutputOptions
 	style Style
 	wrap  func(io.Writer) (io.WriteCloser, error)
 
@@ -70,15 +71,21 @@ func (c *chain) openStored(target io.Writer) (_ io.Writer, err error) {
 		c.stored = bufio.NewWriterSize(nil, gatherSize)
 	}
 	c.stored.Reset(target)
-	if c.style.compression == nil {
+	compression := c.style.compression
+	if compression == nil {
 		return c.stored, nil
 	}
-	if compressor, ok := c.compressor.(interface{ Reset(io.Writer) }); ok {
-		compressor.Reset(c.stored)
-	} else {
-		c.compressor, err = c.style.compression.compress(c.stored)
+	if compression.memberSize == 0 {
+		c.compressor, err = compression.restart(c.compressor, c.stored)
+		return c.compressor, err
 	}
-	return c.compressor, err
+	members, ok := c.compressor.(*memberWriter)
+	if !ok {
+		members = newMemberWriter(compression, c.opts)
+		c.compressor = members
+	}
+	members.Reset(target) // A flush of c.stored could end between two members.
+	return members, nil
 }
 
 func (c *chain) openRows(ctx context.Context) (err error) {
@@ -118,12 +125,15 @@ func (c *chain) closeRows() (err error) {
 	return errs.Foreign(rows.Close())
 }
 
-// abort lets wrap's writer release what it holds. Its writes fail, since a trailer would make a cut output
-// look whole.
+// abort lets wrap's writer release what it holds, and waits for the workers that compress. Nothing more is
+// written, since a trailer would make a cut output look whole.
 func (c *chain) abort() {
 	if c.rows != nil {
 		c.text.err = errs.ErrClosed
 		<-start(func() (int, error) { return 0, c.closeRows() })
+	}
+	if w, ok := c.compressor.(*memberWriter); ok {
+		w.members.Stop()
 	}
 }
 

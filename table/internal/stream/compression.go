@@ -33,20 +33,34 @@ const (
 	decompressorMemory = 9 << 20
 )
 
-// A compression is a way of compressing one stream. Each works on one goroutine, to bound its memory.
+// A compression is a way of compressing one stream. Each compressor works on one goroutine, to bound its memory.
 type compression struct {
 	name       string
 	extensions []string // the usual one first
 	decompress func(stored *bufio.Reader) (io.ReadCloser, error)
 	compress   func(stored io.Writer) (io.WriteCloser, error)
+
+	// memberSize is how much text a worker compresses at once. It is 0 for bzip2 and xz, which are written as one
+	// stream: each of their compressors takes about 10 MiB, so two would not fit.
+	memberSize   int
+	workerMemory int64 // for a compressor, and a member before and after it
 }
 
 var compressions = []*compression{
-	{"gzip", []string{".gz", ".gzip", ".bgz"}, decompressGzip, compressGzip},
-	{"zstd", []string{".zst", ".zstd"}, decompressZstd, compressZstd},
-	{"bzip2", []string{".bz2", ".bzip2"}, decompressBzip2, compressBzip2},
-	{"xz", []string{".xz"}, decompressXz, compressXz},
-	{"lz4", []string{".lz4"}, decompressLZ4, compressLZ4},
+	{"gzip", []string{".gz", ".gzip", ".bgz"}, decompressGzip, compressGzip, 512 << 10, 2 << 20},
+	{"zstd", []string{".zst", ".zstd"}, decompressZstd, compressZstd, writeWindow, 4608 << 10},
+	{"bzip2", []string{".bz2", ".bzip2"}, decompressBzip2, compressBzip2, 0, 0},
+	{"xz", []string{".xz"}, decompressXz, compressXz, 0, 0},
+	{"lz4", []string{".lz4"}, decompressLZ4, compressLZ4, 512 << 10, 2 << 20},
+}
+
+// restart returns a compressor for a new stream. It reuses old, which may be nil, if that can be reset.
+func (c *compression) restart(old io.WriteCloser, stored io.Writer) (io.WriteCloser, error) {
+	if compressor, ok := old.(interface{ Reset(io.Writer) }); ok {
+		compressor.Reset(stored)
+		return old, nil
+	}
+	return c.compress(stored)
 }
 
 func extension(name string) string { return strings.ToLower(filepath.Ext(name)) }
@@ -199,7 +213,8 @@ func decompressZstd(stored *bufio.Reader) (io.ReadCloser, error) {
 }
 
 func compressZstd(stored io.Writer) (io.WriteCloser, error) {
-	return zstd.NewWriter(stored, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(writeWindow), zstd.WithZeroFrames(true))
+	return zstd.NewWriter(stored, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(writeWindow), zstd.WithZeroFrames(true),
+		zstd.WithLowerEncoderMem(true))
 }
 
 func decompressBzip2(stored *bufio.Reader) (io.ReadCloser, error) {

@@ -17,6 +17,10 @@ const (
 type OutputOptions struct {
 	Sync    bool // Commit survives a power cut
 	Overlap bool // one buffer is compressed and written while the next fills
+
+	// Workers compress at once, as many as fit in CompressionMemory and at least one. Neither changes the output's bytes.
+	Workers           int
+	CompressionMemory int64
 }
 
 // An Output is a buffered writer whose first error sticks. A regular file appears at Commit, whole.
@@ -44,6 +48,7 @@ func Create(ctx context.Context, name string, w io.Writer, opts OutputOptions) (
 		return nil, err
 	}
 	o := &Output{ctx: ctx, opts: opts, target: target, onDisk: onDisk}
+	o.chain.opts = opts
 	o.chain.style.compression = compressionNamed(name)
 	return o, nil
 }
@@ -67,6 +72,13 @@ func (o *Output) Start(like *Style, wrap func(io.Writer) (io.WriteCloser, error)
 
 // OnDisk reports whether the output is a regular file, and so cannot end up on the terminal.
 func (o *Output) OnDisk() bool { return o.onDisk }
+
+// CompressesSerially reports whether the output has a compression that cannot use several workers. It is valid
+// after Start.
+func (o *Output) CompressesSerially() bool {
+	c := o.chain.style.compression
+	return c != nil && c.memberSize == 0
+}
 
 // WrittenInPlace describes the output if it is a regular file whose readers see the rows before Commit.
 func (o *Output) WrittenInPlace() (file fs.FileInfo, ok bool) {

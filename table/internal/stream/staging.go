@@ -47,6 +47,7 @@ func NewStaging(ctx context.Context, root, like string, opts OutputOptions) (_ *
 		return nil, fmt.Errorf("create %s: %w", like, err)
 	}
 	s.out = &Output{ctx: ctx, opts: opts, onDisk: true}
+	s.out.chain.opts = opts
 	s.style.compression = compressionNamed(like)
 	return s, nil
 }
