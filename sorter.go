@@ -98,7 +98,7 @@ func newSorter[K, V any](ctx context.Context, keys Serializer[K], values Seriali
 	}
 	value := values.inner().Value()
 	engine, err := builder.New(ctx, runset.Config{
-		Order:      merge.Order{ByKey: true, Compare: compare, Combine: value.Combiner(combine), CombineWords: value.WordCombiner(combine), Limit: opts.Limit},
+		Order:      merge.Order{ByKey: true, Compare: compare, Combine: value.Combiner(combine), InPlace: value.InPlaceCombiner(combine), Limit: opts.Limit},
 		Partitions: 1, Keyed: true, Codec: serde.Codec(opts.Codec), ReadOnce: opts.ReadOnce,
 		Memory: opts.Memory, Pool: opts.Pool, TempDir: opts.TempDir, Disk: opts.Disk, MaxDisk: opts.MaxDisk, Workers: opts.Workers,
 		Observer: runset.Observing(opts.Observer),

@@ -2,19 +2,24 @@ package table
 
 import (
 	"encoding/binary"
+	"fmt"
 	"strconv"
 
 	"github.com/tungsort/tungsort/sortkey"
+	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/decimal"
+	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
-// The state of a function over some rows is empty if all their values are absent. Otherwise:
+// The state of a function over some rows is a slot. Most states are small: they have a fixed size, and two of them
+// are combined in place with machine integers.
 //
-//	Count     8 bytes, big-endian
+//	Count     a count: 8 bytes, big-endian
 //	Sum       a decimal.Sum
-//	Mean      Count's state, of the values that are not absent, then their decimal.Sum
-//	Min, Max  a slot with the best value's key and its split's number, then its spelling
+//	Mean      a decimal.Sum, then the count of the values that are not absent
+//	Min, Max  the best value as a small decimal.Sum, then its split's number; or, if the Sum would not spell it
+//	          as the input does, decimal.MarkLarge, a slot with its key and its split's number, and its spelling
 
 const countSize = 8
 
@@ -22,54 +27,181 @@ var countOfOne = binary.BigEndian.AppendUint64(nil, 1)
 
 func countIn(state []byte) uint64 { return binary.BigEndian.Uint64(state) }
 
-// appendState appends the state over a task's current row.
-func (a *boundAggregate) appendState(dst []byte, t *task) ([]byte, error) {
-	if a.column < 0 {
-		return append(dst, countOfOne...), nil
+// An operation is a Function that is quick to tell from the others.
+type operation uint8
+
+const (
+	opCount operation = iota
+	opSum
+	opMean
+	opMin
+	opMax
+)
+
+var operations = map[Function]operation{Count: opCount, Sum: opSum, Mean: opMean, Min: opMin, Max: opMax}
+
+type boundAggregate struct {
+	Function
+	op     operation
+	column int // in the grouping's columns; -1 for Count
+	size   int // of a small state
+}
+
+func bindAggregate(f Function, column int) boundAggregate {
+	op := operations[f]
+	sizes := [...]int{
+		opCount: countSize, opSum: decimal.SmallSize, opMean: decimal.SmallSize + countSize,
+		opMin: decimal.SmallSize + splitNumberSize, opMax: decimal.SmallSize + splitNumberSize,
+	}
+	return boundAggregate{f, op, column, sizes[op]}
+}
+
+// appendOfNoRows appends the small state that changes no other.
+func (a *boundAggregate) appendOfNoRows(dst []byte) []byte {
+	start := len(dst)
+	if dst = append(dst, make([]byte, a.size)...); a.op != opCount {
+		dst[start] = decimal.MarkEmpty
+	}
+	return dst
+}
+
+// putSmall writes the slot of each row's state, one every stride bytes, and marks the rows whose state is not small.
+func (a *boundAggregate) putSmall(slots []byte, stride int, t *task, large []bool) {
+	if a.op == opCount {
+		for row := range large {
+			slot := (*[1 + countSize]byte)(slots[row*stride:])
+			slot[0] = countSize
+			binary.BigEndian.PutUint64(slot[1:], 1)
+		}
+		return
+	}
+	const tail = 1 + decimal.SmallSize
+	values, cells, splitNumber := t.Values(a.column)[:len(large)], t.batch.Cells[a.column][:len(large)], t.splitNumber()
+	for row := range values {
+		f, ok := values[row].Fixed()
+		count := uint64(1)
+		switch {
+		case values[row].Absent():
+			f, count = decimal.Fixed{Scale: decimal.MarkEmpty}, 0
+		case !ok || !a.isSmall(f, cells[row]):
+			large[row] = true
+		}
+		slot := slots[row*stride:]
+		head := (*[tail]byte)(slot)
+		head[0] = byte(a.size)
+		f.Put((*[decimal.SmallSize]byte)(head[1:]))
+		switch a.op {
+		case opSum:
+		case opMean:
+			binary.BigEndian.PutUint64(slot[tail:], count)
+		default:
+			binary.BigEndian.PutUint32(slot[tail:], splitNumber)
+		}
+	}
+}
+
+func (a *boundAggregate) isSmall(f decimal.Fixed, cell []byte) bool {
+	return a.op < opMin || f.IsSpelledAs(cell)
+}
+
+// appendState appends the state over a task's current row, given the small one that putSmall has made of it.
+func (a *boundAggregate) appendState(dst, small []byte, t *task) (_ []byte, err error) {
+	if a.op == opCount {
+		return append(dst, small...), nil
 	}
 	v := t.Value(a.column)
-	switch {
-	case v.Absent():
-		return dst, nil
-	case a.Function == Sum:
-		return v.AppendSum(dst)
-	case a.Function == Mean:
-		return v.AppendSum(append(dst, countOfOne...))
+	if f, ok := v.Fixed(); v.Absent() || ok && a.isSmall(f, t.cell(a.column)) {
+		return append(dst, small...), nil
 	}
-	dst, start := slot.Open(dst)
-	dst = t.appendSplitNumber(v.AppendKey(dst, sortkey.Direction(a.Function == Max)))
-	return append(slot.Close(dst, start), t.cell(a.column)...), nil
+	if a.op >= opMin {
+		dst, start := slot.Open(append(dst, decimal.MarkLarge))
+		dst = t.appendSplitNumber(v.AppendKey(dst, a.direction()))
+		return append(slot.Close(dst, start), t.cell(a.column)...), nil
+	}
+	if dst, err = v.AppendSum(dst); err != nil {
+		return nil, t.ErrorIn(a.column, fmt.Errorf("%s is %w", diag.Excerpt(t.cell(a.column)), err))
+	}
+	return append(dst, small[decimal.SmallSize:]...), nil
+}
+
+func (a *boundAggregate) direction() sortkey.Direction { return a.op == opMax }
+
+// keepBest combines two small states of a Min or a Max into the older. It reports false if one is large.
+func (a *boundAggregate) keepBest(older, newer *[decimal.SmallSize + splitNumberSize]byte) bool {
+	x, y := decimal.FixedIn((*[decimal.SmallSize]byte)(older[:])), decimal.FixedIn((*[decimal.SmallSize]byte)(newer[:]))
+	switch {
+	case x.Scale == decimal.MarkLarge || y.Scale == decimal.MarkLarge:
+		return false
+	case y.Scale == decimal.MarkEmpty:
+		return true
+	case x.Scale != decimal.MarkEmpty:
+		better := x.Compare(y)
+		if a.op == opMax {
+			better = -better
+		}
+		if better < 0 || better == 0 && binary.BigEndian.Uint32(older[decimal.SmallSize:]) <= binary.BigEndian.Uint32(newer[decimal.SmallSize:]) {
+			return true
+		}
+	}
+	*older = *newer
+	return true
 }
 
 // appendMerged appends the state over the rows of two states.
-func (f Function) appendMerged(dst, older, newer []byte) ([]byte, error) {
+func (a *boundAggregate) appendMerged(dst, older, newer []byte) (_ []byte, err error) {
 	switch {
-	case len(older) == 0 || len(newer) == 0:
-		return append(append(dst, older...), newer...), nil
-	case f == Count:
+	case a.op == opCount:
 		return binary.BigEndian.AppendUint64(dst, countIn(older)+countIn(newer)), nil
-	case f == Sum:
+	case newer[0] == decimal.MarkEmpty:
+		return append(dst, older...), nil
+	case older[0] == decimal.MarkEmpty:
+		return append(dst, newer...), nil
+	case a.op == opSum:
 		return decimal.Add(dst, older, newer)
-	case f == Mean:
-		dst = binary.BigEndian.AppendUint64(dst, countIn(older)+countIn(newer))
-		return decimal.Add(dst, older[countSize:], newer[countSize:])
+	case a.op == opMean:
+		olderSum, olderCount := cutCount(older)
+		newerSum, newerCount := cutCount(newer)
+		dst, err = decimal.Add(dst, olderSum, newerSum)
+		return binary.BigEndian.AppendUint64(dst, olderCount+newerCount), err
 	}
-	return append(dst, better(older, newer)...), nil
+	// The ranks are made past the end of dst, which the better state then overwrites.
+	olderRank, room := a.rank(older, dst[len(dst):])
+	if newerRank, _ := a.rank(newer, room); string(newerRank) < string(olderRank) {
+		older = newer
+	}
+	return append(dst, older...), nil
+}
+
+func cutCount(state []byte) (sum decimal.Sum, count uint64) {
+	end := len(state) - countSize
+	return state[:end], countIn(state[end:])
+}
+
+// rank returns the key and split's number of a Min's or Max's state, and what is left of some room.
+func (a *boundAggregate) rank(state, room []byte) (rank, rest []byte) {
+	if state[0] == decimal.MarkLarge {
+		rank, _ = slot.Cut(state[1:])
+		return rank, room
+	}
+	v := column.ValueOf(decimal.FixedIn((*[decimal.SmallSize]byte)(state)))
+	rank = append(v.AppendKey(room, a.direction()), state[decimal.SmallSize:]...)
+	return rank, rank[len(rank):]
 }
 
 // result returns the cell of a state, which is empty for no value. A number is built in *scratch.
-func (f Function) result(state []byte, scratch *[]byte) (text []byte, err error) {
+func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, err error) {
 	switch {
-	case len(state) == 0:
-		return nil, nil
-	case f == Count:
+	case a.op == opCount:
 		text = strconv.AppendUint((*scratch)[:0], countIn(state), 10)
-	case f == Sum:
+	case state[0] == decimal.MarkEmpty:
+		return nil, nil
+	case a.op == opMean:
+		sum, count := cutCount(state)
+		text, err = sum.AppendMean((*scratch)[:0], int64(count))
+	case a.op == opSum || state[0] != decimal.MarkLarge:
 		text, err = decimal.Sum(state).AppendText((*scratch)[:0])
-	case f == Mean:
-		text, err = decimal.Sum(state[countSize:]).AppendMean((*scratch)[:0], int64(countIn(state)))
 	default:
-		_, spelling := slot.Cut(state)
+		_, spelling := slot.Cut(state[1:])
 		return spelling, nil
 	}
 	*scratch = text

@@ -130,7 +130,22 @@ func (o *ordering) appendRank(dst []byte, t *task) []byte {
 	return slot.Close(t.appendSplitNumber(dst), start)
 }
 
+// mapRows is record for each row. It takes the commonest kinds of record a batch at a time.
 func (o *ordering) mapRows(t *task) error {
+	records := t.records[:t.rows]
+	switch {
+	case o.keys > 0 && o.keep == "":
+		t.setKeys(o.keys)
+		for i, row := range t.batch.Rows[:len(records)] {
+			records[i].Value = row
+		}
+		t.Row = t.rows
+	case o.keys == 0 && !o.reverse && (o.keep == "" || t.onlyLF) && t.source.setBodies(records, t.batch.Rows):
+		for i := range records {
+			records[i].Value = nil
+		}
+		t.Row = t.rows
+	}
 	for ; t.Row < t.rows; t.Row++ {
 		key, value := o.record(t)
 		t.emit(0, key, value)

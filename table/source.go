@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
@@ -137,6 +138,19 @@ func (s *source) body(row []byte) []byte {
 		return row
 	}
 	return s.text.Body(row)
+}
+
+// setBodies sets the key of each record to the body of its row, and reports whether all rows end in LF alone.
+func (s *source) setBodies(records []partfile.Record, rows [][]byte) (onlyLF bool) {
+	onlyLF = s.text != nil
+	for i, row := range rows[:len(records)] {
+		if last := len(row) - 1; s.text != nil && last > 0 && row[last] == '\n' && row[last-1] != '\r' {
+			records[i].Key = row[:last]
+		} else {
+			records[i].Key, onlyLF = s.body(row), onlyLF && last == 0 && row[0] == '\n'
+		}
+	}
+	return onlyLF
 }
 
 // isPlainLines reports whether an empty key is a value like any other.

@@ -24,7 +24,9 @@ type task struct {
 
 	records []partfile.Record // one for each row
 	dropped bool              // one of them stands for no record
-	room    []byte            // holds their keys and values, unless those are parts of the rows
+	keyEnds []int
+	large   []bool // for each row, whether a state of its aggregates is
+	room    []byte // holds their keys and values, unless those are parts of the rows
 
 	_ cpu.CacheLinePad // Each worker writes to its task for every row.
 }
@@ -70,6 +72,16 @@ func (t *task) keep(room []byte) []byte {
 	start := len(t.room)
 	t.room = room
 	return room[start:]
+}
+
+// setKeys sets the key of each row's record to that of its first n values. Nothing may have been kept yet.
+func (t *task) setKeys(n int) {
+	t.room, t.keyEnds = t.AppendKeys(t.room, t.keyEnds[:0], n, t.rows)
+	room, records, start := t.room, t.records[:len(t.keyEnds)], 0
+	for i, end := range t.keyEnds {
+		records[i].Key = room[start:end]
+		start = end
+	}
 }
 
 // emit sets the record of the current row.

@@ -17,40 +17,54 @@ func KeepLast(dst, _, _, newer []byte) ([]byte, error) { return append(dst, newe
 // SumInt64 is a Combine that adds up values of 8 bytes, big-endian. Sums wrap around as Go's do, so
 // a total that fits is right however the terms were grouped.
 func SumInt64(dst, _, older, newer []byte) ([]byte, error) {
-	return appendWords(dst, older, newer, "sum", sumWords)
+	return appendInt64(dst, older, newer, "sum", sumInPlace)
 }
 
 // MinInt64 is a Combine that keeps the least of values that are signed, of 8 bytes and big-endian.
 func MinInt64(dst, _, older, newer []byte) ([]byte, error) {
-	return appendWords(dst, older, newer, "compare", minWords)
+	return appendInt64(dst, older, newer, "compare", minInPlace)
 }
 
 // MaxInt64 is like [MinInt64], and keeps the greatest.
 func MaxInt64(dst, _, older, newer []byte) ([]byte, error) {
-	return appendWords(dst, older, newer, "compare", maxWords)
+	return appendInt64(dst, older, newer, "compare", maxInPlace)
 }
 
-func sumWords(a, b uint64) uint64 { return a + b }
-func minWords(a, b uint64) uint64 { return uint64(min(int64(a), int64(b))) }
-func maxWords(a, b uint64) uint64 { return uint64(max(int64(a), int64(b))) }
+func sumInPlace(older, newer []byte) bool {
+	return onInt64s(older, newer, func(a, b int64) int64 { return a + b })
+}
+func minInPlace(older, newer []byte) bool {
+	return onInt64s(older, newer, func(a, b int64) int64 { return min(a, b) })
+}
+func maxInPlace(older, newer []byte) bool {
+	return onInt64s(older, newer, func(a, b int64) int64 { return max(a, b) })
+}
 
-func appendWords(dst, older, newer []byte, verb string, combine func(a, b uint64) uint64) ([]byte, error) {
+// onInt64s is small enough to be inlined, and its function with it.
+func onInt64s(older, newer []byte, combine func(a, b int64) int64) bool {
 	if len(older) != 8 || len(newer) != 8 {
-		return nil, fmt.Errorf("cannot %s values of %d and %d bytes as int64", verb, len(older), len(newer))
+		return false
 	}
-	return binary.BigEndian.AppendUint64(dst, combine(binary.BigEndian.Uint64(older), binary.BigEndian.Uint64(newer))), nil
+	binary.BigEndian.PutUint64(older, uint64(combine(int64(binary.BigEndian.Uint64(older)), int64(binary.BigEndian.Uint64(newer)))))
+	return true
 }
 
-// onWords returns what a Combine of this package does to two values, so that a sorter can do that in place. For
-// any other it returns nil. A function that is no closure has one address.
-func onWords(combine merge.CombineFunc) func(a, b uint64) uint64 {
-	switch reflect.ValueOf(combine).Pointer() {
-	case reflect.ValueOf(SumInt64).Pointer():
-		return sumWords
-	case reflect.ValueOf(MinInt64).Pointer():
-		return minWords
-	case reflect.ValueOf(MaxInt64).Pointer():
-		return maxWords
+func appendInt64(dst, older, newer []byte, verb string, inPlace merge.InPlaceFunc) ([]byte, error) {
+	if combined := append(dst, older...); inPlace(combined[len(dst):], newer) {
+		return combined, nil
 	}
-	return nil
+	return nil, fmt.Errorf("cannot %s values of %d and %d bytes as int64", verb, len(older), len(newer))
+}
+
+// inPlace knows this package's Combines by their addresses, of which a function that is no closure has one.
+func (o KeyOptions) inPlace() merge.InPlaceFunc {
+	switch reflect.ValueOf(o.Combine).Pointer() {
+	case reflect.ValueOf(SumInt64).Pointer():
+		return sumInPlace
+	case reflect.ValueOf(MinInt64).Pointer():
+		return minInPlace
+	case reflect.ValueOf(MaxInt64).Pointer():
+		return maxInPlace
+	}
+	return o.CombineInPlace
 }

@@ -59,9 +59,12 @@ type KeyOptions struct {
 	Compare func(a, b []byte) int
 	// Combine appends to dst the one value that stands for two of the same key and partition. It must
 	// be associative, since either may be combined already. A key with one record never reaches it,
-	// and of keys that compare equal, the first one's bytes are kept. Nil keeps every record. [SumInt64],
-	// [MinInt64] and [MaxInt64] are the fastest, since the sorter applies them in place.
+	// and of keys that compare equal, the first one's bytes are kept. Nil keeps every record.
 	Combine func(dst, key, older, newer []byte) ([]byte, error)
+	// CombineInPlace is a faster way to what Combine does, which the sorter may try on two values of one size.
+	// It overwrites the older with the result, or reports false. It may then have changed both, if Combine
+	// still makes the same of them. [SumInt64], [MinInt64] and [MaxInt64] work in place without it.
+	CombineInPlace func(older, newer []byte) bool
 	// ArrivalOrder sorts by partition alone, and only carries the keys along. It excludes Compare and
 	// Combine.
 	ArrivalOrder bool
@@ -74,11 +77,13 @@ func (o KeyOptions) open(ctx context.Context, keyed bool) (*builder.Sorter, erro
 	switch {
 	case o.Partitions < 0 || o.Partitions > partfile.MaxPartitions:
 		return nil, fmt.Errorf("%w: there can be 1 to %d partitions, not %d", ErrPartition, partfile.MaxPartitions, o.Partitions)
+	case o.CombineInPlace != nil && o.Combine == nil:
+		return nil, errors.New("option CombineInPlace needs Combine")
 	case o.ArrivalOrder && (o.Compare != nil || o.Combine != nil):
 		return nil, errors.New("option ArrivalOrder excludes Compare and Combine")
 	}
 	return builder.New(ctx, runset.Config{
-		Order:      merge.Order{ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine, CombineWords: onWords(o.Combine), Limit: o.Limit},
+		Order:      merge.Order{ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine, InPlace: o.inPlace(), Limit: o.Limit},
 		Partitions: max(o.Partitions, 1), Keyed: keyed, ReadOnce: o.ReadOnce,
 		Codec: serde.Codec(o.Codec), Checksum: serde.Checksum(o.Checksum),
 		Memory: o.Memory, Pool: o.Pool, TempDir: o.TempDir, Disk: o.Disk, MaxDisk: o.MaxDisk, Workers: o.Workers,

@@ -12,6 +12,7 @@ import (
 	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/sys"
+	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/partfile"
 )
 
@@ -153,23 +154,36 @@ func (a *Adder) putShort(records []partfile.Record) (count int) {
 		return 0
 	}
 	start, first := len(a.frames), len(a.pointers)
-	frames, pointers, end := a.frames[:cap(a.frames)], a.pointers[first:cap(a.pointers)], start
-	for records = records[:min(len(records), len(pointers))]; count < len(records); count++ {
+	pointers := a.pointers[first:min(cap(a.pointers), first+len(records))]
+	records = records[:len(pointers)]
+	end := start
+	for ; count < len(records); count++ {
 		r := &records[count]
-		if uint(r.Partition) >= a.partitions || len(r.Key) > serde.ShortKey || len(r.Value) > len(frames)-end-shortPrefix-len(r.Key) {
+		size := shortPrefix + len(r.Key) + len(r.Value)
+		if uint(r.Partition) >= a.partitions || len(r.Key) > serde.ShortKey || uint(size) > uint(cap(a.frames)-end) {
 			break
 		}
 		pointers[count] = pointer(r.Partition, end)
-		frame := frames[end:][:shortPrefix+len(r.Key)+len(r.Value)]
-		end += len(frame)
-		binary.BigEndian.PutUint32(frame, uint32(len(frame)-serde.HeaderSize))
-		frame[serde.HeaderSize] = byte(len(r.Key))
-		copyShort(frame[shortPrefix:], r.Key)
-		if len(r.Value) > 0 {
-			copyShort(frame[shortPrefix+len(r.Key):], r.Value)
+		frame := unchecked.To(a.frames).Add(end) // The buffer has room for it, and the pointers lie behind that.
+		end += size
+		frame.SetLength(size - serde.HeaderSize)
+		*frame.Add(serde.HeaderSize).Byte() = byte(len(r.Key))
+		switch to := frame.Add(shortPrefix); {
+		case uint(len(r.Key)-8) <= 8:
+			to.Copy8(r.Key)
+		default:
+			copy(to.Slice(len(r.Key)), r.Key)
+		}
+		switch to := frame.Add(shortPrefix + len(r.Key)); {
+		case uint(len(r.Value)-8) <= 8:
+			to.Copy8(r.Value)
+		case uint(len(r.Value)-16) <= 16:
+			to.Copy16(r.Value)
+		case len(r.Value) > 0:
+			copy(to.Slice(len(r.Value)), r.Value)
 		}
 	}
-	a.frames, a.pointers = frames[:end], a.pointers[:first+count]
+	a.frames, a.pointers = a.frames[:end], a.pointers[:first+count]
 	a.filled.Add(uint32(count<<filledShift + end - start - count*shortPrefix))
 	return count
 }

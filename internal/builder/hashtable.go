@@ -20,7 +20,8 @@ type hashTable struct {
 	account    *pagepool.Account
 	partitions int
 	slabSize   int
-	slabBits   uint
+	slabBits   uint // of a slot, for the offset in a slab
+	offsetMask uint32
 	shards     []shard
 
 	memory  atomic.Int64 // of all slabs and slots
@@ -33,6 +34,7 @@ type hashTable struct {
 func newHashTable(account *pagepool.Account, partitions, shards, slabSize int) *hashTable {
 	t := &hashTable{hasher: newHasher(), account: account, partitions: partitions, shards: make([]shard, shards)}
 	t.slabSize, t.slabBits = slabSize, uint(bits.Len(uint(slabSize-1)))
+	t.offsetMask = 1<<t.slabBits - 1
 	t.passed.L = &t.mu
 	for i := range t.shards {
 		t.shards[i].table = t
@@ -110,16 +112,18 @@ func (s *sortBuffer) hash() (err error) {
 	all, ends := s.orderByShard()
 	for start := 0; entered < len(t.shards); entered++ {
 		end := ends[entered]
-		p := probes{all.frames, all.pointers[start:end], all.tags[start:end], all.places[start:end]}
+		p := probes{all.frames, all.meanSize, all.pointers[start:end], all.tags[start:end], all.places[start:end]}
 		start = end
-		t.await(&t.shards[entered], s.hashed.number)
-		taken, combined, err := t.shards[entered].putAll(&p, &s.combiner)
+		shard := &t.shards[entered]
+		t.await(shard, s.hashed.number)
+		shard.inserted = 0
+		taken, err := shard.putAll(&p, &s.combiner)
 		if err != nil {
 			return err
 		}
-		t.leave(&t.shards[entered])
 		s.hashed.taken += taken
-		s.hashed.combined += combined
+		s.hashed.combined += taken - shard.inserted
+		t.leave(shard)
 		for _, pointer := range p.pointers[taken:] {
 			frame := p.frames[offsetOf(pointer):]
 			size := serde.FrameSize(frame)
@@ -134,6 +138,7 @@ func (s *sortBuffer) orderByShard() (p probes, ends [plan.MaxShards]int) {
 	t, count := s.table, len(s.pointers)
 	hashes := s.scratch[:count]
 	p.frames, p.pointers = s.frames[:cap(s.frames)], s.scratch[count:2*count]
+	p.meanSize = min(len(s.frames)/max(count, 1), 64)
 	p.tags = s.halfWords[4*count:][:count]
 	p.places = s.halfWords[:count] // The hashes are no longer needed by then.
 	t.hashAll(hashes, s.pointers, p.frames)

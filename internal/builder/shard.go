@@ -3,6 +3,7 @@ package builder
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/pagepool"
@@ -10,6 +11,7 @@ import (
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/sys"
+	"github.com/tungsort/tungsort/internal/unchecked"
 )
 
 // A shard is the entries whose hashes start with the same bits, and the slots that find them. One sort buffer at a
@@ -21,12 +23,13 @@ type shard struct {
 	table *hashTable
 	next  int64 // the number of the sort buffer whose turn it is; the table's lock guards it
 
-	memory pagepool.Page // of the slots
-	slots  []uint64      // a tag above an entry's slab and offset, or 0
-	used   int           // of the slots
-	slabs  []slab
-	bytes  [][]byte // of each slab
-	full   bool     // it has been refused memory, and takes no record from then on
+	memory   pagepool.Page // of the slots
+	slots    []uint64      // a tag above an entry's slab and offset, or 0
+	used     int           // of the slots
+	inserted int           // of the latest sort buffer's records, since they were not combined
+	slabs    []slab
+	bytes    [][]byte // of each slab
+	full     bool     // it has been refused memory, and takes no record from then on
 
 	_ [64]byte // so that two workers never write to one cache line
 }
@@ -34,6 +37,7 @@ type shard struct {
 // probes are the records that one sort buffer has for one shard.
 type probes struct {
 	frames   []byte // up to their capacity
+	meanSize int    // of a frame, up to a cache line
 	pointers []uint64
 	tags     []uint32
 	places   []uint32 // for each, the slot where its search has stopped
@@ -42,32 +46,31 @@ type probes struct {
 // group is how many records are prefetched at once: about as many cache misses as a core can wait for.
 const group = 16
 
-// putAll combines or inserts records in order, and returns how many it took and how many of those were combined.
-// A group's slots are prefetched two steps before it is put, and its entries one step before.
-func (s *shard) putAll(p *probes, c *merge.Combiner) (taken, combined int, err error) {
-	const cachedSlots = 8 << 10
+// putAll combines or inserts records in order, and returns how many it took. A group's slots are prefetched two
+// steps before it is put, and its entries one step before.
+func (s *shard) putAll(p *probes, c *merge.Combiner) (taken int, err error) {
+	const cachedEntries = 8 << 10
 	count := len(p.tags)
 	if s.full = s.full || !s.makeSlots(count); s.full {
-		return 0, 0, nil
+		return 0, nil
 	}
-	if s.used < cachedSlots/s.table.shardCount() {
+	if s.used < cachedEntries/s.table.shardCount() {
 		for i, tag := range p.tags {
 			p.places[i] = s.home(tag)
 		}
 		return s.put(p, 0, count, c)
 	}
-	s.prefetchSlots(p, 0, min(2*group, count))
+	s.prefetchSlots(p, 0, min(group, count))
+	s.prefetchSlots(p, min(group, count), min(2*group, count))
 	s.prefetchEntries(p, 0, min(group, count))
 	for taken < count && !s.full && err == nil {
 		end := min(taken+group, count)
 		next := min(end+group, count)
 		s.prefetchEntries(p, end, next)
 		s.prefetchSlots(p, next, min(next+group, count))
-		var found int
-		taken, found, err = s.put(p, taken, end, c)
-		combined += found
+		taken, err = s.put(p, taken, end, c)
 	}
-	return taken, combined, err
+	return taken, err
 }
 
 // home is the first slot to look in for a tag. It grows with the tag, so moving to more slots writes them in order.
@@ -81,68 +84,96 @@ func find(slots []uint64, at, tag uint32) uint32 {
 	return at
 }
 
+// locate returns the slab and the offset of a slot's entry.
+func (s *shard) locate(slot uint64) (slab []byte, offset int) {
+	return s.bytes[uint32(slot)>>(s.table.slabBits&31)], int(uint32(slot) & s.table.offsetMask)
+}
+
 func (s *shard) entryOf(slot uint64) entry {
-	shift := s.table.slabBits & 31
-	return s.bytes[uint32(slot)>>shift][uint32(slot)&(1<<shift-1):]
+	slab, offset := s.locate(slot)
+	return slab[offset:]
+}
+
+func (s *shard) addressOf(slot uint64) unchecked.Pointer {
+	slab, offset := s.locate(slot)
+	return unchecked.To(slab).Add(offset)
 }
 
 func (s *shard) prefetchSlots(p *probes, from, to int) {
-	var addresses [2 * group]*byte
-	slots, places := s.memory.Bytes(), p.places[from:to]
-	for i, tag := range p.tags[from:to] {
+	var addresses [group]*byte
+	slots, tags := unchecked.To(s.memory.Bytes()), p.tags[from:to]
+	places := p.places[from:][:len(tags)]
+	for i, tag := range tags {
 		places[i] = s.home(tag)
-		addresses[i] = &slots[8*int(places[i])]
+		addresses[i%group] = slots.Add(8 * int(places[i])).Byte()
 	}
-	prefetch.Pairs(addresses[:to-from], 2*8)
+	prefetch.Pairs(addresses[:len(tags)], 2*8)
 }
 
-// prefetchEntries takes an empty slot for the shard's first entry, which costs less than a branch.
+// prefetchEntries prefetches the records too. It takes an empty slot for the shard's first entry, which costs less
+// than a branch.
 func (s *shard) prefetchEntries(p *probes, from, to int) {
-	var addresses [group]*byte
-	slots, places := s.slots, p.places[from:to]
-	for i, tag := range p.tags[from:to] {
-		places[i] = find(slots, places[i], tag)
-		addresses[i] = &s.entryOf(slots[places[i]])[0]
+	var addresses [2 * group]*byte
+	slots, tags := s.slots, p.tags[from:to]
+	places, pointers := p.places[from:][:len(tags)], p.pointers[from:][:len(tags)]
+	for i, tag := range tags {
+		at := find(slots, places[i], tag)
+		places[i] = at
+		addresses[2*i%len(addresses)] = s.addressOf(slots[at]).Byte()
+		addresses[(2*i+1)%len(addresses)] = unchecked.To(p.frames).Add(offsetOf(pointers[i])).Byte()
 	}
-	prefetch.Pairs(addresses[:to-from], serde.HeaderSize+shortKey)
+	prefetch.Pairs(addresses[:2*len(tags)], p.meanSize-1)
 }
 
 // put takes the records between two indexes, and returns the index of the first that it has not taken.
-func (s *shard) put(p *probes, from, to int, c *merge.Combiner) (next, combined int, err error) {
-	hasPartitions := s.table.partitions > 1
+//
+// Most records of a table that pays meet an entry of their size and short key, and are combined in place at once.
+// Both lie in pages, which have more than shortKey bytes to spare.
+func (s *shard) put(p *probes, from, to int, c *merge.Combiner) (next int, err error) {
+	quick := c.InPlace != nil && s.table.partitions == 1
 	for i := from; i < to; i++ {
-		tag, pointer := p.tags[i], p.pointers[i]
-		frame := p.frames[offsetOf(pointer):]
-		size := serde.FrameSize(frame)
-		slot := &s.slots[find(s.slots, p.places[i], tag)]
-		if *slot != 0 {
-			e, valueAt := s.entryOf(*slot), valueOffset(frame)
-			switch {
-			case !e.hasKey(frame, valueAt) || hasPartitions && e.partition() != partitionOf(pointer):
-			case c.Words != nil && size == valueAt+8 && e.frameSize() == size:
-				c.CombineWords((*[8]byte)(e[valueAt:]), (*[8]byte)(frame[valueAt:]))
-				combined++
+		slot := &s.slots[find(s.slots, p.places[i], p.tags[i])]
+		if quick && *slot != 0 {
+			known, frame := s.addressOf(*slot), unchecked.To(p.frames).Add(offsetOf(p.pointers[i]))
+			known, key, length := known.Add(serde.HeaderSize), frame.Add(serde.HeaderSize), frame.Length()
+			if size := int(*key.Byte()) + 1; size <= shortKey && size < length && known.Add(-serde.HeaderSize).Length()&lengthMask == length &&
+				sameBytes(known, key, uint(size)) && c.CombineInPlace(known.Add(size).Slice(length-size), key.Add(size).Slice(length-size)) {
 				continue
-			default:
-				if found, err := s.combine(slot, partitionOf(pointer), frame[:size], valueAt, c); found {
-					combined++
-					continue
-				} else if err != nil {
-					return i, combined, err
-				}
 			}
 		}
-		if s.insert(slot, tag, partitionOf(pointer), frame[:size], size, max(size, entryRoom)) == nil {
-			return i, combined, nil
+		if taken, err := s.putOne(slot, p.tags[i], p.pointers[i], p.frames, c); !taken {
+			return i, err
 		}
 	}
-	return to, combined, nil
+	return to, nil
+}
+
+// putOne takes any record, given its tag's slot, unless the shard is full.
+func (s *shard) putOne(slot *uint64, tag uint32, pointer uint64, frames []byte, c *merge.Combiner) (taken bool, _ error) {
+	frame, partition := frames[offsetOf(pointer):], partitionOf(pointer)
+	frame = frame[:serde.FrameSize(frame)]
+	if *slot != 0 {
+		e, valueAt := s.entryOf(*slot), valueOffset(frame)
+		if e.hasKey(frame, valueAt) && (s.table.partitions == 1 || e.partition() == partition) {
+			if combined, err := s.combine(slot, partition, frame, valueAt, c); combined || err != nil {
+				return combined, err
+			}
+		}
+	}
+	e := s.insert(slot, tag, partition, frame, len(frame), max(len(frame), entryRoom))
+	if e != nil {
+		s.inserted++
+	}
+	return e != nil, nil
 }
 
 // combine combines a frame with the entry of a slot, which has its key, if that is worth doing now.
 func (s *shard) combine(slot *uint64, partition int, frame []byte, valueAt int, c *merge.Combiner) (combined bool, _ error) {
 	e := s.entryOf(*slot)
 	older, newer := e[valueAt:e.frameSize()], frame[valueAt:]
+	if c.InPlace != nil && len(older) == len(newer) && c.CombineInPlace(slices.Clip(older), slices.Clip(newer)) {
+		return true, nil
+	}
 	if !merge.WorthCombining(len(older), len(newer)) {
 		return false, nil
 	}

@@ -156,8 +156,8 @@ func (b *builder) startTask(s *sortBuffer, do func() error) {
 func (b *builder) work(s *sortBuffer, do func() error) {
 	s.writers.Wait()
 	order := b.set.Order()
-	s.compare, s.combiner.Func, s.combiner.Words = order.Compare, order.Combine, order.CombineWords
-	defer func() { s.compare, s.combiner.Func, s.combiner.Words = nil, nil, nil }()
+	s.compare, s.combiner.Func, s.combiner.InPlace = order.Compare, order.Combine, order.InPlace
+	defer func() { s.compare, s.combiner.Func, s.combiner.InPlace = nil, nil, nil }()
 	defer runset.Since(&b.sortTime, time.Now())
 	defer errs.Contain(&s.err)
 	s.err = do()

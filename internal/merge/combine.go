@@ -12,10 +12,13 @@ import (
 // CombineFunc appends to dst the value that stands for two values of one key.
 type CombineFunc = func(dst, key, older, newer []byte) ([]byte, error)
 
+// InPlaceFunc combines two values of one size into the older, or reports false. Package unsafesort documents it.
+type InPlaceFunc = func(older, newer []byte) bool
+
 // Combiner calls a CombineFunc with memory of its own.
 type Combiner struct {
 	Func    CombineFunc
-	Words   func(older, newer uint64) uint64 // as Order.CombineWords
+	InPlace InPlaceFunc
 	scratch []byte
 	calling bool // one of them has been called and has not returned
 }
@@ -36,14 +39,15 @@ func (c *Combiner) Combine(key, older, newer []byte) ([]byte, error) {
 	return value, nil
 }
 
-// CombineWords combines a value into an older one, in place. Its caller defers Recover too.
-func (c *Combiner) CombineWords(older, newer *[8]byte) {
+// CombineInPlace calls InPlace, which must not be nil. Its caller defers Recover too.
+func (c *Combiner) CombineInPlace(older, newer []byte) bool {
 	c.calling = true
-	binary.BigEndian.PutUint64(older[:], c.Words(binary.BigEndian.Uint64(older[:]), binary.BigEndian.Uint64(newer[:])))
+	ok := c.InPlace(older, newer)
 	c.calling = false
+	return ok
 }
 
-// Recover turns a panic in Func or Words into an error in *err, and lets any other go on.
+// Recover turns a panic in Func or InPlace into an error in *err, and lets any other go on.
 func (c *Combiner) Recover(err *error) {
 	if !c.calling {
 		return

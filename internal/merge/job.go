@@ -21,9 +21,8 @@ type Order struct {
 	ByKey   bool        // otherwise one run's records follow another's
 	Compare run.Compare // nil means byte order
 	Combine CombineFunc // nil keeps every record
-	// CombineWords, if not nil, does what Combine does for two values of 8 bytes, which it takes as big-endian.
-	CombineWords func(older, newer uint64) uint64
-	Limit        int64 // of the records that each partition keeps; 0 means all
+	InPlace InPlaceFunc // nil leaves every pair to Combine
+	Limit   int64       // of the records that each partition keeps; 0 means all
 }
 
 // A Position is a place in a merge. It can be carried over to a run that is merged from the same runs.

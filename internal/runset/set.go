@@ -106,7 +106,7 @@ func New(ctx context.Context, config Config, minMemory int64, builder Builder) (
 	if config.Compare != nil || config.Combine != nil || config.Observer != nil { // a small sort would feel its cost
 		s.owner = weak.Make(owner)
 	}
-	config.Compare, config.Combine, config.CombineWords, config.Observer = nil, nil, nil, nil
+	config.Compare, config.Combine, config.InPlace, config.Observer = nil, nil, nil, nil
 	s.Config = config
 	s.Account, s.ownPool, err = config.openAccount(ctx, pagepool.AccountOptions{Min: minMemory, Spill: s.spillForPool, Waited: s.waited})
 	if err != nil {

@@ -37,7 +37,7 @@ func Uint32() Serializer[uint32] { return fromSortkey("Uint32", sortkey.AppendUi
 
 // Uint64 takes 8 bytes.
 func Uint64() Serializer[uint64] {
-	return withWords(fromSortkey("Uint64", sortkey.AppendUint64, sortkey.Uint64), 0)
+	return combiningInPlace(fromSortkey("Uint64", sortkey.AppendUint64, sortkey.Uint64), 0)
 }
 
 // Int32 hashes as Spark SQL's int.
@@ -51,14 +51,18 @@ func Int32() Serializer[int32] {
 func Int64() Serializer[int64] {
 	s := fromSortkey("Int64", sortkey.AppendInt64, sortkey.Int64)
 	s.forms.hash = hashInteger
-	return withWords(s, 1<<63)
+	return combiningInPlace(s, 1<<63)
 }
 
-// withWords lets integers be combined in place. They are written with the bits of sign flipped.
-func withWords[N int | uint | int64 | uint64](s Serializer[N], sign uint64) Serializer[N] {
+// combiningInPlace lets integers be combined in place. They are written with the bits of sign flipped.
+func combiningInPlace[N int | uint | int64 | uint64](s Serializer[N], sign uint64) Serializer[N] {
 	if reflect.TypeFor[N]().Size() == 8 {
-		s.forms.value.words = func(combine func(older, newer N) N) func(older, newer uint64) uint64 {
-			return func(older, newer uint64) uint64 { return uint64(combine(N(older^sign), N(newer^sign))) ^ sign }
+		s.forms.value.inPlace = func(combine func(older, newer N) N) func(older, newer []byte) bool {
+			return func(older, newer []byte) bool {
+				combined := combine(N(binary.BigEndian.Uint64(older)^sign), N(binary.BigEndian.Uint64(newer)^sign))
+				binary.BigEndian.PutUint64(older, uint64(combined)^sign)
+				return true
+			}
 		}
 	}
 	return s
@@ -77,12 +81,12 @@ func hashInteger(key []byte) int32 {
 
 // Int has 8 bytes on every platform.
 func Int() Serializer[int] {
-	return withWords(convert(Int64(), func(v int) int64 { return int64(v) }, narrow[int, int64]), 1<<63)
+	return combiningInPlace(convert(Int64(), func(v int) int64 { return int64(v) }, narrow[int, int64]), 1<<63)
 }
 
 // Uint has 8 bytes on every platform.
 func Uint() Serializer[uint] {
-	return withWords(convert(Uint64(), func(v uint) uint64 { return uint64(v) }, narrow[uint, uint64]), 0)
+	return combiningInPlace(convert(Uint64(), func(v uint) uint64 { return uint64(v) }, narrow[uint, uint64]), 0)
 }
 
 func narrow[N int | uint, W int64 | uint64](v W) (N, error) {
@@ -104,10 +108,10 @@ func Float32() Serializer[float32] {
 func Float64() Serializer[float64] {
 	s := fromSortkey("Float64", sortkey.AppendFloat64, sortkey.Float64)
 	s.forms.value = Convert(Uint64(), math.Float64bits, math.Float64frombits).Value()
-	s.forms.value.words = func(combine func(older, newer float64) float64) func(older, newer uint64) uint64 {
-		return func(older, newer uint64) uint64 {
+	s.forms.value.inPlace = func(combine func(older, newer float64) float64) func(older, newer []byte) bool {
+		return Uint64().Value().inPlace(func(older, newer uint64) uint64 {
 			return math.Float64bits(combine(math.Float64frombits(older), math.Float64frombits(newer)))
-		}
+		})
 	}
 	s.forms.fieldDrops = floatKeyDrops[float64]
 	return s

@@ -23,8 +23,8 @@ type Encoding[T any] struct {
 	// Loss names a part of v that Decode would not give back. It is nil where nothing can be lost, or
 	// where the caller's own code decides what is kept.
 	Loss func(v T) error
-	// words, if not nil, lifts a function that combines two values to their 8 bytes, read as big-endian.
-	words func(combine func(older, newer T) T) func(older, newer uint64) uint64
+	// inPlace, if not nil, lifts a function that combines two values to their bytes, of which each has as many.
+	inPlace func(combine func(older, newer T) T) func(older, newer []byte) bool
 }
 
 // A field spells a T so that more can follow it, as package sortkey does.
@@ -166,12 +166,12 @@ func (e Encoding[T]) Combiner(combine func(older, newer T) T) func(dst, key, old
 	}
 }
 
-// WordCombiner is like Combiner for values of one word, which need no decoding. It returns nil for others.
-func (e Encoding[T]) WordCombiner(combine func(older, newer T) T) func(older, newer uint64) uint64 {
-	if combine == nil || e.words == nil {
+// InPlaceCombiner is like Combiner, but overwrites the older value. It returns nil unless values are machine words.
+func (e Encoding[T]) InPlaceCombiner(combine func(older, newer T) T) func(older, newer []byte) bool {
+	if combine == nil || e.inPlace == nil {
 		return nil
 	}
-	return e.words(combine)
+	return e.inPlace(combine)
 }
 
 // whole makes a field the only content of a key or value.

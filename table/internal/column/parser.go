@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/tungsort/tungsort/internal/unchecked"
+	"github.com/tungsort/tungsort/sortkey"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/instant"
@@ -120,6 +122,9 @@ func (s *Selection) KeepsText(c *Column) bool {
 // Value returns that of the i'th column in the current row.
 func (p *Parser) Value(i int) *Value { return &p.vectors[i][p.Row] }
 
+// Values returns those of the i'th column, one for each row.
+func (p *Parser) Values(i int) []Value { return p.vectors[i] }
+
 // Place returns that of the current row.
 func (p *Parser) Place() diag.Place { return p.Input.At(p.lines[p.Row]) }
 
@@ -129,6 +134,25 @@ func (p *Parser) AppendKey(dst []byte, n int) []byte {
 		dst = p.Value(i).AppendKey(dst, p.Columns[i].Direction)
 	}
 	return dst
+}
+
+// AppendKeys is AppendKey for each of the first rows. It appends the offset in dst of each key's end to ends.
+func (p *Parser) AppendKeys(dst []byte, ends []int, n, rows int) ([]byte, []int) {
+	const room = 1 + shortText + 8
+	vectors, columns := p.vectors[:n], p.Columns[:n]
+	for row := range rows {
+		for i, values := range vectors {
+			v, dir, size := &values[row], columns[i].Direction, 0
+			if v.kind == kindText && dir == sortkey.Ascending && len(v.text) <= shortText && cap(v.text) >= shortText && cap(dst)-len(dst) >= room {
+				size = putShortText(unchecked.To(dst).Add(len(dst)), v.text)
+			}
+			if dst = dst[:len(dst)+size]; size == 0 {
+				dst = v.AppendKey(dst, dir)
+			}
+		}
+		ends = append(ends, len(dst))
+	}
+	return dst, ends
 }
 
 // HasKey reports whether one of the first n values is neither absent nor an empty field.

@@ -3,10 +3,10 @@ package column
 import (
 	"bytes"
 	"encoding/binary"
-	"math/bits"
 	"time"
 
 	"github.com/tungsort/tungsort/internal/murmur"
+	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/sortkey"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/instant"
@@ -37,6 +37,17 @@ type Value struct {
 	text   []byte
 }
 
+// ValueOf returns that of a number.
+func ValueOf(f decimal.Fixed) (v Value) {
+	v.setFixed(f)
+	return v
+}
+
+// Fixed returns the value if it is such a number.
+func (v *Value) Fixed() (_ decimal.Fixed, ok bool) {
+	return v.fixed(), v.kind == kindNumber && v.number == nil
+}
+
 func (v *Value) fixed() decimal.Fixed { return decimal.Fixed{Units: v.units, Scale: v.scale} }
 
 func (v *Value) setFixed(f decimal.Fixed) {
@@ -63,33 +74,32 @@ func (v *Value) Absent() bool { return v.kind == kindAbsent }
 // AppendKey appends v as one field of a key. Absent values come last in either direction. It may overwrite dst's
 // spare capacity.
 func (v *Value) AppendKey(dst []byte, dir sortkey.Direction) []byte {
-	const word = 8
-	switch size := len(v.text); {
+	switch {
 	case v.kind == kindAbsent:
 		return append(dst, markAbsent)
 	case dir == sortkey.Descending:
 		return v.appendBare(append(dst, byte(kindText-v.kind)), dir)
-	case v.kind == kindText && size <= 2*word && cap(v.text) >= 2*word && cap(dst)-len(dst) >= 1+2*word+2:
-		// Short text is copied as two words. With no zero in it, sortkey writes it as it is, and then 0 and 1.
-		text, field := [2 * word]byte(v.text[:2*word]), dst[len(dst):][:1+2*word+2]
-		if firstZero(&text) >= size {
-			field[0] = byte(kindText)
-			*(*[2 * word]byte)(field[1:]) = text
-			field[1+size], field[2+size] = 0, 1
-			return dst[:len(dst)+size+3]
-		}
 	}
 	return v.appendBare(append(dst, byte(v.kind)), dir)
 }
 
-// firstZero returns the offset of the first zero byte, or 16.
-func firstZero(text *[16]byte) int {
+// shortText is the most bytes of text that are copied into a key as two words.
+const shortText = 16
+
+// putShortText writes the ascending field of short text, which has that much capacity, and returns the field's size.
+// If the text has a zero, which sortkey escapes, it returns 0.
+func putShortText(field unchecked.Pointer, text []byte) int {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	first, second := binary.LittleEndian.Uint64(text[:]), binary.LittleEndian.Uint64(text[8:])
-	if zeros := (first - ones) &^ first & tops; zeros != 0 {
-		return bits.TrailingZeros64(zeros) / 8
+	first, second := unchecked.To(text).Word(), unchecked.To(text).Add(8).Word()
+	wanted := &unchecked.FirstBytes[len(text)]
+	if ((first-ones)&^first&wanted[0]|(second-ones)&^second&wanted[1])&tops != 0 {
+		return 0
 	}
-	return 8 + bits.TrailingZeros64((second-ones)&^second&tops)/8
+	*field.Byte() = byte(kindText)
+	field.Add(1).SetWord(first)
+	field.Add(9).SetWord(second)
+	field.Add(1 + len(text)).SetWord(1 << 8) // sortkey ends text with 0 and 1
+	return len(text) + 3
 }
 
 // CutText returns the text of a key's first field, which is ascending and is text or absent, and the other fields.

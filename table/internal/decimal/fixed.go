@@ -1,6 +1,7 @@
 package decimal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -80,6 +81,34 @@ func parseLong(text []byte, mark byte) (f Fixed, ok bool) {
 // AppendSum appends the Sum of f alone.
 func (f Fixed) AppendSum(dst []byte) []byte { return appendSmall(dst, f.Units, f.Scale) }
 
+// Compare returns -1, 0 or 1 as f is less than other, equal or greater.
+func (f Fixed) Compare(other Fixed) int {
+	if f.Scale == other.Scale {
+		return cmp.Compare(f.Units, other.Units)
+	}
+	switch x, y := f, other; {
+	case align(&x, &y):
+		return cmp.Compare(x.Units, y.Units)
+	case f.Scale < other.Scale: // so f is the further from 0
+		return cmp.Compare(f.Units, 0)
+	}
+	return cmp.Compare(0, other.Units)
+}
+
+// IsSpelledAs reports whether the Sum of f is written as the text that f has been read from, with any spaces,
+// quotes and decimal mark that has.
+func (f Fixed) IsSpelledAs(text []byte) bool {
+	scale := int(f.Scale)
+	size := max(countDigits(uint64(max(f.Units, -f.Units))), scale+1) + min(scale, 1)
+	if f.Units < 0 {
+		size++
+	}
+	// Other text has that size only if it lacks the 0 before its point, and has a blank or a sign instead.
+	last := len(text) - 1
+	return len(text) == size && text[last]-'0' <= 9 && (text[0]-'0' <= 9 || f.Units < 0 && text[0] == '-' && text[1]-'0' <= 9) &&
+		(scale == 0 || text[last-scale] == '.')
+}
+
 // AppendKey is as [Number.AppendKey]. It may overwrite dst's spare capacity.
 func (f Fixed) AppendKey(dst []byte, dir sortkey.Direction) []byte {
 	const most = 1 + smallDigits/2
@@ -114,7 +143,7 @@ func (f Fixed) AppendKey(dst []byte, dir sortkey.Direction) []byte {
 	return key[:start+1+size]
 }
 
-// countDigits takes a number that is not 0. 1233/4096 is just under the logarithm of 2.
+// countDigits returns 0 for 0. 1233/4096 is just under the logarithm of 2.
 func countDigits(n uint64) int {
 	count := bits.Len64(n) * 1233 >> 12
 	if n >= uint64(powersOfTen[count]) {

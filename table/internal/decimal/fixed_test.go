@@ -3,6 +3,7 @@ package decimal
 import (
 	"bytes"
 	"math"
+	"math/big"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,6 +40,11 @@ func checkFixed(t *testing.T, text string) {
 			}
 		}
 		checkText(t, f)
+		for _, cell := range []string{text, " " + text, text + " ", strings.Replace(text, ".", ",", 1)} {
+			if got := f.IsSpelledAs([]byte(cell)); got != (cell == string(f.appendText(nil))) {
+				t.Fatalf("%v is spelled as %q: %v", f, cell, got)
+			}
+		}
 	}
 }
 
@@ -66,6 +72,33 @@ func TestFixedAgreesWithNumber(t *testing.T) {
 	for scale := range uint8(smallDigits + 1) {
 		checkText(t, Fixed{math.MinInt64, scale})
 		checkText(t, Fixed{math.MaxInt64, scale})
+	}
+}
+
+func TestCompareAndAddInPlace(t *testing.T) {
+	rnd := testkit.Rand(2)
+	draw := func() Fixed {
+		return Fixed{(rnd.Int64N(2e18-1) - 1e18 + 1) / powersOfTen[rnd.IntN(19)], uint8(rnd.IntN(19) >> rnd.IntN(4))}
+	}
+	exactly := func(f Fixed) *big.Rat { return big.NewRat(f.Units, powersOfTen[f.Scale]) }
+	var sum, term [SmallSize]byte
+	for range 20_000 {
+		x, y := draw(), draw()
+		if got, want := x.Compare(y), exactly(x).Cmp(exactly(y)); got != want {
+			t.Fatalf("%v against %v is %d, want %d", x, y, got, want)
+		}
+		x.Units *= 9
+		x.Put(&sum)
+		y.Put(&term)
+		want := exactly(x)
+		if AddInPlace(&sum, &term) {
+			want.Add(want, exactly(y))
+		} else if x.Scale == y.Scale && max(x.Units, -x.Units) < 8e18 {
+			t.Fatalf("%v and %v do not add in place", x, y)
+		}
+		if got := FixedIn(&sum); exactly(got).Cmp(want) != 0 {
+			t.Fatalf("%v and %v make %v, want %v", x, y, got, want)
+		}
 	}
 }
 

@@ -3,19 +3,25 @@ package decimal
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 
 	"github.com/cockroachdb/apd/v3"
 )
 
 // A Sum is an exact total, as bytes that a sorter can hold. Most are small: a scale byte, then an
-// int64 that counts units of 10^-scale. The rest are markLarge and then the number as text, which may be
+// int64 that counts units of 10^-scale. The rest are MarkLarge and then the number as text, which may be
 // Infinity, -Infinity or, for the sum of both, NaN.
 type Sum []byte
 
 const (
 	smallDigits = 18
-	markLarge   = 0xff
+	// SmallSize is the size of a small Sum.
+	SmallSize = 9
+	// MarkLarge starts any other.
+	MarkLarge = 0xff
+	// MarkEmpty is the scale of a small Sum of no numbers, whose units are 0. Only AddInPlace takes one.
+	MarkEmpty = 0xfe
 )
 
 var powersOfTen = [smallDigits + 1]int64{
@@ -25,7 +31,7 @@ var powersOfTen = [smallDigits + 1]int64{
 // AppendSum appends the Sum of n alone.
 func (n *Number) AppendSum(dst []byte) ([]byte, error) {
 	if n.point == infinitePoint {
-		return (&apd.Decimal{Form: apd.Infinite, Negative: n.negative}).Append(append(dst, markLarge), 'e'), nil
+		return (&apd.Decimal{Form: apd.Infinite, Negative: n.negative}).Append(append(dst, MarkLarge), 'e'), nil
 	}
 	if max(n.point, 0)+n.scale > MaxDigits {
 		return nil, ErrTooLong
@@ -48,7 +54,7 @@ func (n *Number) AppendSum(dst []byte) ([]byte, error) {
 
 // appendLarge keeps an exponent, so that a short cell such as 1e999 makes a short Sum.
 func (n *Number) appendLarge(dst []byte) []byte {
-	dst = append(dst, markLarge)
+	dst = append(dst, MarkLarge)
 	if n.negative {
 		dst = append(dst, '-')
 	}
@@ -69,13 +75,57 @@ func appendSmall(dst []byte, units int64, scale byte) []byte {
 	return binary.LittleEndian.AppendUint64(append(dst, scale), uint64(units))
 }
 
+// FixedIn returns the number of a small Sum.
+func FixedIn(sum *[SmallSize]byte) Fixed {
+	return Fixed{int64(binary.LittleEndian.Uint64(sum[1:])), sum[0]}
+}
+
+// Put writes the Sum of f alone.
+func (f Fixed) Put(sum *[SmallSize]byte) {
+	sum[0] = f.Scale
+	binary.LittleEndian.PutUint64(sum[1:], uint64(f.Units))
+}
+
+// AddInPlace adds to a Sum, given the first bytes of both. It does nothing and reports false unless both and the
+// result are small.
+func AddInPlace(to, other *[SmallSize]byte) bool {
+	x, y := FixedIn(to), FixedIn(other)
+	if x.Scale != y.Scale || x.Scale == MarkLarge {
+		switch {
+		case x.Scale == MarkLarge || y.Scale == MarkLarge:
+			return false
+		case x.Scale == MarkEmpty:
+			x.Scale = y.Scale
+		case y.Scale != MarkEmpty && !align(&x, &y):
+			return false
+		}
+	}
+	total := x.Units + y.Units
+	if (total^x.Units)&(total^y.Units) < 0 { // It has overflowed.
+		return false
+	}
+	Fixed{total, x.Scale}.Put(to)
+	return true
+}
+
+// align gives the number with fewer decimal places as many as the other has, if it fits then.
+func align(x, y *Fixed) (fits bool) {
+	if x.Scale > y.Scale {
+		x, y = y, x
+	}
+	factor := powersOfTen[y.Scale-x.Scale]
+	if high, low := bits.Mul64(uint64(max(x.Units, -x.Units, 0)), uint64(factor)); high != 0 || low > math.MaxInt64 || x.Units == math.MinInt64 {
+		return false
+	}
+	*x = Fixed{x.Units * factor, y.Scale}
+	return true
+}
+
 // Add appends the Sum of a and b, with as many decimal places as the one that has more.
 func Add(dst []byte, a, b Sum) ([]byte, error) {
-	if scale := max(a[0], b[0]); scale != markLarge {
-		x, xFits := a.unitsAt(scale)
-		y, yFits := b.unitsAt(scale)
-		if total := x + y; xFits && yFits && (total > x) == (y > 0) {
-			return appendSmall(dst, total, scale), nil
+	if a[0] != MarkLarge && b[0] != MarkLarge {
+		if total := [SmallSize]byte(a); AddInPlace(&total, (*[SmallSize]byte)(b)) {
+			return append(dst, total[:]...), nil
 		}
 	}
 	var x, y apd.Decimal
@@ -86,7 +136,7 @@ func Add(dst []byte, a, b Sum) ([]byte, error) {
 		return nil, err
 	}
 	if x.Form == apd.Infinite && y.Form == apd.Infinite && x.Negative != y.Negative {
-		return append(append(dst, markLarge), "NaN"...), nil
+		return append(append(dst, MarkLarge), "NaN"...), nil
 	}
 	// BaseContext has no precision, and so never rounds.
 	if _, err := apd.BaseContext.Add(&x, &x, &y); err != nil {
@@ -95,22 +145,13 @@ func Add(dst []byte, a, b Sum) ([]byte, error) {
 	if x.NumDigits()+int64(max(x.Exponent, 0)) > MaxDigits {
 		return nil, ErrTooLong
 	}
-	return x.Append(append(dst, markLarge), 'e'), nil
+	return x.Append(append(dst, MarkLarge), 'e'), nil
 }
 
 func (s Sum) units() int64 { return int64(binary.LittleEndian.Uint64(s[1:])) }
 
-func (s Sum) unitsAt(scale byte) (units int64, fits bool) {
-	if scale == s[0] {
-		return s.units(), true
-	}
-	factor := powersOfTen[scale-s[0]]
-	limit := math.MaxInt64 / factor
-	return s.units() * factor, -limit <= s.units() && s.units() <= limit
-}
-
 func (s Sum) expand(d *apd.Decimal) error {
-	if s[0] == markLarge {
+	if s[0] == MarkLarge {
 		_, _, err := d.SetString(string(s[1:]))
 		return err
 	}
@@ -120,7 +161,7 @@ func (s Sum) expand(d *apd.Decimal) error {
 
 // AppendText appends s in full, with no exponent.
 func (s Sum) AppendText(dst []byte) ([]byte, error) {
-	if s[0] != markLarge {
+	if s[0] != MarkLarge {
 		return Fixed{s.units(), s[0]}.appendText(dst), nil
 	}
 	var d apd.Decimal

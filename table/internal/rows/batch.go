@@ -53,7 +53,7 @@ func (c *cutter) begin(in *input, b *Batch) {
 func (c *cutter) fill(b *Batch, g *segment) error {
 	start := g.pos
 	g.take(b, start+batchBytes)
-	if !c.cutsRows && !slices.ContainsFunc(b.Rows, c.mayBeNoRow) {
+	if !c.cutsRows && !c.hasNonRows {
 		return nil
 	}
 	base := start / bytemask.Size * bytemask.Size
@@ -69,8 +69,6 @@ func (c *cutter) fill(b *Batch, g *segment) error {
 	}
 	return err
 }
-
-func (c *cutter) mayBeNoRow(line []byte) bool { return c.mayStartNonRow[line[0]] }
 
 // findStops leaves none if every row is to be cut alone.
 func (c *cutter) findStops(stops bitset, base int) {
@@ -98,7 +96,7 @@ func (c *cutter) sift(b *Batch, g *segment, start, base int) (count int, err err
 		end += len(row)
 		next = c.stopAfter(next, end)
 		c.line = b.Lines[i]
-		if c.mayBeNoRow(row) {
+		if c.mayStartNonRow[row[0]] {
 			if keep, err := c.admit(row); err != nil {
 				return count, err
 			} else if !keep {

@@ -35,6 +35,7 @@ func (in *input) findNonRowStarts() {
 			starts = append(starts, name[:min(len(name), 1)]...)
 		}
 	}
+	in.hasNonRows = len(starts) > 0
 	for _, c := range starts {
 		in.mayStartNonRow[c] = true
 	}

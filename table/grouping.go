@@ -1,0 +1,238 @@
+package table
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/tungsort/tungsort/internal/unchecked"
+	"github.com/tungsort/tungsort/table/internal/column"
+	"github.com/tungsort/tungsort/table/internal/decimal"
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/slot"
+)
+
+// A grouping is how the rows of a key become one record. The record's key is the encoded key columns, or the whole
+// row. Its value has a slot for the state of each aggregate. Where the key does not give back its cells, the split's
+// number and a slot for each cell follow, so that the first spelling wins whichever worker has read it.
+type grouping struct {
+	keys       int
+	wholeRows  bool            // the row is the key
+	columns    []column.Column // the keys, then those of the aggregates
+	aggregates []boundAggregate
+	smallSize  int  // of the slots of small states
+	spelled    bool // values end in the key's cells
+	bareCount  bool // whole rows are only counted, so a value is Count's state with no slot around it
+}
+
+func newGrouping(j *Job) (*grouping, error) {
+	keys, err := parseKeys(j.Keys)
+	if err != nil {
+		return nil, err
+	}
+	g := &grouping{keys: len(keys), wholeRows: len(keys) == 0 && !j.Total, columns: keys}
+	for _, a := range j.Aggregates {
+		c, err := a.parse(column.Number, Count, Sum, Mean, Min, Max)
+		if err != nil {
+			return nil, err
+		}
+		g.aggregates = append(g.aggregates, bindAggregate(a.Function, g.include(c)))
+		g.smallSize += 1 + g.aggregates[len(g.aggregates)-1].size
+	}
+	g.bareCount = g.wholeRows && len(g.columns) == 0 && len(g.aggregates) == 1
+	return g, nil
+}
+
+// include returns the index of a column. One that several functions share is parsed once.
+func (g *grouping) include(c *column.Column) int {
+	if c == nil {
+		return -1
+	}
+	if !slices.Contains(g.columns, *c) {
+		g.columns = append(g.columns, *c)
+	}
+	return slices.Index(g.columns, *c)
+}
+
+// outputColumns takes the names of the grouping's columns.
+func (g *grouping) outputColumns(names []string) (columns []GroupColumn) {
+	if g.wholeRows {
+		columns = append(columns, GroupColumn{Name: "row", Column: -1})
+	}
+	for i := range g.keys {
+		columns = append(columns, GroupColumn{Name: names[i], Column: i})
+	}
+	for _, a := range g.aggregates {
+		c := GroupColumn{Name: string(a.Function), Column: a.column, Computed: a.Function != Min && a.Function != Max}
+		if a.column >= 0 {
+			c.Name += "_" + strings.TrimSpace(names[a.column])
+		}
+		columns = append(columns, c)
+	}
+	return columns
+}
+
+// bind notes whether keys need their spelling, which is known once the table is open.
+func (g *grouping) bind(s *column.Selection) {
+	g.spelled = slices.ContainsFunc(g.columns[:g.keys], func(c column.Column) bool { return !s.KeepsText(&c) || bool(c.Direction) })
+}
+
+// mapRows makes the small states a column at a time. Most values are no more than those.
+func (g *grouping) mapRows(t *task) error {
+	records := t.records[:t.rows]
+	if g.wholeRows {
+		t.source.setBodies(records, t.batch.Rows)
+	} else {
+		t.setKeys(g.keys)
+	}
+	if g.bareCount {
+		for i := range records {
+			records[i].Value = countOfOne
+		}
+		t.Row = t.rows
+		return nil
+	}
+	size := g.smallSize
+	smalls := t.keep(slices.Grow(t.room, t.rows*size)[:len(t.room)+t.rows*size])
+	t.large = append(t.large[:0], make([]bool, t.rows)...)
+	for i, offset := 0, 0; i < len(g.aggregates) && t.rows > 0; i++ {
+		g.aggregates[i].putSmall(smalls[offset:], size, t, t.large)
+		offset += 1 + g.aggregates[i].size
+	}
+	for row, large := range t.large {
+		value := smalls[row*size : (row+1)*size]
+		if t.Row = row; large || g.spelled {
+			room, err := g.appendValue(t.room, value, large, t)
+			if err != nil {
+				return err
+			}
+			value = t.keep(room)
+		}
+		records[row].Value = value
+	}
+	t.Row = t.rows
+	return nil
+}
+
+// appendValue appends the value of a task's current row, given its small states and whether some are large instead.
+func (g *grouping) appendValue(dst, smalls []byte, large bool, t *task) (_ []byte, err error) {
+	for i := 0; large && i < len(g.aggregates); i++ {
+		var small []byte
+		var start int
+		small, smalls = slot.Cut(smalls)
+		dst, start = slot.Open(dst)
+		if dst, err = g.aggregates[i].appendState(dst, small, t); err != nil {
+			return nil, err
+		}
+		dst = slot.Close(dst, start)
+	}
+	if dst = append(dst, smalls...); g.spelled {
+		dst = t.appendSplitNumber(dst)
+		for i := range g.keys {
+			dst = slot.Append(dst, t.cell(i))
+		}
+	}
+	return dst, nil
+}
+
+// appendOfNoRows appends the slots of the first states, over no rows.
+func (g *grouping) appendOfNoRows(dst []byte, count int) []byte {
+	for _, a := range g.aggregates[:count] {
+		dst = a.appendOfNoRows(append(dst, byte(a.size)))
+	}
+	return dst
+}
+
+// combineInPlace takes two values of one size. If it meets a state that is not small or would not stay so, it
+// empties the newer value's states that it has combined by then, and leaves the rest to combine.
+func (g *grouping) combineInPlace(older, newer []byte) bool {
+	const sumSize, bestSize = decimal.SmallSize, decimal.SmallSize + splitNumberSize
+	newer = newer[:len(older)]
+	for i, at := 0, 1; i < len(g.aggregates); i++ {
+		a := &g.aggregates[i]
+		ok := int(older[at-1]) == a.size && int(newer[at-1]) == a.size
+		switch x, y := unchecked.To(older).Add(at), unchecked.To(newer).Add(at); {
+		case !ok: // Otherwise both values hold that many bytes from here on.
+		case a.op == opCount:
+			addCount(x, y)
+		case a.op >= opMin:
+			ok = a.keepBest((*[bestSize]byte)(x.Slice(bestSize)), (*[bestSize]byte)(y.Slice(bestSize)))
+		default:
+			ok = decimal.AddInPlace((*[sumSize]byte)(x.Slice(sumSize)), (*[sumSize]byte)(y.Slice(sumSize)))
+			if ok && a.op == opMean {
+				addCount(x.Add(sumSize), y.Add(sumSize))
+			}
+		}
+		if !ok {
+			g.appendOfNoRows(newer[:0], i)
+			return false
+		}
+		at += 1 + a.size
+	}
+	if g.spelled && isEarlier(newer[g.smallSize:], older[g.smallSize:]) {
+		copy(older[g.smallSize:], newer[g.smallSize:])
+	}
+	return true
+}
+
+func addCount(to, count unchecked.Pointer) {
+	to.SetWord(bits.ReverseBytes64(bits.ReverseBytes64(to.Word()) + bits.ReverseBytes64(count.Word())))
+}
+
+// isEarlier compares two spellings of a key by their splits' numbers.
+func isEarlier(a, b []byte) bool { return binary.BigEndian.Uint32(a) < binary.BigEndian.Uint32(b) }
+
+func (g *grouping) combine(dst, _, older, newer []byte) ([]byte, error) {
+	for i := range g.aggregates {
+		a := &g.aggregates[i]
+		var olderSlot, newerSlot []byte
+		olderSlot, older = slot.Cut(older)
+		newerSlot, newer = slot.Cut(newer)
+		merged, start := slot.Open(dst)
+		merged, err := a.appendMerged(merged, olderSlot, newerSlot)
+		if err != nil {
+			return nil, diag.Inputf("a sum of column %q is %w", g.columns[a.column].Name, err)
+		}
+		dst = slot.Close(merged, start)
+	}
+	if g.spelled && isEarlier(newer, older) {
+		older = newer
+	}
+	return append(dst, older...), nil
+}
+
+// A groupWriter turns a grouping's records into rows, on one goroutine.
+type groupWriter struct {
+	*grouping
+	groups  Groups
+	cells   [][]byte
+	numbers [][]byte // room for each aggregate's result
+}
+
+func (w *groupWriter) appendRow(dst, key, value []byte) (_ []byte, err error) {
+	results := w.cells[len(w.cells)-len(w.aggregates):]
+	for i := range w.aggregates {
+		state := value
+		if !w.bareCount {
+			state, value = slot.Cut(value)
+		}
+		if results[i], err = w.aggregates[i].result(state, &w.numbers[i]); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case w.wholeRows:
+		w.cells[0] = key
+	case w.spelled:
+		value = value[splitNumberSize:]
+		for i := range w.keys {
+			w.cells[i], value = slot.Cut(value)
+		}
+	default:
+		for i := range w.keys {
+			w.cells[i], key = column.CutText(key)
+		}
+	}
+	return w.groups.AppendRow(dst, w.cells), nil
+}
