@@ -30,6 +30,7 @@ type joinSide struct {
 	tag            byte // ends a key that equals nothing, so that it equals none of the other side's
 	keepsUnmatched bool
 	appendHalf     func(dst, row []byte) ([]byte, error)
+	appendRegular  func(dst, row []byte) ([]byte, error) // takes its place for a regular batch, if it is not nil
 	spellings      spellings
 }
 
@@ -100,6 +101,7 @@ func (v *joinVerb) do() error {
 	}
 	v.left.tag, v.left.keepsUnmatched, v.left.appendHalf = 'L', v.Kind != InnerJoin, pairs.AppendLeft
 	v.right.tag, v.right.keepsUnmatched, v.right.appendHalf = 'R', v.Kind == FullJoin, pairs.AppendRight
+	v.left.appendRegular = appendRegularLeftOf(pairs)
 	for _, side := range []*joinSide{v.left, v.right} {
 		if err := v.load(side.source, inOrder(side.sorter), side.mapRows); err != nil {
 			return err
@@ -174,6 +176,10 @@ func (v *joinVerb) checkList(side *joinSide) error {
 }
 
 func (s *joinSide) mapRows(t *task) error {
+	appendHalf := s.appendHalf
+	if t.regular && s.appendRegular != nil {
+		appendHalf = s.appendRegular
+	}
 	for keys := len(t.Columns); t.Row < t.rows; t.Row++ {
 		matchesNothing := t.equalsNothing(keys) || t.AnyAbsent()
 		if matchesNothing && !s.keepsUnmatched {
@@ -189,7 +195,7 @@ func (s *joinSide) mapRows(t *task) error {
 		if !matchesNothing {
 			room = s.spellings.appendNote(room, t)
 		}
-		room, err := s.appendHalf(slot.Close(room, start), t.row())
+		room, err := appendHalf(slot.Close(room, start), t.row())
 		if errors.Is(err, compose.ErrMembers) {
 			return t.Input.Refuse(err)
 		}

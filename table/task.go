@@ -20,6 +20,7 @@ type task struct {
 	batch          Batch
 	rows           int    // of the batch, up to the first that does not parse
 	onlyLF         bool   // no row up to the batch's last has another line end
+	regular        bool   // the batch's rows are standard CSV, with just the header's fields
 	position       uint64 // of the batch's first row; it grows with each row, and its upper half is the split's number
 
 	records []partfile.Record // one for each row
@@ -44,6 +45,7 @@ func (t *task) read(split InputSplit) error {
 	err := split.Read(&t.batch)
 	text, isText := split.(textSplit)
 	t.onlyLF = isText && text.OnlyLF()
+	t.regular = isText && text.Regular()
 	size := 0
 	for _, row := range t.batch.Rows {
 		size += len(row)

@@ -138,6 +138,15 @@ func (p textPairs) NewWriter(w io.Writer) (io.WriteCloser, error) {
 	return preamble(p.Top()).NewWriter(w)
 }
 
+// appendRegularLeftOf returns a faster AppendLeft for the rows of a regular batch, or nil.
+func appendRegularLeftOf(pairs Pairs) func(dst, row []byte) ([]byte, error) {
+	text, _ := pairs.(textPairs)
+	if fields, ok := text.Pairs.(*compose.FieldPairs); ok {
+		return fields.AppendRegularLeft
+	}
+	return nil
+}
+
 // leftRows are the pairs of a join that writes nothing of the right rows.
 type leftRows struct{ *textReader }
 

@@ -2,12 +2,11 @@ package builder
 
 import (
 	"bytes"
-	"math"
 	"math/bits"
 
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/radix"
 )
 
@@ -37,6 +36,19 @@ func newKeySort(frames []byte, compare func(a, b []byte) int) keySort {
 
 func (s *keySort) key(word uint64) []byte {
 	return serde.TrustedKey(s.frames[word&s.offsetMask:])
+}
+
+// locate returns the start and the size of the key of the frame at an offset. A word can be read anywhere in it
+// or at its end, since the frames have that much to spare.
+func locate(frames []byte, offset uint64) (key unchecked.Pointer, size int) {
+	key = unchecked.To(frames).Add(int(offset) + serde.HeaderSize)
+	for shift := 0; ; shift += 7 {
+		c := *key.Byte()
+		key = key.Add(1)
+		if size |= int(c&serde.ShortKey) << (shift & 31); c <= serde.ShortKey {
+			return key, size
+		}
+	}
 }
 
 // sort leaves only the offsets of pointers as they were.
@@ -105,12 +117,7 @@ func (s *keySort) sortFrom(depth int, words, scratch []uint64) {
 	for skip := maxSkip; skip == maxSkip; depth += skip {
 		skip = s.sharedBytes(depth, words)
 	}
-	for i, w := range words {
-		rest := s.key(w)[depth:]
-		count := uint(min(len(rest), s.width))
-		prefix := merge.Load(rest) &^ (math.MaxUint64 >> (8 * count & 63))
-		words[i] = prefix | uint64(count)<<(s.offsetBits&63) | w&s.offsetMask
-	}
+	s.pack(depth, words)
 	radix.SortBits(words, scratch, s.offsetBits, 64)
 	for i := 1; i < len(words); i++ {
 		if words[i]^words[i-1] > s.offsetMask {
@@ -126,16 +133,32 @@ func (s *keySort) sortFrom(depth int, words, scratch []uint64) {
 	}
 }
 
+// pack puts the bytes of each key from a depth on into its word.
+func (s *keySort) pack(depth int, words []uint64) {
+	frames, offsetMask, width, shift := s.frames, s.offsetMask, s.width, s.offsetBits&63
+	for i, w := range words {
+		key, size := locate(frames, w&offsetMask)
+		count := min(size-depth, width)
+		prefix := bits.ReverseBytes64(key.Add(depth).Word() & unchecked.FirstBytes[count&7][0])
+		words[i] = prefix | uint64(count)<<shift | w&offsetMask
+	}
+}
+
 // sharedBytes is how many more bytes all the keys share, up to maxSkip.
 func (s *keySort) sharedBytes(depth int, words []uint64) int {
-	shared := s.key(words[0])[depth:]
-	shared = shared[:min(len(shared), maxSkip)]
-	for _, w := range words[1:] {
-		if shared = shared[:merge.CommonPrefix(shared, s.key(w)[depth:], 0)]; len(shared) == 0 {
-			break
+	frames, offsetMask := s.frames, s.offsetMask
+	first, end := locate(frames, words[0]&offsetMask)
+	end = min(end, depth+maxSkip)
+	for i := 1; i < len(words) && end > depth; i++ {
+		key, size := locate(frames, words[i]&offsetMask)
+		end = min(end, size)
+		for at := depth; at < end; at += 8 {
+			if differing := first.Add(at).Word() ^ key.Add(at).Word(); differing != 0 {
+				end = min(end, at+bits.TrailingZeros64(differing)/8)
+			}
 		}
 	}
-	return len(shared)
+	return end - depth
 }
 
 func (s *keySort) insertionSort(depth int, words []uint64) {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+
+	"github.com/tungsort/tungsort/internal/unchecked"
 )
 
 // A code is an offset-value code: it places a key relative to a base, which is a key that is not
@@ -30,8 +32,13 @@ func codeAt(key []byte, position int) code {
 		return later
 	}
 	rest := key[column*columnSize:]
-	size := uint(min(len(rest), columnSize))
-	value := Load(rest) &^ (math.MaxUint64 >> (8 * size & 63))
+	return codeOf(column, load(rest), uint(len(rest)))
+}
+
+// codeOf is the code of a key that first differs in a column, given its next 8 bytes from there and how many it has left.
+func codeOf(column uint, bytes uint64, left uint) code {
+	size := min(left, columnSize)
+	value := bytes &^ (math.MaxUint64 >> (8 * size & 63))
 	return code(uint64(maxColumns-column)<<valueBits | value>>(64-valueBits) | uint64(size))
 }
 
@@ -54,8 +61,8 @@ func (c code) shared() int {
 	return (maxColumns-int(c>>valueBits))*columnSize + int(c&7)
 }
 
-// Load returns the first 8 bytes of b, big-endian. Those past its length are undefined.
-func Load(b []byte) uint64 {
+// load returns the first 8 bytes of b, big-endian. Those past its length are undefined.
+func load(b []byte) uint64 {
 	if cap(b) >= 8 {
 		return binary.BigEndian.Uint64(b[:8])
 	}
@@ -64,8 +71,8 @@ func Load(b []byte) uint64 {
 	return binary.BigEndian.Uint64(padded[:])
 }
 
-// CommonPrefix is how many first bytes a and b share, given that they share at least from.
-func CommonPrefix(a, b []byte, from int) int {
+// commonPrefix is how many first bytes a and b share, given that they share at least from.
+func commonPrefix(a, b []byte, from int) int {
 	size := min(len(a), len(b))
 	i := from
 	// Whole words are read from the keys' spare capacity too, which they nearly always have.
@@ -78,4 +85,43 @@ func CommonPrefix(a, b []byte, from int) int {
 		i++
 	}
 	return min(size, i)
+}
+
+// orderBytes compares keys that share from bytes, and returns the later one's code relative to the other.
+func orderBytes(a, b []byte, from int) (int, code) {
+	size := min(len(a), len(b))
+	if cap(a)-size < 8 || cap(b)-size < 8 {
+		return orderAt(a, b, commonPrefix(a, b, from))
+	}
+	// A word can be read at any offset up to size. Either key is later as often, so that is chosen with no branch.
+	x, y := unchecked.To(a), unchecked.To(b)
+	for i := from; i < size; i += 8 {
+		first, second := bits.ReverseBytes64(x.Add(i).Word()), bits.ReverseBytes64(y.Add(i).Word())
+		if first == second {
+			continue
+		}
+		position := uint(i + bits.LeadingZeros64(first^second)/8)
+		if position >= min(uint(size), maxColumns*columnSize) {
+			return orderAt(a, b, min(int(position), size))
+		}
+		order, length := -1, len(b)
+		column := position / columnSize
+		bytes, other := y.Add(int(column*columnSize)).Word(), x.Add(int(column*columnSize)).Word()
+		if first > second {
+			order, length, bytes = 1, len(a), other
+		}
+		return order, codeOf(column, bits.ReverseBytes64(bytes), uint(length)-column*columnSize)
+	}
+	return orderAt(a, b, size)
+}
+
+// orderAt is orderBytes for keys that share just that many bytes.
+func orderAt(a, b []byte, shared int) (int, code) {
+	switch {
+	case shared == len(a) && shared == len(b):
+		return 0, duplicate
+	case shared == len(a) || shared < len(b) && a[shared] < b[shared]:
+		return -1, codeAt(b, shared)
+	}
+	return 1, codeAt(a, shared)
 }

@@ -6,8 +6,10 @@ import (
 	"sort"
 	"sync/atomic"
 
+	"github.com/tungsort/tungsort/internal/prefetch"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
+	"github.com/tungsort/tungsort/internal/unchecked"
 )
 
 // This file shares the runs of a split merge among its ranges. Each run has one reader, which the ranges use
@@ -82,15 +84,21 @@ func framesBefore(frames, key []byte, compare run.Compare) int {
 		own, ok := serde.Key(serde.FirstFrame(frames[starts[i]:]))
 		return ok && compare.Keys(own, key) >= 0
 	}
-	for end := 0; ; {
+	for end, fetched := 0, 0; ; {
+		// Each frame's size leads to the next, so without a prefetch their cache misses would be taken in turn.
+		const ahead = 4 << 10
+		if until := min(end+ahead, len(frames)); until > fetched {
+			prefetch.All(frames[max(fetched, end):until])
+			fetched = until
+		}
 		count := 0
-		for ; count < len(starts); count++ {
-			size := len(serde.FirstFrame(frames[end:]))
-			if size == 0 {
+		for ; count < len(starts) && len(frames)-end >= serde.HeaderSize; count++ {
+			length := unchecked.To(frames).Add(end).Length()
+			if uint(length) > uint(len(frames)-end-serde.HeaderSize) {
 				break
 			}
 			starts[count] = end
-			end += size
+			end += serde.HeaderSize + length
 		}
 		if count == 0 {
 			return end

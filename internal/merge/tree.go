@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
@@ -154,11 +155,15 @@ func (t *tree) popInto(space []byte) []byte {
 	const keyAt = serde.HeaderSize + 1
 	for !t.done() {
 		l := t.leaves[t.winner.leaf]
-		next := l.reader.Peek()
-		if len(l.frame) > cap(space)-len(space) || len(next) < keyAt || int(next[serde.HeaderSize]) > min(serde.ShortKey, len(next)-keyAt) {
+		rest := l.reader.Rest()
+		if len(l.frame) > cap(space)-len(space) || len(rest) < keyAt {
 			break
 		}
-		key := next[keyAt:][:next[serde.HeaderSize]]
+		length, keySize := uint(binary.BigEndian.Uint32(rest)), uint(rest[serde.HeaderSize])
+		if length > uint(len(rest)-serde.HeaderSize) || keySize > serde.ShortKey || keySize >= length {
+			break
+		}
+		next, key := rest[:serde.HeaderSize+length], rest[keyAt:keyAt+keySize]
 		c, ok := firstColumnCode(l.key, key)
 		if !ok {
 			var order int
@@ -166,12 +171,13 @@ func (t *tree) popInto(space []byte) []byte {
 				break
 			}
 		}
-		space = append(space, l.frame...)
-		l.offset += int64(len(l.frame))
+		popped := l.frame
+		l.offset += int64(len(popped))
 		l.reader.Skip(next)
 		l.frame = next
 		l.key = key
 		prefetch.Ahead(next)
+		space = append(space, popped...)
 		if c == duplicate {
 			t.winner.code = duplicate // it has beaten the same keys already
 		} else {
@@ -226,15 +232,4 @@ func (t *tree) order(key []byte, of, other *leaf, from int) (int, code) {
 		return 0, duplicate
 	}
 	return orderBytes(key, other.key, from)
-}
-
-func orderBytes(a, b []byte, from int) (int, code) {
-	switch i := CommonPrefix(a, b, from); {
-	case i == len(a) && i == len(b):
-		return 0, duplicate
-	case i == len(a) || i < len(b) && a[i] < b[i]:
-		return -1, codeAt(b, i)
-	default:
-		return 1, codeAt(a, i)
-	}
 }

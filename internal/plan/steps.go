@@ -12,6 +12,8 @@ import (
 const (
 	// overlapFrom is the memory from which it pays to spill one half while the other fills.
 	overlapFrom = 16 << 20
+	// smallSpillsFrom is the memory in which some tens of further runs do not burden the merge.
+	smallSpillsFrom = 128 << 20
 	// maxRuns bounds the heap that the list of runs takes.
 	maxRuns   = 1 << 12
 	manyPages = 1 << 9
@@ -145,18 +147,33 @@ func (s Sort) Grow(st State, bytes int64, refused bool) Step {
 		headroom := s.Headroom(st)
 		refused = left < headroom && resident >= headroom
 	}
-	overlaps := s.Workers > 1 && st.Scale() >= overlapFrom
+	overlaps, most := s.Workers > 1 && st.Scale() >= overlapFrom, s.mostToSpill(st)
 	switch {
 	case refused && overlaps:
-		return st.Spill(resident / 2)
+		return st.Spill(min(resident/2, most))
 	case refused:
 		return st.Spill(resident)
-	case overlaps && onDisk > 0 && resident >= max(st.Available, st.Share/4): // before a first spill, the input may yet fit
-		step := st.Spill(resident)
+	case overlaps && onDisk > 0 && resident >= max(st.Available, st.Share/4) && st.Available <= most: // before a first spill, the input may yet fit
+		step := st.Spill(min(resident, most))
 		step.Action = SpillAhead
 		return step
 	}
 	return Step{}
+}
+
+// mostToSpill keeps the first spills of a sort by key small. Memory is then nearly full whenever the input ends, and
+// what it holds is neither written nor merged twice. They grow with what is on disk, so that the runs stay few.
+func (s Sort) mostToSpill(st State) int64 {
+	if !s.ByKey || s.Combines || s.Limited || st.Scale() < smallSpillsFrom {
+		return math.MaxInt64
+	}
+	var onDisk int64
+	for i := range st.Runs {
+		if !st.Runs[i].Resident() {
+			onDisk += st.Runs[i].Size
+		}
+	}
+	return max(st.Scale()/8, onDisk/16)
 }
 
 // Compact merges runs if there are too many to keep a list of.

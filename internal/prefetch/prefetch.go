@@ -16,3 +16,8 @@ func Pair(address *byte, distance int)
 //
 //go:noescape
 func Pairs(addresses []*byte, distance int)
+
+// All starts to load all of b, which should be a few kilobytes at most.
+//
+//go:noescape
+func All(b []byte)

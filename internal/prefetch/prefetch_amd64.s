@@ -34,3 +34,15 @@ more:
 	DECQ CX
 	JGE  pair
 	RET
+
+// func All(b []byte)
+TEXT ·All(SB), NOSPLIT, $0-24
+	MOVQ b_base+0(FP), AX
+	MOVQ b_len+8(FP), BX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	SUBQ       $64, BX
+	JGT        line
+	RET

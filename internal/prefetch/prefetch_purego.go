@@ -10,3 +10,6 @@ func Pair(*byte, int) {}
 
 // Pairs does nothing.
 func Pairs([]*byte, int) {}
+
+// All does nothing.
+func All([]byte) {}

@@ -11,10 +11,12 @@ func TestHintsHaveNoEffect(t *testing.T) {
 	want := bytes.Repeat([]byte{1, 2, 3}, 200)
 	got := bytes.Clone(want)
 	Ahead(nil)
+	All(nil)
 	Pairs(nil, 0)
 	Pair(nil, 0)
 	for i := range got {
 		Ahead(got[i:])
+		All(got[i:])
 		Pairs([]*byte{&got[i], nil}, i)
 		Pair(&got[i], i)
 		Pair(&got[i], math.MaxInt)

@@ -38,6 +38,7 @@ type Parser struct {
 	sightings []sightings
 	collator  *collator
 	derived   []byte           // text of values that is no part of their cells
+	fixed     []decimal.Fixed  // room for a column
 	numbers   []decimal.Number // that values point to
 
 	_ cpu.CacheLinePad // Each worker writes to its parser for every row.
@@ -86,7 +87,7 @@ func (p *Parser) parseColumn(i int, cells [][]byte) error {
 }
 
 // parsePlain reads the first cells for as long as they need no care, and returns their count. They are text as it
-// stands, or numbers that fit a machine integer, once the column has shown all that such cells can show.
+// stands, numbers that fit a machine integer or times in their commonest form, once the column has shown all that such cells can show.
 func (p *Parser) parsePlain(i int, cells [][]byte, values []Value) (count int) {
 	c, seen := &p.Columns[i], &p.sightings[i]
 	values = values[:len(cells)]
@@ -96,19 +97,27 @@ func (p *Parser) parsePlain(i int, cells [][]byte, values []Value) (count int) {
 		for ; count < len(cells) && cells[count] != nil; count++ {
 			values[count].kind, values[count].text = kindText, cells[count]
 		}
+	case c.Type == Time && !p.JSON && seen.has(builtInTime) && !p.Notation.Times.HasFormats():
+		for ; count < len(cells); count++ {
+			seconds, ok := instant.ParsePlain(cells[count])
+			if !ok {
+				break
+			}
+			values[count] = Value{kind: kindTime, units: seconds}
+		}
 	case c.Type == Time, c.Type == Text && !p.JSON, !seen.has(number), p.watchesPoints(i):
 	default:
 		mark := p.Notation.DecimalMark()
 		if p.JSON {
 			mark = '.'
 		}
-		for ; count < len(cells); count++ {
-			f, ok := decimal.ParseFixed(cells[count], mark)
-			if !ok {
-				break
-			}
-			values[count].setFixed(f)
-			values[count].text = cells[count]
+		p.fixed = slices.Grow(p.fixed[:0], len(cells))[:len(cells)]
+		count = decimal.ParseAllFixed(p.fixed, cells, mark)
+		for row, f := range p.fixed[:count] {
+			values[row].setFixed(f)
+		}
+		for row := 0; c.Type == Text && row < count; row++ {
+			values[row].text = cells[row]
 		}
 	}
 	return count

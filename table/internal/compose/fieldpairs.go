@@ -93,6 +93,11 @@ func (f *FieldPairs) AppendLeft(dst, row []byte) ([]byte, error) {
 	return f.left.appendCount(append(slot.Append(dst, extra), named...), count), nil
 }
 
+// AppendRegularLeft is AppendLeft for a row that is known to have just the header's fields.
+func (f *FieldPairs) AppendRegularLeft(dst, row []byte) ([]byte, error) {
+	return f.left.appendCount(append(slot.Append(dst, nil), f.left.Body(row)...), len(f.left.Header.Columns)), nil
+}
+
 // AppendRight appends the half that a right row is.
 func (f *FieldPairs) AppendRight(dst, row []byte) (_ []byte, err error) {
 	body := f.right.Body(row)

@@ -1,6 +1,7 @@
 package decimal
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math/bits"
@@ -28,28 +29,61 @@ func notDigits(word uint64) uint64 { return (word&(0x7f*ones) + 0x76*ones | word
 // ParseFixed reads an optional minus sign, and up to 18 digits with an optional decimal mark. It leaves any other
 // text to Parse. It may read text's spare capacity.
 func ParseFixed(text []byte, mark byte) (f Fixed, ok bool) {
-	negative := len(text) > 1 && text[0] == '-'
-	if negative {
-		text = text[1:]
+	var numbers [1]Fixed
+	count := ParseAllFixed(numbers[:], [][]byte{text}, mark)
+	return numbers[0], count == 1
+}
+
+// ParseAllFixed is ParseFixed for one text after another, until one is not ok. It returns how many are.
+func ParseAllFixed(numbers []Fixed, texts [][]byte, mark byte) (count int) {
+	for {
+		count += parseShort(numbers[count:], texts[count:], mark)
+		if count == len(texts) {
+			return count
+		}
+		var ok bool
+		if numbers[count], ok = parseLong(texts[count], mark); !ok {
+			return count
+		}
+		count++
 	}
-	if uint(len(text)-1) >= 8 || cap(text) < 8 {
-		f, ok = parseLong(text, mark)
-	} else {
-		// The shift drops what follows the text, and puts zeros before it.
-		digits := (binary.LittleEndian.Uint64(text[:8]) ^ zeros) << (uint(64-8*len(text)) & 63)
-		ok = true
+}
+
+// parseShort takes the first texts for as long as each is a Fixed of up to 8 bytes, with that much capacity.
+func parseShort(numbers []Fixed, texts [][]byte, mark byte) (count int) {
+	numbers = numbers[:len(texts)]
+	for i, text := range texts {
+		if uint(len(text)-1) >= 8 || cap(text) < 8 {
+			return i
+		}
+		digits, marks := binary.LittleEndian.Uint64(text[:8])^zeros, 0
+		negative := byte(digits) == '-'^'0'
+		if negative {
+			digits &^= 0xff
+			marks++
+		}
+		digits <<= uint(64-8*len(text)) & 63 // which drops what follows the text, and puts zeros before it
+		var scale uint8
 		if others := notDigits(digits); others != 0 {
 			at := uint(bits.TrailingZeros64(others)) & 56
-			ok = others&(others-1) == 0 && byte(digits>>at) == mark^'0' && len(text) > 1
-			digits = digits&(1<<at-1)<<8 | digits>>at>>8<<8<<at
-			f.Scale = uint8(7 - at/8)
+			if others&(others-1) != 0 || byte(digits>>at) != mark^'0' {
+				return i
+			}
+			before := uint64(1)<<at - 1
+			digits = digits&before<<8 | digits&^(before<<8|0xff)
+			scale = uint8(7 - at/8)
+			marks++
 		}
-		f.Units = valueOf(digits)
+		if marks == len(text) {
+			return i
+		}
+		units := valueOf(digits)
+		if negative {
+			units = -units
+		}
+		numbers[i] = Fixed{units, scale}
 	}
-	if negative {
-		f.Units = -f.Units
-	}
-	return f, ok
+	return len(texts)
 }
 
 // valueOf joins eight digits into pairs, then fours, then one number.
@@ -60,6 +94,7 @@ func valueOf(digits uint64) int64 {
 }
 
 func parseLong(text []byte, mark byte) (f Fixed, ok bool) {
+	text, negative := bytes.CutPrefix(text, []byte{'-'})
 	if len(text) > smallDigits+1 {
 		return f, false
 	}
@@ -74,6 +109,9 @@ func parseLong(text []byte, mark byte) (f Fixed, ok bool) {
 		default:
 			return f, false
 		}
+	}
+	if negative {
+		f.Units = -f.Units
 	}
 	return f, digits > 0 && digits <= smallDigits
 }

@@ -89,6 +89,9 @@ func (p *Parser) Parse(text []byte) (Reading, error) {
 	return r.Reading, nil
 }
 
+// HasFormats reports whether any format was given.
+func (p *Parser) HasFormats() bool { return len(p.formats) > 0 }
+
 // Reads reports whether Parse would succeed. It does not allocate.
 func (p *Parser) Reads(text []byte) bool {
 	_, err := p.read(text)

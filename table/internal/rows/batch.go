@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/table/internal/bytemask"
 )
 
@@ -35,11 +36,13 @@ type cutter struct {
 	text       []byte
 	stops      []uint16         // just before the first field, and then at the end of each field of a plain row
 	firstStops [batchRows]int32 // for each row, the stop before its first field, or -1 if it is cut alone
+	regular    bool             // all rows have passed passRegular
 	json       jsonWalker
 }
 
 func (c *cutter) begin(in *input, b *Batch) {
 	c.input = in
+	c.regular = false
 	c.scratch = c.scratch[:0]
 	c.cells = slices.Grow(c.cells[:0], len(in.Columns))[:len(in.Columns)]
 	b.Input, b.Rows, b.Lines = in.index, slices.Grow(b.Rows[:0], batchRows), slices.Grow(b.Lines[:0], batchRows)
@@ -91,8 +94,10 @@ func (c *cutter) sift(b *Batch, g *segment, start, base int) (count int, err err
 	for next < len(stops) && int(stops[next]) < end {
 		next++
 	}
-	for i, row := range b.Rows {
-		first, from := next-1, end
+	count, next, end = c.passRegular(b.Rows, next, end)
+	c.regular = count == len(b.Rows)
+	for i := count; i < len(b.Rows); i++ {
+		row, first, from := b.Rows[i], next-1, end
 		end += len(row)
 		next = c.stopAfter(next, end)
 		c.line = b.Lines[i]
@@ -119,6 +124,24 @@ func (c *cutter) sift(b *Batch, g *segment, start, base int) (count int, err err
 	return count, nil
 }
 
+// passRegular does what sift does for the first rows, as long as they are plain and have the table's width. It takes
+// the first row's offset and the stop after that, and returns those of the row that it has stopped at.
+func (c *cutter) passRegular(rows [][]byte, next, start int) (count, _, _ int) {
+	stops, width := c.stops, c.dialect.width
+	if width < c.leastFields || len(stops) == 0 || stops[next-1]+1 != uint16(start) {
+		return 0, next, start
+	}
+	for ; count < len(rows); count++ {
+		row, last := rows[count], next+width-1
+		if uint(last) >= uint(len(stops)) || int(stops[last]) != start+len(row)-1 || c.mayStartNonRow[row[0]] {
+			break
+		}
+		c.firstStops[count%batchRows] = int32(next - 1)
+		next, start = last+1, start+len(row)
+	}
+	return count, next, start
+}
+
 // stopAfter returns the first stop at or past the end of a row, given the row's first.
 func (c *cutter) stopAfter(next, end int) int {
 	stops := c.stops
@@ -135,19 +158,24 @@ func (c *cutter) stopAfter(next, end int) int {
 // cutColumn sets a column's cells in the rows that have a first stop.
 func (c *cutter) cutColumn(cells [][]byte, field int) {
 	d, text, stops := &c.dialect, c.text, c.stops[min(field, len(c.stops)):]
-	for i, first := range c.firstStops[:len(cells)] {
-		if first < 0 {
-			continue
+	firstStops, needsCare := c.firstStops[:len(cells)], false
+	for i, first := range firstStops { // with no call, which would cost it its registers
+		if first >= 0 {
+			start, end := int(stops[first]+1), int(stops[first+1])
+			cells[i] = text[start:end]
+			// Both bytes are in the row, or the second is the line break before it.
+			if *unchecked.To(text).Add(start).Byte() == '"' || end > 0 && *unchecked.To(text).Add(end - 1).Byte() == '\r' {
+				needsCare = true
+			}
 		}
-		start, end := int(stops[first]+1), int(stops[first+1])
-		cell := text[start:end]
-		if len(cell) > 0 && cell[len(cell)-1] == '\r' && text[end] == '\n' {
-			cell = d.Body(text[start : end+1])
+	}
+	for i := 0; needsCare && i < len(cells); i++ {
+		if cell := cells[i]; firstStops[i] >= 0 && len(cell) > 0 {
+			if withStop := cell[:len(cell)+1]; withStop[len(cell)] == '\n' {
+				cell = d.Body(withStop)
+			}
+			cells[i] = d.Unquote(cell, &c.scratch)
 		}
-		if text[start] == '"' {
-			cell = d.Unquote(cell, &c.scratch)
-		}
-		cells[i] = cell
 	}
 }
 

@@ -92,6 +92,18 @@ func (g *segment) take(b *Batch, until int) {
 	b.Rows, b.Lines = rows[:count], lines[:count]
 }
 
+// lineBreaks counts those of all the data, before any row is read.
+func (g *segment) lineBreaks(lineBreak byte) int64 {
+	if g.multiline {
+		return int64(bytes.Count(g.data, []byte{lineBreak}))
+	}
+	count := bytes.Count(g.data[:g.pos], []byte{lineBreak}) + bytes.Count(g.data[g.limit:], []byte{lineBreak})
+	for _, ends := range g.ends {
+		count += bits.OnesCount64(ends)
+	}
+	return int64(count)
+}
+
 // lineAt returns the line of the byte at an offset from pos on.
 func (g *segment) lineAt(offset int, lineBreak byte) int64 {
 	return g.line + 1 + int64(bytes.Count(g.data[g.pos:offset], []byte{lineBreak}))

@@ -50,8 +50,8 @@ func (s *Split) confirm() {
 	s.ready = true
 	s.load()
 	d := &s.in.dialect
-	breaks := int64(bytes.Count(s.text, []byte{d.LineBreak()}))
 	own, ownErr := s.scanFrom(bytes.IndexByte(s.text, d.LineBreak()) + 1)
+	breaks := s.body.lineBreaks(d.LineBreak())
 	s.sawCR = s.in.TracksCR && bytes.IndexByte(s.text, '\r') >= 0
 
 	t := <-s.before
@@ -200,6 +200,9 @@ func (s *Split) Read(b *Batch) error {
 func (s *Split) OnlyLF() bool {
 	return s.in.TracksCR && !s.sawCR && s.in.place.Input == 0 && s.in.dialect.LineEnd == LF
 }
+
+// Regular reports whether every row of the latest batch is standard CSV, with just the header's fields.
+func (s *Split) Regular() bool { return s.cutter.regular && s.in.header != nil }
 
 // Close must follow every split, read or not, since the next one waits for it.
 func (s *Split) Close() {
