@@ -56,47 +56,42 @@ func bindAggregate(f Function, column int) boundAggregate {
 	return boundAggregate{f, op, column, sizes[op]}
 }
 
-// appendOfNoRows appends the small state that changes no other.
-func (a *boundAggregate) appendOfNoRows(dst []byte) []byte {
-	start := len(dst)
-	if dst = append(dst, make([]byte, a.size)...); a.op != opCount {
-		dst[start] = decimal.MarkEmpty
-	}
-	return dst
-}
-
 // putSmall writes the slot of each row's state, one every stride bytes, and marks the rows whose state is not small.
 func (a *boundAggregate) putSmall(slots []byte, stride int, t *task, large []bool) {
 	if a.op == opCount {
 		for row := range large {
-			slot := (*[1 + countSize]byte)(slots[row*stride:])
-			slot[0] = countSize
-			binary.BigEndian.PutUint64(slot[1:], 1)
+			a.putState(slots[row*stride:], decimal.Fixed{}, 1, 0)
 		}
 		return
 	}
-	const tail = 1 + decimal.SmallSize
 	values, cells, splitNumber := t.Values(a.column)[:len(large)], t.batch.Cells[a.column][:len(large)], t.splitNumber()
 	for row := range values {
 		f, ok := values[row].Fixed()
 		count := uint64(1)
-		switch {
-		case values[row].Absent():
-			f, count = decimal.Fixed{Scale: decimal.MarkEmpty}, 0
-		case !ok || !a.isSmall(f, cells[row]):
+		if values[row].Absent() {
+			count = 0
+		} else if !ok || !a.isSmall(f, cells[row]) {
 			large[row] = true
 		}
-		slot := slots[row*stride:]
-		head := (*[tail]byte)(slot)
-		head[0] = byte(a.size)
-		f.Put((*[decimal.SmallSize]byte)(head[1:]))
-		switch a.op {
-		case opSum:
-		case opMean:
-			binary.BigEndian.PutUint64(slot[tail:], count)
-		default:
-			binary.BigEndian.PutUint32(slot[tail:], splitNumber)
+		a.putState(slots[row*stride:], f, count, splitNumber)
+	}
+}
+
+// putState writes the slot of the small state over that many values, whose sum or best is f.
+func (a *boundAggregate) putState(slot []byte, f decimal.Fixed, count uint64, splitNumber uint32) {
+	slot[0] = byte(a.size)
+	state := slot[1:]
+	if a.op != opCount {
+		if count == 0 {
+			f = decimal.Fixed{Scale: decimal.MarkEmpty}
 		}
+		f.Put((*[decimal.SmallSize]byte)(state))
+		state = state[decimal.SmallSize:]
+	}
+	if a.op >= opMin {
+		binary.BigEndian.PutUint32(state, splitNumber)
+	} else if a.op != opSum {
+		binary.BigEndian.PutUint64(state, count)
 	}
 }
 
@@ -126,6 +121,14 @@ func (a *boundAggregate) appendState(dst, small []byte, t *task) (_ []byte, err 
 
 func (a *boundAggregate) direction() sortkey.Direction { return a.op == opMax }
 
+// order is negative if a Min or a Max prefers x, and 0 in a tie.
+func (a *boundAggregate) order(x, y decimal.Fixed) int {
+	if a.op == opMax {
+		x, y = y, x
+	}
+	return x.Compare(y)
+}
+
 // keepBest combines two small states of a Min or a Max into the older. It reports false if one is large.
 func (a *boundAggregate) keepBest(older, newer *[decimal.SmallSize + splitNumberSize]byte) bool {
 	x, y := decimal.FixedIn((*[decimal.SmallSize]byte)(older[:])), decimal.FixedIn((*[decimal.SmallSize]byte)(newer[:]))
@@ -135,11 +138,7 @@ func (a *boundAggregate) keepBest(older, newer *[decimal.SmallSize + splitNumber
 	case y.Scale == decimal.MarkEmpty:
 		return true
 	case x.Scale != decimal.MarkEmpty:
-		better := x.Compare(y)
-		if a.op == opMax {
-			better = -better
-		}
-		if better < 0 || better == 0 && binary.BigEndian.Uint32(older[decimal.SmallSize:]) <= binary.BigEndian.Uint32(newer[decimal.SmallSize:]) {
+		if order := a.order(x, y); order < 0 || order == 0 && binary.BigEndian.Uint32(older[decimal.SmallSize:]) <= binary.BigEndian.Uint32(newer[decimal.SmallSize:]) {
 			return true
 		}
 	}

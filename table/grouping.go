@@ -95,6 +95,9 @@ func (g *grouping) mapRows(t *task) error {
 	}
 	size := g.smallSize
 	smalls := t.keep(slices.Grow(t.room, t.rows*size)[:len(t.room)+t.rows*size])
+	if t.groups.find(records) && g.mapGroups(t, smalls) {
+		return nil
+	}
 	t.large = append(t.large[:0], make([]bool, t.rows)...)
 	for i, offset := 0, 0; i < len(g.aggregates) && t.rows > 0; i++ {
 		g.aggregates[i].putSmall(smalls[offset:], size, t, t.large)
@@ -115,6 +118,23 @@ func (g *grouping) mapRows(t *task) error {
 	return nil
 }
 
+// mapGroups emits one record for each of a batch's groups, in its first row, unless a state would be large.
+func (g *grouping) mapGroups(t *task, smalls []byte) bool {
+	size := g.smallSize
+	for i, offset := 0, 0; i < len(g.aggregates) && t.rows > 0; i++ {
+		if !g.aggregates[i].putGroups(smalls[offset:], size, t) {
+			return false
+		}
+		offset += 1 + g.aggregates[i].size
+	}
+	for group, first := range t.groups.firsts {
+		t.Row = first
+		t.records[first].Value = t.keep(g.appendSpelling(append(t.room, smalls[group*size:][:size]...), t))
+	}
+	t.Row, t.only = t.rows, t.groups.firsts
+	return true
+}
+
 // appendValue appends the value of a task's current row, given its small states and whether some are large instead.
 func (g *grouping) appendValue(dst, smalls []byte, large bool, t *task) (_ []byte, err error) {
 	for i := 0; large && i < len(g.aggregates); i++ {
@@ -127,21 +147,27 @@ func (g *grouping) appendValue(dst, smalls []byte, large bool, t *task) (_ []byt
 		}
 		dst = slot.Close(dst, start)
 	}
-	if dst = append(dst, smalls...); g.spelled {
+	return g.appendSpelling(append(dst, smalls...), t), nil
+}
+
+func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
+	if g.spelled {
 		dst = t.appendSplitNumber(dst)
 		for i := range g.keys {
 			dst = slot.Append(dst, t.cell(i))
 		}
 	}
-	return dst, nil
+	return dst
 }
 
-// appendOfNoRows appends the slots of the first states, over no rows.
-func (g *grouping) appendOfNoRows(dst []byte, count int) []byte {
-	for _, a := range g.aggregates[:count] {
-		dst = a.appendOfNoRows(append(dst, byte(a.size)))
+// putEmpty writes the slots of the first states over no rows, which change no others, and returns value.
+func (g *grouping) putEmpty(value []byte, states int) []byte {
+	slots := value
+	for _, a := range g.aggregates[:states] {
+		a.putState(slots, decimal.Fixed{}, 0, 0)
+		slots = slots[1+a.size:]
 	}
-	return dst
+	return value
 }
 
 // combineInPlace takes two values of one size. If it meets a state that is not small or would not stay so, it
@@ -165,7 +191,7 @@ func (g *grouping) combineInPlace(older, newer []byte) bool {
 			}
 		}
 		if !ok {
-			g.appendOfNoRows(newer[:0], i)
+			g.putEmpty(newer, i)
 			return false
 		}
 		at += 1 + a.size

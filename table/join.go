@@ -180,10 +180,11 @@ func (s *joinSide) mapRows(t *task) error {
 	if t.regular && s.appendRegular != nil {
 		appendHalf = s.appendRegular
 	}
+	t.joined = slices.Grow(t.joined[:0], t.rows+1)
+	t.only = t.joined
 	for keys := len(t.Columns); t.Row < t.rows; t.Row++ {
 		matchesNothing := t.equalsNothing(keys) || t.AnyAbsent()
 		if matchesNothing && !s.keepsUnmatched {
-			t.drop()
 			continue
 		}
 		room := t.AppendKey(t.room, keys)
@@ -203,6 +204,7 @@ func (s *joinSide) mapRows(t *task) error {
 			return t.Place().Refuse(err)
 		}
 		t.emit(0, key, t.keep(room))
+		t.only = append(t.only, t.Row)
 	}
 	return nil
 }

@@ -21,9 +21,10 @@ type splitPlan struct {
 // of a split's memory are for finding its rows and fields.
 func planSplits(budget int64, workers int) splitPlan {
 	const least, most = 256 << 10, 8 << 20
+	const cached = 1_000_000 // A split of that size stays in its core's cache.
 	memory := min(max(budget/8, least), most)
 	workers = max(min(int(memory/least), workers), 1)
-	return splitPlan{memory: memory, workers: workers, size: int(memory) / (workers + 1) / 11 * 8}
+	return splitPlan{memory: memory, workers: workers, size: min(int(memory)/(workers+1)/11*8, cached)}
 }
 
 // A mapper emits the record of each row in a task's batch. It leaves the current row past the last, or at that of

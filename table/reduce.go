@@ -53,14 +53,16 @@ func (v *reduceVerb) do() error {
 		return err
 	}
 	if v.Total && sorter.Stats().Records == 0 {
-		if err := sorter.Add(0, nil, g.appendOfNoRows(nil, len(g.aggregates))); err != nil {
+		if err := sorter.Add(0, nil, g.putEmpty(make([]byte, g.smallSize), len(g.aggregates))); err != nil {
 			return err
 		}
 	}
 	if err := v.write(sorter, groups, len(columns)); err != nil {
 		return err
 	}
-	return v.commit(sorter.Stats())
+	stats := sorter.Stats()
+	stats.Records = s.rows.Load() // Some were combined before they reached the sorter.
+	return v.commit(stats)
 }
 
 func (v *reduceVerb) write(sorter *unsafesort.KeySorter, groups Groups, columns int) error {

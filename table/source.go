@@ -70,12 +70,12 @@ func (r *run) setTextOptions(o *rows.Options) {
 // A source is a table that is being read.
 type source struct {
 	Reader
-	text      *textReader // the same reader, if it is of a built-in format
-	places    []diag.Place
-	selection *column.Selection
-	parsers   []*column.Parser // all that have read its rows
-	rowBytes  atomic.Int64
-	interrupt context.CancelFunc // ends a read that is blocked
+	text           *textReader // the same reader, if it is of a built-in format
+	places         []diag.Place
+	selection      *column.Selection
+	parsers        []*column.Parser // all that have read its rows
+	rows, rowBytes atomic.Int64
+	interrupt      context.CancelFunc // ends a read that is blocked
 }
 
 // open reads up to the table's first row.

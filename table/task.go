@@ -24,10 +24,13 @@ type task struct {
 	position       uint64 // of the batch's first row; it grows with each row, and its upper half is the split's number
 
 	records []partfile.Record // one for each row
-	dropped bool              // one of them stands for no record
-	keyEnds []int
-	large   []bool // for each row, whether a state of its aggregates is
-	room    []byte // holds their keys and values, unless those are parts of the rows
+	only    []int             // if not nil, the rows that have one, ascending
+	room    []byte            // holds their keys and values, unless those are parts of the rows
+
+	// These are room for the mappers.
+	keyEnds, joined []int
+	large           []bool
+	groups          batchGroups
 
 	_ cpu.CacheLinePad // Each worker writes to its task for every row.
 }
@@ -50,13 +53,14 @@ func (t *task) read(split InputSplit) error {
 	for _, row := range t.batch.Rows {
 		size += len(row)
 	}
+	t.source.rows.Add(int64(len(t.batch.Rows)))
 	t.source.rowBytes.Add(int64(size))
 	return cmp.Or(t.parse(), err)
 }
 
 // parse reads the batch's cells, and makes its first row the current one.
 func (t *task) parse() (err error) {
-	t.rows, t.Row, t.dropped, t.room = 0, 0, false, t.room[:0]
+	t.rows, t.Row, t.only, t.room = 0, 0, nil, t.room[:0]
 	if count := len(t.batch.Rows); count > 0 {
 		t.records = slices.Grow(t.records[:0], count)[:count]
 		t.Input = t.source.places[t.batch.Input]
@@ -92,30 +96,23 @@ func (t *task) emit(partition int, key, value []byte) {
 	r.Partition, r.Key, r.Value = partition, key, value
 }
 
-// drop is emit for a row that comes to no record.
-func (t *task) drop() {
-	t.emit(noPartition, nil, nil)
-	t.dropped = true
-}
-
-const noPartition = -1
-
 // addTo adds the records of the rows before the current one.
 func (t *task) addTo(to adder) error {
-	for start, last := 0, t.Row; start < last; {
-		end := last
-		if t.dropped {
-			for end = start; end < last && t.records[end].Partition != noPartition; {
-				end++
-			}
+	records := t.records[:t.Row]
+	if t.only != nil {
+		records = records[:len(t.only)]
+		for i, row := range t.only {
+			records[i] = t.records[row]
 		}
-		if added, err := to.AddBatch(t.records[start:end]); err != nil {
-			t.Row = start + added
-			return t.withPlace(err)
-		}
-		start = end + 1
 	}
-	return nil
+	added, err := to.AddBatch(records)
+	if err == nil {
+		return nil
+	}
+	if t.Row = added; t.only != nil && added < len(t.only) {
+		t.Row = t.only[added]
+	}
+	return t.withPlace(err)
 }
 
 const splitNumberSize = 4

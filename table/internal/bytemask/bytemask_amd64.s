@@ -90,3 +90,46 @@ more:
 	SHRQ $1, DI
 	MOVQ DI, ret+56(FP)
 	RET
+
+// func offsetsAVX512(dst []uint16, masks []uint64, first int) int
+// One instruction gathers the numbers of all of a mask's bits, as bytes.
+TEXT ·offsetsAVX512(SB), NOSPLIT, $0-64
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         masks_base+24(FP), SI
+	MOVQ         masks_len+32(FP), CX
+	MOVQ         first+48(FP), DX
+	MOVL         $64, AX
+	VMOVDQU8     ·bitNumbers(SB), Z0
+	VPBROADCASTW DX, Z1
+	VPBROADCASTW AX, Z2
+	JMP          more
+
+mask:
+	MOVQ        (SI), AX
+	KMOVQ       AX, K1
+	POPCNTQ     AX, BX
+	VMOVDQA64   Z0, Z3
+	VPCOMPRESSB Z0, K1, Z3
+	VPMOVZXBW   Y3, Z4
+	VPADDW      Z1, Z4, Z4
+	VMOVDQU16   Z4, (DI)
+	CMPQ        BX, $32
+	JLE         next
+	VEXTRACTI64X4 $1, Z3, Y3
+	VPMOVZXBW   Y3, Z4
+	VPADDW      Z1, Z4, Z4
+	VMOVDQU16   Z4, 64(DI)
+
+next:
+	LEAQ   (DI)(BX*2), DI
+	VPADDW Z2, Z1, Z1
+	ADDQ   $8, SI
+
+more:
+	DECQ CX
+	JGE  mask
+	VZEROUPPER
+	SUBQ dst_base+0(FP), DI
+	SHRQ $1, DI
+	MOVQ DI, ret+56(FP)
+	RET

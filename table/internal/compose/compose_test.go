@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"bytes"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -57,11 +58,21 @@ func (in input) read(t *testing.T) (*rows.Layout, rows.Batch) {
 	split, err := r.Next()
 	testkit.Must(t, err)
 	t.Cleanup(split.Close)
-	var b rows.Batch
-	if err := split.Read(&b); err != io.EOF {
-		t.Fatalf("%q is not one batch: %v", in.text, err)
+	all := rows.Batch{Cells: make([][][]byte, len(opts.Columns))}
+	for err == nil {
+		var b rows.Batch
+		err = split.Read(&b)
+		all.Rows = append(all.Rows, b.Rows...)
+		for i, cells := range b.Cells {
+			for _, cell := range cells {
+				all.Cells[i] = append(all.Cells[i], bytes.Clone(cell))
+			}
+		}
 	}
-	return &r.Layout, b
+	if err != io.EOF {
+		t.Fatalf("%q: %v", in.text, err)
+	}
+	return &r.Layout, all
 }
 
 // join pairs rows with equal key cells. It writes the left rows in their order, and then, if full, the right ones that are left.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tungsort/tungsort/table/internal/rows"
 )
@@ -19,14 +20,15 @@ type Result struct {
 
 // Groups makes rows of results, in the format of the rows that they stand for.
 type Groups struct {
-	dialect  rows.Dialect
-	results  []Result
-	wholeRow bool // is the first result
-	mark     byte
-	leads    [][]byte // what comes before each result: a delimiter, or a JSON member's name
-	end      []byte
-	width    int // of the header, to which a whole row is padded so that results stay in their columns
-	top      []byte
+	dialect      rows.Dialect
+	results      []Result
+	wholeRow     bool // is the first result
+	mark         byte
+	plainNumbers bool     // computed results are written as they are
+	leads        [][]byte // what comes before each result: a delimiter, or a JSON member's name
+	end          []byte
+	width        int // of the header, to which a whole row is padded so that results stay in their columns
+	top          []byte
 }
 
 // NewGroups returns the builder of a reduce's rows. mark is the decimal mark of sums and means.
@@ -50,6 +52,7 @@ func NewGroups(in *rows.Layout, results []Result, mark byte) *Groups {
 		g.leads[0][0] = '{'
 		return g
 	}
+	g.plainNumbers = mark == '.' && strings.IndexByte("\x00,;|\t ", in.Delimiter) >= 0
 	g.leads = slices.Repeat([][]byte{{cmp.Or(in.Delimiter, '\t')}}, len(names))
 	g.leads[0] = nil
 	if in.Header != nil {
@@ -88,6 +91,8 @@ func (g *Groups) AppendRow(dst []byte, cells [][]byte) []byte {
 			dst, surplus = g.appendWholeRow(dst, cell)
 		case g.dialect.Format == rows.JSONL:
 			dst = appendJSON(dst, cell, g.results[i].Computed)
+		case g.results[i].Computed && g.plainNumbers && len(cell) > 0:
+			dst = append(dst, cell...)
 		case g.results[i].Computed && g.mark != '.':
 			dst = g.dialect.AppendField(dst, bytes.Replace(cell, []byte{'.'}, []byte{g.mark}, 1))
 		default:

@@ -124,9 +124,9 @@ func (f Fixed) Compare(other Fixed) int {
 	if f.Scale == other.Scale {
 		return cmp.Compare(f.Units, other.Units)
 	}
-	switch x, y := f, other; {
-	case align(&x, &y):
-		return cmp.Compare(x.Units, y.Units)
+	switch x, y, fits := align(f, other); {
+	case fits:
+		return cmp.Compare(x, y)
 	case f.Scale < other.Scale: // so f is the further from 0
 		return cmp.Compare(f.Units, 0)
 	}

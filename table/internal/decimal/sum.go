@@ -89,36 +89,45 @@ func (f Fixed) Put(sum *[SmallSize]byte) {
 // AddInPlace adds to a Sum, given the first bytes of both. It does nothing and reports false unless both and the
 // result are small.
 func AddInPlace(to, other *[SmallSize]byte) bool {
-	x, y := FixedIn(to), FixedIn(other)
-	if x.Scale != y.Scale || x.Scale == MarkLarge {
-		switch {
-		case x.Scale == MarkLarge || y.Scale == MarkLarge:
-			return false
-		case x.Scale == MarkEmpty:
-			x.Scale = y.Scale
-		case y.Scale != MarkEmpty && !align(&x, &y):
-			return false
-		}
-	}
-	total := x.Units + y.Units
-	if (total^x.Units)&(total^y.Units) < 0 { // It has overflowed.
+	total, ok := FixedIn(to), true
+	switch term := FixedIn(other); {
+	case total.Scale == MarkLarge || term.Scale == MarkLarge:
 		return false
+	case total.Scale == MarkEmpty:
+		total = term
+	case term.Scale != MarkEmpty:
+		total, ok = total.Plus(term)
 	}
-	Fixed{total, x.Scale}.Put(to)
-	return true
+	if ok {
+		total.Put(to)
+	}
+	return ok
 }
 
-// align gives the number with fewer decimal places as many as the other has, if it fits then.
-func align(x, y *Fixed) (fits bool) {
-	if x.Scale > y.Scale {
-		x, y = y, x
+// Plus returns the sum, with as many decimal places as the number that has more, if an int64 holds it.
+func (f Fixed) Plus(other Fixed) (_ Fixed, fits bool) {
+	x, y, fits := f.Units, other.Units, true
+	if f.Scale != other.Scale {
+		x, y, fits = align(f, other)
 	}
-	factor := powersOfTen[y.Scale-x.Scale]
-	if high, low := bits.Mul64(uint64(max(x.Units, -x.Units, 0)), uint64(factor)); high != 0 || low > math.MaxInt64 || x.Units == math.MinInt64 {
-		return false
+	return Fixed{x + y, max(f.Scale, other.Scale)}, fits && ((x+y)^x)&((x+y)^y) >= 0
+}
+
+// align returns the units of two numbers at the greater of their scales, if both fit.
+func align(a, b Fixed) (x, y int64, fits bool) {
+	scale := max(a.Scale, b.Scale)
+	x, xFits := a.unitsAt(scale)
+	y, yFits := b.unitsAt(scale)
+	return x, y, xFits && yFits
+}
+
+func (f Fixed) unitsAt(scale uint8) (units int64, fits bool) {
+	factor, size := powersOfTen[scale-f.Scale], uint64(f.Units)
+	if f.Units < 0 {
+		size = -size
 	}
-	*x = Fixed{x.Units * factor, y.Scale}
-	return true
+	high, low := bits.Mul64(size, uint64(factor))
+	return f.Units * factor, high == 0 && low <= math.MaxInt64
 }
 
 // Add appends the Sum of a and b, with as many decimal places as the one that has more.

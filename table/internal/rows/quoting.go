@@ -125,7 +125,7 @@ func (d *Dialect) needsQuotes(value []byte) bool {
 		return d.Format == TSV && (bytes.IndexByte(value, d.Delimiter) >= 0 || bytes.IndexByte(value, d.LineBreak()) >= 0)
 	}
 	for _, c := range value {
-		if c == '"' || c == '\n' || c == '\r' || d.endsField(c) {
+		if (c <= '"' || c == d.Delimiter) && (c == '"' || c == '\n' || c == '\r' || d.endsField(c)) {
 			return true
 		}
 	}

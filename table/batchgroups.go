@@ -1,0 +1,98 @@
+package table
+
+import (
+	"bytes"
+	"hash/maphash"
+
+	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/table/internal/decimal"
+)
+
+// This file combines the rows of a batch that has few keys, a column at a time, before they become records.
+
+const (
+	// rowsPerGroup is the fewest for which that pays.
+	rowsPerGroup   = 4
+	maxBatchGroups = 64
+	// groupingPause is how many batches are not tried after one that had too many keys.
+	groupingPause = 64
+)
+
+// batchGroups are the distinct keys of a batch.
+type batchGroups struct {
+	of     []uint8 // the group of each row
+	firsts []int   // the first row of each group
+	pause  int
+}
+
+var batchSeed = maphash.MakeSeed()
+
+// find groups records by their keys, and reports whether the groups are few.
+func (b *batchGroups) find(records []partfile.Record) bool {
+	if b.pause > 0 {
+		b.pause--
+		return false
+	}
+	var index [4 * maxBatchGroups]uint8 // a group's number plus 1, or 0
+	b.of, b.firsts = append(b.of[:0], make([]uint8, len(records))...), b.firsts[:0]
+	for row := range records {
+		key := records[row].Key
+		at := uint8(maphash.Bytes(batchSeed, key))
+		for index[at] != 0 && !bytes.Equal(records[b.firsts[index[at]-1]].Key, key) {
+			at++
+		}
+		if index[at] == 0 {
+			if len(b.firsts) == maxBatchGroups {
+				b.pause = groupingPause
+				return false
+			}
+			b.firsts = append(b.firsts, row)
+			index[at] = uint8(len(b.firsts))
+		}
+		b.of[row] = index[at] - 1
+	}
+	return len(b.firsts) <= len(records)/rowsPerGroup
+}
+
+// putGroups is putSmall for the state of each group. It reports false if one is not small.
+func (a *boundAggregate) putGroups(slots []byte, stride int, t *task) bool {
+	var counts [maxBatchGroups]uint64
+	var numbers [maxBatchGroups]decimal.Fixed
+	of := t.groups.of
+	if a.op == opCount {
+		for _, group := range of {
+			counts[group%maxBatchGroups]++
+		}
+	} else if !a.fold(&numbers, &counts, t) {
+		return false
+	}
+	for group := range t.groups.firsts {
+		a.putState(slots[group*stride:], numbers[group], counts[group], t.splitNumber())
+	}
+	return true
+}
+
+// fold finds the sum or the best of each group's values, and their count.
+func (a *boundAggregate) fold(numbers *[maxBatchGroups]decimal.Fixed, counts *[maxBatchGroups]uint64, t *task) bool {
+	values, cells := t.Values(a.column)[:len(t.groups.of)], t.batch.Cells[a.column]
+	for row, group := range t.groups.of {
+		f, ok := values[row].Fixed()
+		if !ok {
+			if values[row].Absent() {
+				continue
+			}
+			return false
+		}
+		known, count := &numbers[group%maxBatchGroups], &counts[group%maxBatchGroups]
+		*count++
+		if a.op < opMin {
+			*known, ok = known.Plus(f)
+		} else if *count == 1 || a.order(f, *known) < 0 {
+			*known, ok = f, f.IsSpelledAs(cells[row])
+		}
+		if !ok {
+			return false
+		}
+	}
+	return true
+}
