@@ -138,12 +138,12 @@ func TestPlanOfSplits(t *testing.T) {
 		workers int
 		want    splitPlan
 	}{
-		{mib, 1, splitPlan{256 * kib, 1, 104_857}},
-		{mib, 16, splitPlan{256 * kib, 1, 104_857}},
-		{6 * mib, 16, splitPlan{768 * kib, 3, 157_286}},
-		{256 * mib, 3, splitPlan{8 * mib, 3, 1_677_721}},
-		{256 * mib, 15, splitPlan{8 * mib, 15, 419_430}},
-		{1 << 40, 1000, splitPlan{8 * mib, 32, 203_360}},
+		{mib, 1, splitPlan{256 * kib, 1, 95_320}},
+		{mib, 16, splitPlan{256 * kib, 1, 95_320}},
+		{6 * mib, 16, splitPlan{768 * kib, 3, 142_984}},
+		{256 * mib, 3, splitPlan{8 * mib, 3, 1_000_000}},
+		{256 * mib, 15, splitPlan{8 * mib, 15, 381_296}},
+		{1 << 40, 1000, splitPlan{8 * mib, 32, 184_872}},
 	} {
 		if got := planSplits(c.budget, c.workers); got != c.want {
 			t.Errorf("%+v: %+v", c, got)
