@@ -82,14 +82,11 @@ func (g *grouping) bind(s *column.Selection) {
 func (g *grouping) mapRows(t *task) error {
 	records := t.records[:t.rows]
 	if g.wholeRows {
-		t.source.setBodies(records, t.batch.Rows)
+		t.source.setBodies(records, t.batch.Rows, countOfOne)
 	} else {
 		t.setKeys(g.keys)
 	}
 	if g.bareCount {
-		for i := range records {
-			records[i].Value = countOfOne
-		}
 		t.Row = t.rows
 		return nil
 	}

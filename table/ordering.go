@@ -140,10 +140,7 @@ func (o *ordering) mapRows(t *task) error {
 			records[i].Value = row
 		}
 		t.Row = t.rows
-	case o.keys == 0 && !o.reverse && (o.keep == "" || t.onlyLF) && t.source.setBodies(records, t.batch.Rows):
-		for i := range records {
-			records[i].Value = nil
-		}
+	case o.keys == 0 && !o.reverse && (o.keep == "" || t.onlyLF) && t.source.setBodies(records, t.batch.Rows, nil):
 		t.Row = t.rows
 	}
 	for ; t.Row < t.rows; t.Row++ {

@@ -140,15 +140,18 @@ func (s *source) body(row []byte) []byte {
 	return s.text.Body(row)
 }
 
-// setBodies sets the key of each record to the body of its row, and reports whether all rows end in LF alone.
-func (s *source) setBodies(records []partfile.Record, rows [][]byte) (onlyLF bool) {
-	onlyLF = s.text != nil
+// setBodies makes each record the body of its row with one value, and reports whether all rows end in LF alone.
+func (s *source) setBodies(records []partfile.Record, rows [][]byte, value []byte) (onlyLF bool) {
+	onlyLF = s.text != nil && s.text.LineBreak() == '\n'
 	for i, row := range rows[:len(records)] {
-		if last := len(row) - 1; s.text != nil && last > 0 && row[last] == '\n' && row[last-1] != '\r' {
-			records[i].Key = row[:last]
-		} else {
-			records[i].Key, onlyLF = s.body(row), onlyLF && last == 0 && row[0] == '\n'
+		last := max(len(row)-1, 0)
+		records[i].Key, records[i].Value = row[:last], value
+		if last > 0 && row[last-1] == '\r' {
+			onlyLF = false
 		}
+	}
+	for i := 0; !onlyLF && i < len(records); i++ {
+		records[i].Key = s.body(rows[i])
 	}
 	return onlyLF
 }

@@ -110,19 +110,17 @@ func (s *shard) prefetchSlots(p *probes, from, to int) {
 	prefetch.Pairs(addresses[:len(tags)], 2*8)
 }
 
-// prefetchEntries prefetches the records too. It takes an empty slot for the shard's first entry, which costs less
-// than a branch.
+// prefetchEntries takes an empty slot for the shard's first entry, which costs less than a branch.
 func (s *shard) prefetchEntries(p *probes, from, to int) {
-	var addresses [2 * group]*byte
+	var addresses [group]*byte
 	slots, tags := s.slots, p.tags[from:to]
-	places, pointers := p.places[from:][:len(tags)], p.pointers[from:][:len(tags)]
+	places := p.places[from:][:len(tags)]
 	for i, tag := range tags {
 		at := find(slots, places[i], tag)
 		places[i] = at
-		addresses[2*i%len(addresses)] = s.addressOf(slots[at]).Byte()
-		addresses[(2*i+1)%len(addresses)] = unchecked.To(p.frames).Add(offsetOf(pointers[i])).Byte()
+		addresses[i%group] = s.addressOf(slots[at]).Byte()
 	}
-	prefetch.Pairs(addresses[:2*len(tags)], p.meanSize-1)
+	prefetch.Pairs(addresses[:len(tags)], p.meanSize-1)
 }
 
 // put takes the records between two indexes, and returns the index of the first that it has not taken.
