@@ -58,22 +58,35 @@ func bindAggregate(f Function, column int) boundAggregate {
 
 // putSmall writes the slot of each row's state, one every stride bytes, and marks the rows whose state is not small.
 func (a *boundAggregate) putSmall(slots []byte, stride int, t *task, large []bool) {
+	const headSize = 1 + decimal.SmallSize
 	if a.op == opCount {
 		for row := range large {
-			a.putState(slots[row*stride:], decimal.Fixed{}, 1, 0)
+			slot := (*[1 + countSize]byte)(slots[row*stride:])
+			slot[0] = countSize
+			binary.BigEndian.PutUint64(slot[1:], 1)
 		}
 		return
 	}
-	values, cells, splitNumber := t.Values(a.column)[:len(large)], t.batch.Cells[a.column][:len(large)], t.splitNumber()
+	values, size := t.Values(a.column)[:len(large)], byte(a.size)
 	for row := range values {
 		f, ok := values[row].Fixed()
+		if !ok {
+			large[row] = true
+		}
+		head := (*[headSize]byte)(slots[row*stride:])
+		head[0] = size
+		f.Put((*[decimal.SmallSize]byte)(head[1:]))
+	}
+	for row := 0; a.op != opSum && row < len(values); row++ {
+		f, ok := values[row].Fixed()
+		if ok && !a.isSmall(f, t.batch.Cells[a.column][row]) {
+			large[row] = true
+		}
 		count := uint64(1)
 		if values[row].Absent() {
 			count = 0
-		} else if !ok || !a.isSmall(f, cells[row]) {
-			large[row] = true
 		}
-		a.putState(slots[row*stride:], f, count, splitNumber)
+		a.putTail(slots[row*stride+headSize:], count, t.splitNumber())
 	}
 }
 
@@ -88,15 +101,20 @@ func (a *boundAggregate) putState(slot []byte, f decimal.Fixed, count uint64, sp
 		f.Put((*[decimal.SmallSize]byte)(state))
 		state = state[decimal.SmallSize:]
 	}
+	a.putTail(state, count, splitNumber)
+}
+
+// putTail writes what a small state has besides a Sum.
+func (a *boundAggregate) putTail(tail []byte, count uint64, splitNumber uint32) {
 	if a.op >= opMin {
-		binary.BigEndian.PutUint32(state, splitNumber)
+		binary.BigEndian.PutUint32(tail, splitNumber)
 	} else if a.op != opSum {
-		binary.BigEndian.PutUint64(state, count)
+		binary.BigEndian.PutUint64(tail, count)
 	}
 }
 
 func (a *boundAggregate) isSmall(f decimal.Fixed, cell []byte) bool {
-	return a.op < opMin || f.IsSpelledAs(cell)
+	return a.op < opMin || f.Scale == decimal.MarkEmpty || f.IsSpelledAs(cell)
 }
 
 // appendState appends the state over a task's current row, given the small one that putSmall has made of it.
@@ -105,7 +123,7 @@ func (a *boundAggregate) appendState(dst, small []byte, t *task) (_ []byte, err 
 		return append(dst, small...), nil
 	}
 	v := t.Value(a.column)
-	if f, ok := v.Fixed(); v.Absent() || ok && a.isSmall(f, t.cell(a.column)) {
+	if f, ok := v.Fixed(); ok && a.isSmall(f, t.cell(a.column)) {
 		return append(dst, small...), nil
 	}
 	if a.op >= opMin {

@@ -78,10 +78,10 @@ func (a *boundAggregate) fold(numbers *[maxBatchGroups]decimal.Fixed, counts *[m
 	for row, group := range t.groups.of {
 		f, ok := values[row].Fixed()
 		if !ok {
-			if values[row].Absent() {
-				continue
-			}
 			return false
+		}
+		if values[row].Absent() {
+			continue
 		}
 		known, count := &numbers[group%maxBatchGroups], &counts[group%maxBatchGroups]
 		*count++

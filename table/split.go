@@ -138,7 +138,7 @@ func mapWithName(t *task) error {
 func (t *task) namePart(i int) []byte {
 	text := t.cell(i)
 	if t.JSON && len(text) > 0 && text[0] == '"' {
-		text = column.UnquoteJSON(text)
+		text = column.UnquoteJSON(text, new([]byte))
 	}
 	switch {
 	case len(t.cell(i)) == 0 && t.Value(i).Absent():

@@ -138,7 +138,7 @@ func (s *sortBuffer) orderByShard() (p probes, ends [plan.MaxShards]int) {
 	t, count := s.table, len(s.pointers)
 	hashes := s.scratch[:count]
 	p.frames, p.pointers = s.frames[:cap(s.frames)], s.scratch[count:2*count]
-	p.meanSize = min(len(s.frames)/max(count, 1), 64)
+	p.meanSize = len(s.frames) / max(count, 1)
 	p.tags = s.halfWords[4*count:][:count]
 	p.places = s.halfWords[:count] // The hashes are no longer needed by then.
 	t.hashAll(hashes, s.pointers, p.frames)

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"bytes"
 	"math"
 	"math/bits"
 	"slices"
@@ -37,7 +38,7 @@ type shard struct {
 // probes are the records that one sort buffer has for one shard.
 type probes struct {
 	frames   []byte // up to their capacity
-	meanSize int    // of a frame, up to a cache line
+	meanSize int    // of a frame
 	pointers []uint64
 	tags     []uint32
 	places   []uint32 // for each, the slot where its search has stopped
@@ -120,12 +121,16 @@ func (s *shard) prefetchEntries(p *probes, from, to int) {
 		places[i] = at
 		addresses[i%group] = s.addressOf(slots[at]).Byte()
 	}
-	prefetch.Pairs(addresses[:len(tags)], p.meanSize-1)
+	const cacheLine = 64
+	prefetch.Pairs(addresses[:len(tags)], min(p.meanSize-1, 2*cacheLine))
+	if p.meanSize > cacheLine {
+		prefetch.Pairs(addresses[:len(tags)], cacheLine)
+	}
 }
 
 // put takes the records between two indexes, and returns the index of the first that it has not taken.
 //
-// Most records of a table that pays meet an entry of their size and short key, and are combined in place at once.
+// Most records of a table that pays meet an entry of their size and key, and are combined in place at once.
 // Both lie in pages, which have more than shortKey bytes to spare.
 func (s *shard) put(p *probes, from, to int, c *merge.Combiner) (next int, err error) {
 	quick := c.InPlace != nil && s.table.partitions == 1
@@ -133,9 +138,13 @@ func (s *shard) put(p *probes, from, to int, c *merge.Combiner) (next int, err e
 		slot := &s.slots[find(s.slots, p.places[i], p.tags[i])]
 		if quick && *slot != 0 {
 			known, frame := s.addressOf(*slot), unchecked.To(p.frames).Add(offsetOf(p.pointers[i]))
-			known, key, length := known.Add(serde.HeaderSize), frame.Add(serde.HeaderSize), frame.Length()
-			if size := int(*key.Byte()) + 1; size <= shortKey && size < length && known.Add(-serde.HeaderSize).Length()&lengthMask == length &&
-				sameBytes(known, key, uint(size)) && c.CombineInPlace(known.Add(size).Slice(length-size), key.Add(size).Slice(length-size)) {
+			length := frame.Length()
+			sameSize := known.Length()&lengthMask == length
+			known, frame = known.Add(serde.HeaderSize), frame.Add(serde.HeaderSize)
+			size := int(*frame.Byte()) + 1 // of the key and its length, unless that takes more than a byte
+			if sameSize && size <= serde.ShortKey+1 &&
+				(size <= shortKey && sameBytes(known, frame, uint(size)) || size > shortKey && bytes.Equal(known.Slice(size), frame.Slice(size))) &&
+				c.CombineInPlace(known.Add(size).Slice(length-size), frame.Add(size).Slice(length-size)) {
 				continue
 			}
 		}

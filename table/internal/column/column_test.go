@@ -341,7 +341,7 @@ func FuzzUnquoteAgreesWithEncodingJSON(f *testing.F) {
 		}
 		// Only a lone surrogate is invalid. It has three bytes, where package json writes one U+FFFD.
 		var got []byte
-		for rest := UnquoteJSON(quoted); len(rest) > 0; {
+		for rest := UnquoteJSON(quoted, new([]byte)); len(rest) > 0; {
 			r, size := utf8.DecodeRune(rest)
 			if r == utf8.RuneError {
 				size = 3

@@ -71,7 +71,7 @@ func (p *Parser) parseColumn(i int, cells [][]byte) error {
 			return nil
 		}
 		if p.Row = row; cells[row] == nil {
-			p.Value(i).kind = kindAbsent
+			p.Value(i).setAbsent()
 			p.sight(i, lackingRow, nil)
 			continue
 		}
@@ -84,48 +84,6 @@ func (p *Parser) parseColumn(i int, cells [][]byte) error {
 			return err
 		}
 	}
-}
-
-// parsePlain reads the first cells for as long as they need no care, and returns their count. They are text as it
-// stands, numbers that fit a machine integer or times in their commonest form, once the column has shown all that such cells can show.
-func (p *Parser) parsePlain(i int, cells [][]byte, values []Value) (count int) {
-	c, seen := &p.Columns[i], &p.sightings[i]
-	values = values[:len(cells)]
-	switch {
-	case !seen.hasCell || len(p.Notation.Missing) > 0:
-	case p.KeepsText(c):
-		for ; count < len(cells) && cells[count] != nil; count++ {
-			values[count].kind, values[count].text = kindText, cells[count]
-		}
-	case c.Type == Time && !p.JSON && seen.has(builtInTime) && !p.Notation.Times.HasFormats():
-		for ; count < len(cells); count++ {
-			seconds, ok := instant.ParsePlain(cells[count])
-			if !ok {
-				break
-			}
-			values[count] = Value{kind: kindTime, units: seconds}
-		}
-	case c.Type == Time, c.Type == Text && !p.JSON, !seen.has(number), p.watchesPoints(i):
-	default:
-		mark := p.Notation.DecimalMark()
-		if p.JSON {
-			mark = '.'
-		}
-		p.fixed = slices.Grow(p.fixed[:0], len(cells))[:len(cells)]
-		count = decimal.ParseAllFixed(p.fixed, cells, mark)
-		for row, f := range p.fixed[:count] {
-			values[row].setFixed(f)
-		}
-		for row := 0; c.Type == Text && row < count; row++ {
-			values[row].text = cells[row]
-		}
-	}
-	return count
-}
-
-// KeepsText reports whether every cell of a column is its own value.
-func (s *Selection) KeepsText(c *Column) bool {
-	return c.Type == Text && !s.JSON && !c.Fold && !c.Natural && (!s.Trims || c.Typed) && len(s.Notation.Missing) == 0
 }
 
 // Value returns that of the i'th column in the current row.
@@ -211,7 +169,8 @@ func (s *Selection) title(i int) string {
 // read sets the i'th value to that of text.
 func (p *Parser) read(i int, text []byte) error {
 	c, v, n := &p.Columns[i], p.Value(i), p.Notation
-	v.kind, v.text = kindAbsent, text
+	v.setAbsent()
+	v.text = text
 	if n.missing(text) {
 		return nil
 	}
@@ -321,9 +280,9 @@ func (p *Parser) readJSON(i int, cell []byte) error {
 	case first == '{' || first == '[':
 		return errors.New("an array or an object is not a value to compare: give the path of one inside it")
 	case first == '"':
-		return p.read(i, UnquoteJSON(cell))
+		return p.read(i, UnquoteJSON(cell, &p.derived))
 	case first == 'n' || p.Notation.missing(cell):
-		v.kind = kindAbsent
+		v.setAbsent()
 	case first != 't' && first != 'f' && as != Time:
 		n, err := decimal.Parse(cell, '.')
 		if err != nil {

@@ -43,15 +43,19 @@ func ValueOf(f decimal.Fixed) (v Value) {
 	return v
 }
 
-// Fixed returns the value if it is such a number.
+// Fixed returns the value if it is such a number, and 0 with the scale decimal.MarkEmpty if it is absent.
 func (v *Value) Fixed() (_ decimal.Fixed, ok bool) {
-	return v.fixed(), v.kind == kindNumber && v.number == nil
+	return v.fixed(), (1<<kindNumber|1<<kindAbsent)>>(v.kind&7)&1 != 0 && v.number == nil
 }
 
 func (v *Value) fixed() decimal.Fixed { return decimal.Fixed{Units: v.units, Scale: v.scale} }
 
 func (v *Value) setFixed(f decimal.Fixed) {
 	v.kind, v.units, v.scale, v.number = kindNumber, f.Units, f.Scale, nil
+}
+
+func (v *Value) setAbsent() {
+	v.kind, v.units, v.scale, v.number = kindAbsent, 0, decimal.MarkEmpty, nil
 }
 
 func (v *Value) setTime(r *instant.Reading) {

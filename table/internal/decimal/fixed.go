@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/sortkey"
 )
 
@@ -31,10 +32,11 @@ func notDigits(word uint64) uint64 { return (word&(0x7f*ones) + 0x76*ones | word
 func ParseFixed(text []byte, mark byte) (f Fixed, ok bool) {
 	var numbers [1]Fixed
 	count := ParseAllFixed(numbers[:], [][]byte{text}, mark)
-	return numbers[0], count == 1
+	return numbers[0], count == 1 && len(text) > 0
 }
 
-// ParseAllFixed is ParseFixed for one text after another, until one is not ok. It returns how many are.
+// ParseAllFixed is ParseFixed for one text after another, until one is not ok. It returns how many are. It may
+// take empty text too, for 0 with the scale MarkEmpty.
 func ParseAllFixed(numbers []Fixed, texts [][]byte, mark byte) (count int) {
 	for {
 		count += parseShort(numbers[count:], texts[count:], mark)
@@ -49,39 +51,34 @@ func ParseAllFixed(numbers []Fixed, texts [][]byte, mark byte) (count int) {
 	}
 }
 
-// parseShort takes the first texts for as long as each is a Fixed of up to 8 bytes, with that much capacity.
+// parseShort takes the first texts for as long as each is empty or a Fixed of up to 8 bytes, with that much capacity.
 func parseShort(numbers []Fixed, texts [][]byte, mark byte) (count int) {
 	numbers = numbers[:len(texts)]
 	for i, text := range texts {
-		if uint(len(text)-1) >= 8 || cap(text) < 8 {
+		if len(text) > 8 || cap(text) < 8 {
 			return i
 		}
-		digits, marks := binary.LittleEndian.Uint64(text[:8])^zeros, 0
-		negative := byte(digits) == '-'^'0'
-		if negative {
-			digits &^= 0xff
-			marks++
+		// Whether a cell is empty, negative or has a mark is hard to predict, so none of that is a branch.
+		digits := (binary.LittleEndian.Uint64(text[:8]) ^ zeros) & unchecked.FirstBytes[len(text)][0]
+		var negative uint64 // all ones if it is
+		if byte(digits) == '-'^'0' {
+			negative = ^negative
 		}
-		digits <<= uint(64-8*len(text)) & 63 // which drops what follows the text, and puts zeros before it
-		var scale uint8
-		if others := notDigits(digits); others != 0 {
-			at := uint(bits.TrailingZeros64(others)) & 56
-			if others&(others-1) != 0 || byte(digits>>at) != mark^'0' {
-				return i
-			}
-			before := uint64(1)<<at - 1
-			digits = digits&before<<8 | digits&^(before<<8|0xff)
-			scale = uint8(7 - at/8)
-			marks++
-		}
-		if marks == len(text) {
+		digits = digits &^ (negative & 0xff) << (uint(64-8*len(text)) & 63) // which puts zeros before the text
+		others := notDigits(digits) >> 7
+		hasMark, markByte := min(others, 1), others*0xff
+		wrong := others&(others-1) | (digits^uint64(mark^'0')*ones)&markByte
+		if marks := int(hasMark - negative); wrong != 0 || max(len(text), 1) == marks {
 			return i
 		}
-		units := valueOf(digits)
-		if negative {
-			units = -units
+		before := others - hasMark
+		units := valueOf(digits&before<<8|digits&^(before|markByte)) ^ int64(negative) - int64(negative)
+		after := -(others << 8) & ones // has a bit in each byte after the mark
+		scale := after * ones >> 56
+		if len(text) == 0 {
+			scale = MarkEmpty
 		}
-		numbers[i] = Fixed{units, scale}
+		numbers[i] = Fixed{units, uint8(scale)}
 	}
 	return len(texts)
 }

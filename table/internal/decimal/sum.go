@@ -89,15 +89,19 @@ func (f Fixed) Put(sum *[SmallSize]byte) {
 // AddInPlace adds to a Sum, given the first bytes of both. It does nothing and reports false unless both and the
 // result are small.
 func AddInPlace(to, other *[SmallSize]byte) bool {
-	total, ok := FixedIn(to), true
-	switch term := FixedIn(other); {
-	case total.Scale == MarkLarge || term.Scale == MarkLarge:
+	x, y := FixedIn(to), FixedIn(other)
+	if x.Scale == MarkLarge || y.Scale == MarkLarge {
 		return false
-	case total.Scale == MarkEmpty:
-		total = term
-	case term.Scale != MarkEmpty:
-		total, ok = total.Plus(term)
 	}
+	// An empty Sum takes the other's scale. Empty cells are hard to predict, so that is no branch.
+	xScale, yScale := uint(x.Scale), uint(y.Scale)
+	if xScale == MarkEmpty {
+		xScale = yScale
+	}
+	if yScale == MarkEmpty {
+		yScale = xScale
+	}
+	total, ok := Fixed{x.Units, uint8(xScale)}.Plus(Fixed{y.Units, uint8(yScale)})
 	if ok {
 		total.Put(to)
 	}

@@ -61,7 +61,9 @@ func (c *cutter) fill(b *Batch, g *segment) error {
 	}
 	base := start / bytemask.Size * bytemask.Size
 	c.text = g.data[base:g.pos]
-	c.findStops(g.stops, base)
+	if c.findStops(g.stops, base); c.dialect.Format == JSONL {
+		c.json.begin(c.text, start-base)
+	}
 	count, err := c.sift(b, g, start, base)
 	b.Rows, b.Lines = b.Rows[:count], b.Lines[:count]
 	for i := range b.Cells {
@@ -77,8 +79,6 @@ func (c *cutter) fill(b *Batch, g *segment) error {
 func (c *cutter) findStops(stops bitset, base int) {
 	c.stops = c.stops[:0]
 	switch {
-	case c.dialect.Format == JSONL:
-		c.json.begin(c.text)
 	case !c.dialect.findsFields || len(c.text) >= math.MaxUint16:
 	case c.decoded && bytes.Contains(c.text, replacement):
 	default:
@@ -99,9 +99,11 @@ func (c *cutter) sift(b *Batch, g *segment, start, base int) (count int, err err
 	for i := count; i < len(b.Rows); i++ {
 		row, first, from := b.Rows[i], next-1, end
 		end += len(row)
-		next = c.stopAfter(next, end)
+		if next < len(stops) {
+			next = c.stopAfter(next, end)
+		}
 		c.line = b.Lines[i]
-		if c.mayStartNonRow[row[0]] {
+		if c.mayBeNoRow(row) {
 			if keep, err := c.admit(row); err != nil {
 				return count, err
 			} else if !keep {
@@ -133,7 +135,7 @@ func (c *cutter) passRegular(rows [][]byte, next, start int) (count, _, _ int) {
 	}
 	for ; count < len(rows); count++ {
 		row, last := rows[count], next+width-1
-		if uint(last) >= uint(len(stops)) || int(stops[last]) != start+len(row)-1 || c.mayStartNonRow[row[0]] {
+		if uint(last) >= uint(len(stops)) || int(stops[last]) != start+len(row)-1 || c.mayBeNoRow(row) {
 			break
 		}
 		c.firstStops[count%batchRows] = int32(next - 1)
@@ -174,7 +176,9 @@ func (c *cutter) cutColumn(cells [][]byte, field int) {
 			if withStop := cell[:len(cell)+1]; withStop[len(cell)] == '\n' {
 				cell = d.Body(withStop)
 			}
-			cells[i] = d.Unquote(cell, &c.scratch)
+			if cells[i] = cell; len(cell) > 0 && cell[0] == '"' {
+				cells[i] = d.Unquote(cell, &c.scratch)
+			}
 		}
 	}
 }

@@ -39,6 +39,14 @@ func (in *input) findNonRowStarts() {
 	for _, c := range starts {
 		in.mayStartNonRow[c] = true
 	}
+	// In a file that quotes every field, the byte after the quote tells.
+	for c := range in.mayFollowQuote {
+		in.mayFollowQuote[c] = in.mayStartNonRow[c] || unicode.IsLetter(rune(c)) && in.mayStartNonRow[c^('a'-'A')] || c == '\\' || c >= utf8.RuneSelf || d.Comment != ""
+	}
+}
+
+func (in *input) mayBeNoRow(line []byte) bool {
+	return in.mayStartNonRow[line[0]] && (line[0] != '"' || in.mayFollowQuote[line[1]])
 }
 
 // isRow tells the lines that are rows from blank ones, comments and a table's empty ones.

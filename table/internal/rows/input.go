@@ -33,6 +33,7 @@ type input struct {
 	leastFields, mostFields int // of a plain row that needs no check
 
 	mayStartNonRow                                      [256]bool // the first bytes of lines that may not be rows
+	mayFollowQuote                                      [256]bool // their second bytes, after a quote
 	hasNonRows                                          bool      // there are such bytes
 	cutsRows, checksFields, checksExtraFields, rewrites bool
 }

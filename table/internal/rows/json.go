@@ -23,6 +23,8 @@ type step struct {
 	index   int  // in an array, or -1
 	columns []int
 	next    []*step
+
+	mayStartName [256]bool // of one of those, as it may be written
 }
 
 // newSteps joins the columns' paths into a tree, so that a row is walked once for all of them.
@@ -42,6 +44,7 @@ func newSteps(columns []Field) (root *step, count int) {
 			if known < 0 {
 				known = len(at.next)
 				at.next = append(at.next, &want)
+				at.mayStartName[(member + `"`)[0]], at.mayStartName['\\'] = true, true
 				count++
 			}
 			at = at.next[known]
@@ -97,7 +100,7 @@ func (m *Members) Next() bool {
 	if m.isObject {
 		end := stringEnd(rest)
 		m.Quoted = rest[:end]
-		m.Name = column.UnquoteJSON(m.Quoted)
+		m.Name = column.UnquoteJSON(m.Quoted, new([]byte))
 		rest = skipBlanks(skipBlanks(rest[end:])[len(":"):])
 	}
 	end := valueEnd(rest)

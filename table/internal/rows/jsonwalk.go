@@ -1,6 +1,9 @@
 package rows
 
 import (
+	"math/bits"
+
+	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/table/internal/bytemask"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/decimal"
@@ -9,12 +12,13 @@ import (
 // A jsonWalker checks a line of JSON and finds its columns, in one pass. Masks take it to the end of each string.
 //
 // Its methods take the offset at which something starts, and return where that ends, or invalid. No token holds
-// the line break that ends each row, so they need not look out for the end of the text.
+// the line break that ends each row, so they never reach the end of the text, and do not look out for it.
 type jsonWalker struct {
-	text      []byte
-	lineBreak byte
-	special   bitset // has each quote, backslash and control character of text
-	escaped   bool   // a string has had an escape since this was cleared
+	text       []byte
+	lineBreak  byte
+	stops      bitset // has each byte that no string may go on after: a bare quote, a control character or a wrong escape
+	hasEscapes bool
+	name       []byte // room for one that has
 
 	cells  [][]byte
 	row    uint64   // counts the rows
@@ -24,23 +28,65 @@ type jsonWalker struct {
 
 const invalid = -1
 
-// begin starts on some whole rows.
-func (w *jsonWalker) begin(text []byte) {
+// begin starts on some whole rows, which start at an offset in text.
+func (w *jsonWalker) begin(text []byte, start int) {
 	w.text, w.lineBreak = text, text[len(text)-1]
-	w.special = w.special[:0]
-	w.special.grow(len(text))
+	w.stops, w.hasEscapes = w.stops[:0], false
+	w.stops.grow(len(text))
 	var quotes, backslashes masks
-	for word := 0; word < len(w.special); word += stretchWords {
-		special := w.special[word:min(word+stretchWords, len(w.special))]
+	var carry uint64
+	for word := 0; word < len(w.stops); word += stretchWords {
+		stops := w.stops[word:min(word+stretchWords, len(w.stops))]
 		some := text[word*bytemask.Size : min((word+stretchWords)*bytemask.Size, len(text))]
-		bytemask.Between(special, some, 0, ' '-1)
+		bytemask.Between(stops, some, 0, ' '-1)
 		bytemask.Equal(quotes[:], some, '"')
 		bytemask.Equal(backslashes[:], some, '\\')
-		for i := range special {
-			special[i] |= quotes[i] | backslashes[i]
+		backslashes[0] &= ^uint64(0) << start
+		start = 0
+		all := carry
+		for _, mask := range backslashes[:len(stops)] {
+			all |= mask
+		}
+		if all != 0 {
+			w.hasEscapes = true
+			carry = findEscaped(backslashes[:len(stops)], carry)
+			for i, escaped := range backslashes[:len(stops)] {
+				quotes[i] = quotes[i]&^escaped | wrongEscapes(text[(word+i)*bytemask.Size:], escaped)
+			}
+		}
+		for i := range stops {
+			stops[i] |= quotes[i]
 		}
 	}
 }
+
+// findEscaped turns masks of backslashes into those of the bytes that follow an odd number of them.
+// A carry of 1 says that the next byte does.
+func findEscaped(masks []uint64, carry uint64) uint64 {
+	const even = 0x5555555555555555
+	for i, mask := range masks {
+		mask &^= carry
+		// Adding its first bit to a run clears it. So this keeps the runs that start at an even bit.
+		starts := mask &^ (mask << 1)
+		fromEven := mask &^ (mask + starts&even)
+		escapes := fromEven&even | mask&^fromEven&^even
+		masks[i], carry = escapes<<1|carry, escapes>>63
+	}
+	return carry
+}
+
+// wrongEscapes returns those of a mask's escaped bytes that JSON has no escape for.
+func wrongEscapes(text []byte, escaped uint64) (wrong uint64) {
+	for ; escaped != 0; escaped &= escaped - 1 {
+		i := bits.TrailingZeros64(escaped)
+		if c := text[i]; !isShortEscape[c] && (c != 'u' || len(text) <= i+4 || !column.IsCodeUnit((*[4]byte)(text[i+1:]))) {
+			wrong |= 1 << i
+		}
+	}
+	return wrong
+}
+
+var isShortEscape = [256]bool{'"': true, '\\': true, '/': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}
 
 // walk sets the cells of the row whose body lies between two offsets, given the tree of that many steps.
 func (w *jsonWalker) walk(start, end int, root *step, steps int, cells [][]byte) (valid bool, twice *step) {
@@ -53,8 +99,10 @@ func (w *jsonWalker) walk(start, end int, root *step, steps int, cells [][]byte)
 	return i != invalid && w.skipBlanks(i) >= end, w.twice
 }
 
+func (w *jsonWalker) at(i int) byte { return *unchecked.To(w.text).Add(i).Byte() }
+
 func (w *jsonWalker) skipBlanks(i int) int {
-	for c := w.text[i]; c <= ' ' && isJSONBlank[c] && c != w.lineBreak; c = w.text[i] {
+	for c := w.at(i); c <= ' ' && isJSONBlank[c] && c != w.lineBreak; c = w.at(i) {
 		i++
 	}
 	return i
@@ -95,47 +143,41 @@ func (w *jsonWalker) enter(i int, at *step, depth int) int {
 }
 
 func (w *jsonWalker) object(i int, at *step, depth int) int {
-	text := w.text
 	if depth > maxDepth {
 		return invalid
 	}
-	if i = w.skipBlanks(i + 1); text[i] == '}' {
+	if i = w.skipBlanks(i + 1); w.at(i) == '}' {
 		return i + 1
 	}
-	for text[i] == '"' {
-		start := i
-		w.escaped = false
-		if i = w.special.next(start+1) + 1; text[i-1] != '"' {
-			if i = w.string(start); i == invalid {
-				break
-			}
+	for w.at(i) == '"' {
+		start, end := i, w.stops.next(i+1)
+		if w.at(end) != '"' {
+			break
 		}
 		var next *step
-		if at != nil {
-			name := text[start+1 : i-1]
-			if w.escaped {
-				name = column.UnquoteJSON(text[start:i])
-			}
-			next = at.named(name)
+		if at != nil && at.mayStartName[w.at(start+1)] {
+			next = w.member(at, start, end+1)
 		}
-		if i = w.skipBlanks(i); text[i] != ':' {
+		if i = w.skipBlanks(end + 1); w.at(i) != ':' {
 			break
 		}
 		switch i = w.skipBlanks(i + 1); {
 		case next != nil:
 			i = w.enter(i, next, depth)
-		case text[i] == '"':
-			i = w.string(i)
+		case w.at(i) == '"':
+			if i = w.stops.next(i+1) + 1; w.at(i-1) != '"' {
+				return invalid
+			}
 		default:
 			i = w.value(i, nil, depth)
 		}
 		if i == invalid {
 			break
 		}
-		if i = w.skipBlanks(i); text[i] == '}' {
+		if i = w.skipBlanks(i); w.at(i) == '}' {
 			return i + 1
 		}
-		if text[i] != ',' {
+		if w.at(i) != ',' {
 			break
 		}
 		i = w.skipBlanks(i + 1)
@@ -143,9 +185,14 @@ func (w *jsonWalker) object(i int, at *step, depth int) int {
 	return invalid
 }
 
-// named returns the step to an object's member, or nil.
-func (s *step) named(name []byte) *step {
-	for _, next := range s.next {
+// member returns the step that follows another for the name between two offsets, or nil.
+func (w *jsonWalker) member(at *step, start, end int) *step {
+	name := w.text[start+1 : end-1]
+	if w.hasEscapes {
+		name = column.UnquoteJSON(w.text[start:end], &w.name)
+		w.name = w.name[:0]
+	}
+	for _, next := range at.next {
 		if string(name) == next.member && next.isNamed {
 			return next
 		}
@@ -190,27 +237,11 @@ func (w *jsonWalker) element(i int, at *step, index, depth int) (end int) {
 }
 
 func (w *jsonWalker) string(i int) int {
-	for text := w.text; ; {
-		if i = w.special.next(i + 1); text[i] == '"' {
-			return i + 1
-		}
-		if text[i] != '\\' {
-			return invalid
-		}
-		w.escaped = true
-		switch i++; text[i] {
-		case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
-		case 'u':
-			if !isHex(text[i+1]) || !isHex(text[i+2]) || !isHex(text[i+3]) || !isHex(text[i+4]) {
-				return invalid
-			}
-		default:
-			return invalid
-		}
+	if i = w.stops.next(i + 1); w.at(i) != '"' {
+		return invalid
 	}
+	return i + 1
 }
-
-func isHex(c byte) bool { return c-'0' <= 9 || c|0x20-'a' <= 'f'-'a' }
 
 func (w *jsonWalker) word(i int, word string) int {
 	if rest := w.text[i:]; len(rest) < len(word) || string(rest[:len(word)]) != word {

@@ -100,12 +100,10 @@ func (d *Dialect) AppendField(dst, value []byte) []byte {
 		return append(dst, value...)
 	}
 	dst = append(dst, '"')
-	for _, c := range value {
-		if dst = append(dst, c); c == '"' {
-			dst = append(dst, '"')
-		}
+	for end := bytes.IndexByte(value, '"') + 1; end > 0; end = bytes.IndexByte(value, '"') + 1 {
+		dst, value = append(append(dst, value[:end]...), '"'), value[end:]
 	}
-	return append(dst, '"')
+	return append(append(dst, value...), '"')
 }
 
 // EmptyField is how a field with no text is written. Between blanks, nothing would be no field at all.
