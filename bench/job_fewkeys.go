@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tungsort/tungsort"
+	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -30,18 +31,20 @@ func term(i int) (key uint64, value int64) {
 
 // fewKeysJob shows what combining costs for each record, where all the keys fit in the processor's cache.
 func (l lab) fewKeysJob() job {
-	summing := func(name string, sum summer) side {
-		return side{name: name, threads: 1, resident: true, prepare: func(ctx context.Context) (run, error) {
+	summing := func(name string, threads int, sum summer) side {
+		return side{name: name, threads: threads, resident: true, prepare: func(ctx context.Context) (run, error) {
 			return summingRun(ctx, l.scaled(20e6), sum), nil
 		}}
 	}
 	return job{
-		name: "few-keys", title: "sum 20 million records by 1,000 keys of 8 bytes, on one goroutine",
+		name: "few-keys", title: "sum 20 million records by 1,000 keys of 8 bytes, added by one goroutine",
 		columns: timesAnd(allocations), cost: cost{wallTime, "Go map"},
 		sides: []side{
-			summing("Go map", sumInMap),
-			summing("tungsort KeySorter", l.sumInKeySorter).withTwin(),
-			summing("tungsort NewCombining", l.sumInTypedSorter).withTwin(),
+			summing("Go map", 1, sumInMapOfStrings),
+			summing("Go map of integers", 1, sumInMap),
+			summing("tungsort Add", processThreads, l.sumInKeySorter(addEach)),
+			summing("tungsort AddBatch", processThreads, l.sumInKeySorter(addBatches)),
+			summing("tungsort NewCombining", processThreads, l.sumInTypedSorter),
 		},
 	}
 }
@@ -79,33 +82,84 @@ func sumInMap(_ context.Context, count int) (sums []keyedSum, _ error) {
 	return sums, nil
 }
 
-func (l lab) sumInKeySorter(ctx context.Context, count int) (sums []keyedSum, _ error) {
-	opts := unsafesort.Options{Memory: budget, TempDir: l.tempDir(), Workers: 1}
-	s, err := unsafesort.NewKeySorter(ctx, unsafesort.KeyOptions{Options: opts, Combine: unsafesort.SumInt64})
-	if err != nil {
-		return nil, err
-	}
-	defer s.Close()
+// sumInMapOfStrings takes keys of any bytes, as a sorter does. Through a pointer, a known key costs no allocation.
+func sumInMapOfStrings(_ context.Context, count int) (sums []keyedSum, _ error) {
+	totals := make(map[string]*int64, fewKeys)
 	var encoded [16]byte
 	for i := range count {
-		key, value := term(i)
-		binary.BigEndian.PutUint64(encoded[:8], key)
-		binary.BigEndian.PutUint64(encoded[8:], uint64(value))
-		if err := s.Add(0, encoded[:8], encoded[8:]); err != nil {
-			return nil, err
+		key := encodeTerm(&encoded, i)
+		total := totals[string(key)]
+		if total == nil {
+			total = new(int64)
+			totals[string(key)] = total
 		}
+		*total += int64(binary.BigEndian.Uint64(encoded[8:]))
 	}
-	for r, err := range s.All(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		sums = append(sums, keyedSum{binary.BigEndian.Uint64(r.Key), int64(binary.BigEndian.Uint64(r.Value))})
+	for _, key := range slices.Sorted(maps.Keys(totals)) {
+		sums = append(sums, keyedSum{binary.BigEndian.Uint64([]byte(key)), *totals[key]})
 	}
 	return sums, nil
 }
 
+func (l lab) sumInKeySorter(add func(s *unsafesort.KeySorter, count int) error) summer {
+	return func(ctx context.Context, count int) (sums []keyedSum, _ error) {
+		opts := unsafesort.Options{Memory: budget, TempDir: l.tempDir(), Workers: processThreads}
+		s, err := unsafesort.NewKeySorter(ctx, unsafesort.KeyOptions{Options: opts, Combine: unsafesort.SumInt64})
+		if err != nil {
+			return nil, err
+		}
+		defer s.Close()
+		if err := add(s, count); err != nil {
+			return nil, err
+		}
+		for r, err := range s.All(ctx) {
+			if err != nil {
+				return nil, err
+			}
+			sums = append(sums, keyedSum{binary.BigEndian.Uint64(r.Key), int64(binary.BigEndian.Uint64(r.Value))})
+		}
+		return sums, nil
+	}
+}
+
+func addEach(s *unsafesort.KeySorter, count int) error {
+	var encoded [16]byte
+	for i := range count {
+		if err := s.Add(0, encodeTerm(&encoded, i), encoded[8:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addBatches(s *unsafesort.KeySorter, count int) error {
+	var encoded [256][16]byte
+	var records [len(encoded)]partfile.Record
+	for i := range records {
+		records[i] = partfile.Record{Key: encoded[i][:8], Value: encoded[i][8:]}
+	}
+	for first := 0; first < count; first += len(records) {
+		size := min(len(records), count-first)
+		for i := range size {
+			encodeTerm(&encoded[i], first+i)
+		}
+		if _, err := s.AddBatch(records[:size]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// encodeTerm writes a term's key and value, and returns the key.
+func encodeTerm(encoded *[16]byte, i int) []byte {
+	key, value := term(i)
+	binary.BigEndian.PutUint64(encoded[:8], key)
+	binary.BigEndian.PutUint64(encoded[8:], uint64(value))
+	return encoded[:8]
+}
+
 func (l lab) sumInTypedSorter(ctx context.Context, count int) (sums []keyedSum, _ error) {
-	opts := tungsort.Options{Memory: budget, TempDir: l.tempDir(), Workers: 1}
+	opts := tungsort.Options{Memory: budget, TempDir: l.tempDir(), Workers: processThreads}
 	s, err := tungsort.NewCombining(ctx, tungsort.Uint64, tungsort.Int64, func(a, b int64) int64 { return a + b }, opts)
 	if err != nil {
 		return nil, err

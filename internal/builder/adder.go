@@ -41,7 +41,7 @@ var idleBuffers = sync.Pool{New: func() any { return new([bufferMemory]byte) }}
 type Adder struct {
 	guard errs.Guard
 	// filled has the count of records above the bytes of their keys and values. Stats reads it.
-	filled     atomic.Uint32
+	filled     uint32
 	frames     []byte   // without capacity before the first record and after the end
 	pointers   []uint64 // likewise
 	partitions uint     // that may be added to without the lock
@@ -73,8 +73,13 @@ func (a *Adder) init(b *builder, t *track) {
 }
 
 func (a *Adder) tally() (records, bytes int64) {
-	filled := a.filled.Load()
+	filled := atomic.LoadUint32(&a.filled)
 	return int64(filled >> filledShift), int64(filled & (1<<filledShift - 1))
+}
+
+// note adds to the tally.
+func (a *Adder) note(records, bytes int) {
+	unchecked.Publish(&a.filled, a.filled+uint32(records<<filledShift+bytes))
 }
 
 // fits reports whether the buffer has room for a record.
@@ -85,7 +90,6 @@ func (a *Adder) fits(prefix, bytes int) bool {
 // claim returns the room for a frame, which must fit.
 func (a *Adder) claim(partition, prefix, bytes int) []byte {
 	start, count := len(a.frames), len(a.pointers)
-	a.filled.Add(1<<filledShift + uint32(bytes))
 	a.frames = a.frames[:start+prefix+bytes]
 	a.pointers = a.pointers[:count+1]
 	a.pointers[count] = pointer(partition, start)
@@ -103,6 +107,7 @@ func (a *Adder) Add(partition int, record []byte) error {
 	frame := a.claim(partition, serde.HeaderSize, len(record))
 	binary.BigEndian.PutUint32(frame, uint32(len(record)))
 	copyShort(frame[serde.HeaderSize:], record)
+	a.note(1, len(record))
 	return a.guard.Leave(nil)
 }
 
@@ -126,6 +131,7 @@ func (a *Adder) AddKeyed(partition int, key, value []byte) error {
 	if len(value) > 0 {
 		copyShort(frame[prefix+len(key):], value)
 	}
+	a.note(1, len(key)+len(value))
 	return a.guard.Leave(nil)
 }
 
@@ -184,7 +190,7 @@ func (a *Adder) putShort(records []partfile.Record) (count int) {
 		}
 	}
 	a.frames, a.pointers = a.frames[:end], a.pointers[:first+count]
-	a.filled.Add(uint32(count<<filledShift + end - start - count*shortPrefix))
+	a.note(count, end-start-count*shortPrefix)
 	return count
 }
 
@@ -226,6 +232,7 @@ func (a *Adder) put(partition int, record serde.Record, size int) bool {
 		return false
 	}
 	record.AppendFrame(a.claim(partition, size-bytes, bytes)[:0])
+	a.note(1, bytes)
 	return true
 }
 
@@ -350,7 +357,7 @@ func (a *Adder) count(frames, records, bytes int) {
 	buffered, bufferedBytes := a.tally()
 	all.records += buffered + int64(records)
 	all.bytes += bufferedBytes + int64(bytes)
-	a.filled.Store(0)
+	atomic.StoreUint32(&a.filled, 0)
 }
 
 // Close hands an adder's last records to the sorter. It may be called twice.

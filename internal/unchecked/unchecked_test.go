@@ -33,3 +33,10 @@ func TestByteOrder(t *testing.T) {
 		t.Errorf("got %x", got)
 	}
 }
+
+func TestPublishWritesOneWord(t *testing.T) {
+	words := [3]uint32{1, 2, 3}
+	if Publish(&words[1], 1<<31+5); words != [3]uint32{1, 1<<31 + 5, 3} {
+		t.Errorf("got %x", words)
+	}
+}
