@@ -147,20 +147,27 @@ func (a *boundAggregate) order(x, y decimal.Fixed) int {
 	return x.Compare(y)
 }
 
-// keepBest combines two small states of a Min or a Max into the older. It reports false if one is large.
-func (a *boundAggregate) keepBest(older, newer *[decimal.SmallSize + splitNumberSize]byte) bool {
-	x, y := decimal.FixedIn((*[decimal.SmallSize]byte)(older[:])), decimal.FixedIn((*[decimal.SmallSize]byte)(newer[:]))
+// keepBest combines two states of a Min or a Max, of one size, into the older. It reports false if just one is large.
+func (a *boundAggregate) keepBest(older, newer []byte) bool {
+	var order int
 	switch {
-	case x.Scale == decimal.MarkLarge || y.Scale == decimal.MarkLarge:
-		return false
-	case y.Scale == decimal.MarkEmpty:
-		return true
-	case x.Scale != decimal.MarkEmpty:
-		if order := a.order(x, y); order < 0 || order == 0 && binary.BigEndian.Uint32(older[decimal.SmallSize:]) <= binary.BigEndian.Uint32(newer[decimal.SmallSize:]) {
-			return true
+	case older[0] == decimal.MarkLarge || newer[0] == decimal.MarkLarge:
+		if older[0] != newer[0] {
+			return false
+		}
+		order = compareRanks(newer[1:], older[1:])
+	case newer[0] == decimal.MarkEmpty:
+	case older[0] == decimal.MarkEmpty:
+		order = -1
+	default:
+		order = a.order(decimal.FixedIn((*[decimal.SmallSize]byte)(newer)), decimal.FixedIn((*[decimal.SmallSize]byte)(older)))
+		if order == 0 && isEarlier(newer[decimal.SmallSize:], older[decimal.SmallSize:]) {
+			order = -1
 		}
 	}
-	*older = *newer
+	if order < 0 {
+		copy(older, newer)
+	}
 	return true
 }
 

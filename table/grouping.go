@@ -157,53 +157,63 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 	return dst
 }
 
-// putEmpty writes the slots of the first states over no rows, which change no others, and returns value.
-func (g *grouping) putEmpty(value []byte, states int) []byte {
-	slots := value
-	for _, a := range g.aggregates[:states] {
-		a.putState(slots, decimal.Fixed{}, 0, 0)
-		slots = slots[1+a.size:]
+// valueOfNoRows has a count of 0 and no other results.
+func (g *grouping) valueOfNoRows() (value []byte) {
+	for _, a := range g.aggregates {
+		value = append(value, make([]byte, 1+a.size)...)
+		a.putState(value[len(value)-1-a.size:], decimal.Fixed{}, 0, 0)
 	}
 	return value
 }
 
-// combineInPlace takes two values of one size. If it meets a state that is not small or would not stay so, it
-// empties the newer value's states that it has combined by then, and leaves the rest to combine.
+// combineInPlace takes two values of one size. If it meets states that it cannot combine, it takes what it has
+// added by then out of the newer value, and leaves the rest to combine.
 func (g *grouping) combineInPlace(older, newer []byte) bool {
-	const sumSize, bestSize = decimal.SmallSize, decimal.SmallSize + splitNumberSize
-	newer = newer[:len(older)]
-	for i, at := 0, 1; i < len(g.aggregates); i++ {
-		a := &g.aggregates[i]
-		ok := int(older[at-1]) == a.size && int(newer[at-1]) == a.size
-		switch x, y := unchecked.To(older).Add(at), unchecked.To(newer).Add(at); {
-		case !ok: // Otherwise both values hold that many bytes from here on.
+	const sumSize = decimal.SmallSize
+	at := 0
+	for i := range g.aggregates {
+		a, size := &g.aggregates[i], int(older[at])
+		ok := size == int(newer[at]) && size <= slot.Short
+		switch x, y := unchecked.To(older).Add(at+1), unchecked.To(newer).Add(at+1); {
+		case !ok: // Otherwise both have a state of that size here.
 		case a.op == opCount:
 			addCount(x, y)
 		case a.op >= opMin:
-			ok = a.keepBest((*[bestSize]byte)(x.Slice(bestSize)), (*[bestSize]byte)(y.Slice(bestSize)))
+			ok = a.keepBest(x.Slice(size), y.Slice(size))
 		default:
-			ok = decimal.AddInPlace((*[sumSize]byte)(x.Slice(sumSize)), (*[sumSize]byte)(y.Slice(sumSize)))
+			ok = size == a.size && decimal.AddInPlace((*[sumSize]byte)(x.Slice(sumSize)), (*[sumSize]byte)(y.Slice(sumSize)))
 			if ok && a.op == opMean {
 				addCount(x.Add(sumSize), y.Add(sumSize))
 			}
 		}
 		if !ok {
-			g.putEmpty(newer, i)
+			g.emptyTotals(newer, i)
 			return false
 		}
-		at += 1 + a.size
+		at += 1 + size
 	}
-	if g.spelled && isEarlier(newer[g.smallSize:], older[g.smallSize:]) {
-		copy(older[g.smallSize:], newer[g.smallSize:])
+	if g.spelled && isEarlier(newer[at:], older[at:]) {
+		copy(older[at:], newer[at:])
 	}
 	return true
+}
+
+// emptyTotals empties the counts and sums among a value's first states, which are small. A Min or a Max can be
+// combined twice with no harm.
+func (g *grouping) emptyTotals(value []byte, states int) {
+	for _, a := range g.aggregates[:states] {
+		if a.op < opMin {
+			a.putState(value, decimal.Fixed{}, 0, 0)
+		}
+		value = slot.Skip(value, 1)
+	}
 }
 
 func addCount(to, count unchecked.Pointer) {
 	to.SetWord(bits.ReverseBytes64(bits.ReverseBytes64(to.Word()) + bits.ReverseBytes64(count.Word())))
 }
 
-// isEarlier compares two spellings of a key by their splits' numbers.
+// isEarlier compares the splits' numbers that a and b start with.
 func isEarlier(a, b []byte) bool { return binary.BigEndian.Uint32(a) < binary.BigEndian.Uint32(b) }
 
 func (g *grouping) combine(dst, _, older, newer []byte) ([]byte, error) {

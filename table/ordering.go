@@ -72,21 +72,38 @@ func (o *ordering) combine() func(dst, key, older, newer []byte) ([]byte, error)
 			return append(append(dst, older...), newer...), nil
 		case unranked:
 			return dst, nil
-		case last:
-			return append(dst, better(newer, older)...), nil
+		case replaces(newer, older, last):
+			return append(dst, newer...), nil
 		}
-		return append(dst, better(older, newer)...), nil
+		return append(dst, older...), nil
 	}
 }
 
-// better returns the value whose first slot is less, and a in a tie.
-func better(a, b []byte) []byte {
+// combineInPlace goes with combine, and is nil where that is.
+func (o *ordering) combineInPlace() func(older, newer []byte) bool {
+	if o.keep == "" {
+		return nil
+	}
+	last := o.keep == Last
+	return func(older, newer []byte) bool {
+		if len(newer) > 0 && replaces(newer, older, last) {
+			copy(older, newer)
+		}
+		return true
+	}
+}
+
+// replaces reports whether the newer of two ranked values is the one to keep.
+func replaces(newer, older []byte, inTie bool) bool {
+	order := compareRanks(newer, older)
+	return order < 0 || order == 0 && inTie
+}
+
+// compareRanks compares the first slots of two values.
+func compareRanks(a, b []byte) int {
 	rankA, _ := slot.Cut(a)
 	rankB, _ := slot.Cut(b)
-	if bytes.Compare(rankB, rankA) < 0 {
-		return b
-	}
-	return a
+	return bytes.Compare(rankA, rankB)
 }
 
 // record returns the record of a task's current row, which is valid until the next batch.

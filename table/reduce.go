@@ -53,7 +53,7 @@ func (v *reduceVerb) do() error {
 		return err
 	}
 	if v.Total && sorter.Stats().Records == 0 {
-		if err := sorter.Add(0, nil, g.putEmpty(make([]byte, g.smallSize), len(g.aggregates))); err != nil {
+		if err := sorter.Add(0, nil, g.valueOfNoRows()); err != nil {
 			return err
 		}
 	}

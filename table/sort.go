@@ -35,7 +35,7 @@ func (v *sortVerb) do() error {
 	case v.Merge && v.canOpenAll():
 		return v.merge()
 	}
-	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: v.order.combine()}
+	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: v.order.combine(), CombineInPlace: v.order.combineInPlace()}
 	if v.Limit != nil {
 		opts.Limit = int64(max(*v.Limit, 1)) // To the sorter, 0 means all.
 	}

@@ -59,6 +59,10 @@ func appendInt64(dst, older, newer []byte, verb string, inPlace merge.InPlaceFun
 // inPlace knows this package's Combines by their addresses, of which a function that is no closure has one.
 func (o KeyOptions) inPlace() merge.InPlaceFunc {
 	switch reflect.ValueOf(o.Combine).Pointer() {
+	case reflect.ValueOf(KeepFirst).Pointer():
+		return func(_, _ []byte) bool { return true }
+	case reflect.ValueOf(KeepLast).Pointer():
+		return func(older, newer []byte) bool { return copy(older, newer) == len(newer) }
 	case reflect.ValueOf(SumInt64).Pointer():
 		return sumInPlace
 	case reflect.ValueOf(MinInt64).Pointer():

@@ -63,7 +63,7 @@ type KeyOptions struct {
 	Combine func(dst, key, older, newer []byte) ([]byte, error)
 	// CombineInPlace is a faster way to what Combine does, which the sorter may try on two values of one size.
 	// It overwrites the older with the result, or reports false. It may then have changed both, if Combine
-	// still makes the same of them. [SumInt64], [MinInt64] and [MaxInt64] work in place without it.
+	// still makes the same of them. This package's own Combines work in place without it.
 	CombineInPlace func(older, newer []byte) bool
 	// ArrivalOrder sorts by partition alone, and only carries the keys along. It excludes Compare and
 	// Combine.

@@ -197,7 +197,7 @@ func pairsOf(n uint32) uint64 {
 
 // appendText appends f with all its decimal places. Its units may be any int64.
 func (f Fixed) appendText(dst []byte) []byte {
-	var text [len("-0.") + smallDigits + 1]byte
+	var text [len("0.") + 2*smallDigits]byte
 	units, at := uint64(f.Units), len(text)
 	if f.Units < 0 {
 		units = -units

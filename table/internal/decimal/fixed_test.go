@@ -102,6 +102,22 @@ func TestCompareAndAddInPlace(t *testing.T) {
 	}
 }
 
+func TestMeansOfMachineIntegers(t *testing.T) {
+	rnd := testkit.Rand(3)
+	for range 20_000 {
+		f := Fixed{int64(rnd.Uint64()) >> rnd.IntN(64), uint8(rnd.IntN(19))}
+		count := []int64{1 + rnd.Int64N(math.MaxInt64)>>rnd.IntN(63), 1 << rnd.IntN(12), 1 + rnd.Int64N(20)}[rnd.IntN(3)]
+		sum := Sum(f.AppendSum(nil))
+		got, err := sum.AppendMean(nil, count)
+		testkit.Must(t, err)
+		want, err := sum.appendAnyMean(nil, count)
+		testkit.Must(t, err)
+		if !bytes.Equal(got, want) {
+			t.Fatalf("%v over %d is %s, want %s", f, count, got, want)
+		}
+	}
+}
+
 func FuzzFixedAgreesWithNumber(f *testing.F) {
 	for _, seed := range []string{"0", "-0.00", ".", "-.5", "12345.67", "999999999999999999", "0.00000000000000001", "1e5", "100000000"} {
 		f.Add(seed)

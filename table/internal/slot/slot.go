@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// Short is the longest slot whose length takes one byte.
+const Short = 0x7f
+
 // Append appends a slot.
 func Append(dst, content []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(content))), content...)
@@ -17,7 +20,7 @@ func Open(dst []byte) (_ []byte, start int) { return append(dst, 0), len(dst) }
 // Close ends the slot that was opened at start.
 func Close(dst []byte, start int) []byte {
 	size := len(dst) - start - 1
-	if size < 0x80 {
+	if size <= Short {
 		dst[start] = byte(size)
 		return dst
 	}
@@ -28,7 +31,7 @@ func Close(dst []byte, start int) []byte {
 // Cut returns the content of the first slot, and what follows it.
 func Cut(src []byte) (content, rest []byte) {
 	size, n := uint64(src[0]), 1
-	if size >= 0x80 {
+	if size > Short {
 		size, n = binary.Uvarint(src)
 	}
 	return src[n : n+int(size)], src[n+int(size):]
