@@ -79,6 +79,39 @@ func TestForced(t *testing.T) {
 	}
 }
 
+func TestShards(t *testing.T) {
+	for _, c := range []struct {
+		workers    int
+		scale      int64
+		slab, want int
+	}{{1, 256 * mib, 2 * mib, 8}, {16, 256 * mib, mib, 32}, {256, 64 * gib, 16 * mib, 64}, {4, mib, 32 * kib, 4}, {4, mib, 256 * kib, 1}} {
+		if got := byKey(c.workers).Shards(c.scale, c.slab); got != c.want {
+			t.Errorf("%+v: %d", c, got)
+		}
+	}
+}
+
+func TestGrowTable(t *testing.T) {
+	limited := byKey(2)
+	limited.Limited = true
+	for _, c := range []struct {
+		name         string
+		sort         plan.Sort
+		state        plan.State
+		ends, spills bool
+	}{
+		{"the input may yet fit", byKey(2), stateOf(pages(2), 32*mib, mib), false, false},
+		{"an earlier table holds more", byKey(2), stateOf(pages(20), 32*mib, mib), false, true},
+		{"it does not fit anyway", byKey(2), stateOf("0"+pages(2), 32*mib, mib), false, true},
+		{"a limit needs room to trim", limited, stateOf(pages(2), 32*mib, 7*mib), true, false},
+		{"and has it", limited, stateOf(pages(2), 32*mib, 9*mib), false, false},
+	} {
+		if got := c.sort.GrowTable(c.state, 8*mib, 4, mib); got != (plan.TableGrowth{Ends: c.ends, Spills: c.spills, Room: 5 * mib}) {
+			t.Errorf("%s: %+v", c.name, got)
+		}
+	}
+}
+
 func TestGrow(t *testing.T) {
 	limited := byKey(1)
 	limited.Limited = true
@@ -97,6 +130,10 @@ func TestGrow(t *testing.T) {
 		{"but not before half is full", byKey(2), stateOf("0"+pages(12), 32*mib, 18*mib), false, plan.Step{}},
 		{"nor with one worker", byKey(1), stateOf("0"+pages(16), 32*mib, 14*mib), false, plan.Step{}},
 		{"nor in a small budget", byKey(2), stateOf("0"+pages(4), 8*mib, 3*mib), false, plan.Step{}},
+		{"a large budget first spills an eighth", byKey(2), stateOf(pages(250), 256*mib, 0), true, step(plan.Spill, 0, 32)},
+		{"and stays nearly full", byKey(2), stateOf("0"+pages(210), 256*mib, 40*mib), false, plan.Step{}},
+		{"until an eighth is left", byKey(2), stateOf("0"+pages(220), 256*mib, 30*mib), false, step(plan.SpillAhead, 1, 33)},
+		{"its spills grow", byKey(2), stateOf(strings.Repeat("0", 80)+pages(180), 256*mib, 70*mib), false, step(plan.SpillAhead, 80, 160)},
 		{"room is left for the merge", byKey(1), stateOf(strings.Repeat("0", 50)+pages(28), 32*mib, 2*mib), false, step(plan.Spill, 50, 78)},
 		{"nothing to spill", byKey(1), stateOf("00", 32*mib, 0), true, plan.Step{}},
 		{"tiny pages are merged", byKey(1), tinyPages(600, false), false, step(plan.Trim, 0, 600)},
