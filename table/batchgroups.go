@@ -63,7 +63,7 @@ func (a *boundAggregate) putGroups(slots []byte, stride int, t *task) bool {
 		for _, group := range of {
 			counts[group%maxBatchGroups]++
 		}
-	} else if !a.fold(&numbers, &counts, t) {
+	} else if !a.combineColumn(&numbers, &counts, t) {
 		return false
 	}
 	for group := range t.groups.firsts {
@@ -72,8 +72,8 @@ func (a *boundAggregate) putGroups(slots []byte, stride int, t *task) bool {
 	return true
 }
 
-// fold finds the sum or the best of each group's values, and their count.
-func (a *boundAggregate) fold(numbers *[maxBatchGroups]decimal.Fixed, counts *[maxBatchGroups]uint64, t *task) bool {
+// combineColumn finds the sum or the best of each group's values, and their count.
+func (a *boundAggregate) combineColumn(numbers *[maxBatchGroups]decimal.Fixed, counts *[maxBatchGroups]uint64, t *task) bool {
 	values, cells := t.Values(a.column)[:len(t.groups.of)], t.batch.Cells[a.column]
 	for row, group := range t.groups.of {
 		f, ok := values[row].Fixed()

@@ -180,8 +180,8 @@ func (s *joinSide) mapRows(t *task) error {
 	if t.regular && s.appendRegular != nil {
 		appendHalf = s.appendRegular
 	}
-	t.joined = slices.Grow(t.joined[:0], t.rows+1)
-	t.only = t.joined
+	t.onlyRoom = slices.Grow(t.onlyRoom[:0], t.rows+1)
+	t.only = t.onlyRoom
 	for keys := len(t.Columns); t.Row < t.rows; t.Row++ {
 		matchesNothing := t.equalsNothing(keys) || t.AnyAbsent()
 		if matchesNothing && !s.keepsUnmatched {

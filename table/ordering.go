@@ -25,7 +25,7 @@ type ordering struct {
 	keys    int
 	reverse bool
 	keep    Function // "" keeps every row
-	lineEnd []byte   // that an empty value stands for
+	isText  bool     // an empty value stands for LF
 }
 
 func newOrdering(j *Job) (*ordering, error) {
@@ -52,12 +52,8 @@ func newOrdering(j *Job) (*ordering, error) {
 	return o, nil
 }
 
-// bind sets the default line end, which is known once the table is open.
-func (o *ordering) bind(s *source) {
-	if s.text != nil {
-		o.lineEnd = []byte(rows.LF)
-	}
-}
+// bind notes what is known once the table is open.
+func (o *ordering) bind(s *source) { o.isText = s.text != nil }
 
 // combine returns nil if every row is kept.
 func (o *ordering) combine() func(dst, key, older, newer []byte) ([]byte, error) {
@@ -179,10 +175,11 @@ func (o *ordering) put(out *stream.Output, key, value []byte) {
 	default:
 		out.Put(key)
 	}
-	if len(value) == 0 {
-		value = o.lineEnd
+	if len(value) > 0 {
+		out.Put(value)
+	} else if o.isText {
+		out.PutByte('\n')
 	}
-	out.Put(value)
 }
 
 // putDescending decodes a descending sortkey field straight into the output. Unlike sortkey.Bytes, it

@@ -28,9 +28,9 @@ type task struct {
 	room    []byte            // holds their keys and values, unless those are parts of the rows
 
 	// These are room for the mappers.
-	keyEnds, joined []int
-	large           []bool
-	groups          batchGroups
+	keyEnds, onlyRoom []int
+	large             []bool
+	groups            batchGroups
 
 	_ cpu.CacheLinePad // Each worker writes to its task for every row.
 }

@@ -50,8 +50,9 @@ func onInt64s(older, newer []byte, combine func(a, b int64) int64) bool {
 }
 
 func appendInt64(dst, older, newer []byte, verb string, inPlace merge.InPlaceFunc) ([]byte, error) {
-	if combined := append(dst, older...); inPlace(combined[len(dst):], newer) {
-		return combined, nil
+	start := len(dst)
+	if dst = append(dst, older...); inPlace(dst[start:], newer) {
+		return dst, nil
 	}
 	return nil, fmt.Errorf("cannot %s values of %d and %d bytes as int64", verb, len(older), len(newer))
 }

@@ -61,9 +61,9 @@ type KeyOptions struct {
 	// be associative, since either may be combined already. A key with one record never reaches it,
 	// and of keys that compare equal, the first one's bytes are kept. Nil keeps every record.
 	Combine func(dst, key, older, newer []byte) ([]byte, error)
-	// CombineInPlace is a faster way to what Combine does, which the sorter may try on two values of one size.
+	// CombineInPlace is a faster way to what Combine does, which the sorter may try on two values of one size, even twice.
 	// It overwrites the older with the result, or reports false. It may then have changed both, if Combine
-	// still makes the same of them. This package's own Combines work in place without it.
+	// still makes the same of them. It is ignored beside this package's own Combines, which work in place anyway.
 	CombineInPlace func(older, newer []byte) bool
 	// ArrivalOrder sorts by partition alone, and only carries the keys along. It excludes Compare and
 	// Combine.

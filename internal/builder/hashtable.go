@@ -1,12 +1,14 @@
 package builder
 
 import (
+	"context"
 	"math/bits"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/plan"
+	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/serde"
 )
 
@@ -17,6 +19,7 @@ import (
 // keep their order. A key may have several entries, from the oldest to the newest, and the merge combines those.
 type hashTable struct {
 	hasher
+	life       context.Context
 	account    *pagepool.Account
 	partitions int
 	slabSize   int
@@ -31,8 +34,8 @@ type hashTable struct {
 	passed sync.Cond
 }
 
-func newHashTable(account *pagepool.Account, partitions, shards, slabSize int) *hashTable {
-	t := &hashTable{hasher: newHasher(), account: account, partitions: partitions, shards: make([]shard, shards)}
+func newHashTable(set *runset.Set, shards, slabSize int) *hashTable {
+	t := &hashTable{hasher: newHasher(), life: set.Life, account: set.Account, partitions: set.Config.Partitions, shards: make([]shard, shards)}
 	t.slabSize, t.slabBits = slabSize, uint(bits.Len(uint(slabSize-1)))
 	t.offsetMask = 1<<t.slabBits - 1
 	t.passed.L = &t.mu
@@ -46,12 +49,12 @@ func (t *hashTable) shardCount() int { return len(t.shards) }
 
 func (t *hashTable) shardOf(hash uint64) int { return int(hash >> 32 * uint64(len(t.shards)) >> 32) }
 
-// take gets a worker memory that is free now. It cannot wait for more, since a spill may be waiting for that worker.
-func (t *hashTable) take(size int) (_ pagepool.Page, ok bool) {
+// allocate gets a worker memory that is free now. It cannot wait for more, since a spill may be waiting for that worker.
+func (t *hashTable) allocate(size int) (_ pagepool.Page, ok bool) {
 	if t.stopped.Load() {
 		return pagepool.Page{}, false
 	}
-	memory, ok := t.account.TryTake(size)
+	memory, ok := t.account.TryTake(t.life, size)
 	t.memory.Add(int64(len(memory.Bytes())))
 	return memory, ok
 }
@@ -94,8 +97,8 @@ type hashed struct {
 	left            slab // the sort buffer's page, with the records that full shards have not taken
 }
 
-// hashedRecords is how many records a sort buffer takes for the table, given its words of scratch. More would
-// leave the cache, and be no faster.
+// hashedRecords is how many records a sort buffer takes for the table, given its words of scratch. Each needs a
+// word for its hash, one for its pointer and half a one for its tag. Many more would leave the cache, and be no faster.
 func hashedRecords(scratch int) int { return min(scratch/5*2, 16<<10) }
 
 // hash takes the sort buffer's records into the table.

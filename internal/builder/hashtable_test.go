@@ -12,6 +12,8 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/plan"
+	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/partfile"
@@ -145,4 +147,15 @@ func TestCutoffKeepsTiesOfEarlierRanks(t *testing.T) {
 		}
 	}
 	wantRecords(t, readAll(t, s), []record{{Key: []byte("k"), Value: make([]byte, 100)}})
+}
+
+// With system pages of 64 KiB, a pool returns that much for a slab of 32.
+func TestSlabKeepsToItsSizeInALargerPage(t *testing.T) {
+	s := newSlab(run.NewHeapPage(nil, 2*plan.MinPage), 1)
+	for s.fits(plan.MinPage, entryRoom) {
+		s.add(0, make([]byte, shortFrame), entryRoom, entryRoom)
+	}
+	if s.used > run.PageRoom(plan.MinPage) || s.used < run.PageRoom(plan.MinPage)-2*entryRoom {
+		t.Errorf("it has taken %d bytes", s.used)
+	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/tungsort/tungsort/internal/unchecked"
 )
 
-// A shard is the entries whose hashes start with the same bits, and the slots that find them. One sort buffer at a
+// A shard is the entries whose hashes lie in one range, and the slots that find them. One sort buffer at a
 // time is in it.
 //
 // The slots hold one entry for each tag, which is the newest. So a record is combined with the newest entry of its
@@ -111,7 +111,7 @@ func (s *shard) prefetchSlots(p *probes, from, to int) {
 	prefetch.Pairs(addresses[:len(tags)], 2*8)
 }
 
-// prefetchEntries takes an empty slot for the shard's first entry, which costs less than a branch.
+// prefetchEntries prefetches the shard's first entry for an empty slot, which costs less than a branch.
 func (s *shard) prefetchEntries(p *probes, from, to int) {
 	var addresses [group]*byte
 	slots, tags := s.slots, p.tags[from:to]
@@ -142,9 +142,13 @@ func (s *shard) put(p *probes, from, to int, c *merge.Combiner) (next int, err e
 			sameSize := known.Length()&lengthMask == length
 			known, frame = known.Add(serde.HeaderSize), frame.Add(serde.HeaderSize)
 			size := int(*frame.Byte()) + 1 // of the key and its length, unless that takes more than a byte
-			if sameSize && size <= serde.ShortKey+1 &&
-				(size <= shortKey && sameBytes(known, frame, uint(size)) || size > shortKey && bytes.Equal(known.Slice(size), frame.Slice(size))) &&
-				c.CombineInPlace(known.Add(size).Slice(length-size), frame.Add(size).Slice(length-size)) {
+			var sameKey bool
+			if size <= shortKey {
+				sameKey = sameBytes(known, frame, uint(size))
+			} else if sameSize && size <= serde.ShortKey+1 {
+				sameKey = bytes.Equal(known.Slice(size), frame.Slice(size))
+			}
+			if sameSize && sameKey && c.CombineInPlace(known.Add(size).Slice(length-size), frame.Add(size).Slice(length-size)) {
 				continue
 			}
 		}
@@ -212,7 +216,7 @@ func (s *shard) combine(slot *uint64, partition int, frame []byte, valueAt int, 
 
 // insert adds an entry as slab.add does, and points a slot at it. It returns nil if the shard is full.
 func (s *shard) insert(slot *uint64, tag uint32, partition int, start []byte, size, room int) entry {
-	if s.full || (len(s.slabs) == 0 || !s.slabs[len(s.slabs)-1].fits(room)) && !s.addSlab() {
+	if s.full || (len(s.slabs) == 0 || !s.slabs[len(s.slabs)-1].fits(s.table.slabSize, room)) && !s.addSlab() {
 		s.full = true
 		return nil
 	}
@@ -229,7 +233,7 @@ func (s *shard) addSlab() bool {
 	if uint64(len(s.slabs)+1)<<t.slabBits > math.MaxUint32 {
 		return false
 	}
-	memory, ok := t.take(t.slabSize)
+	memory, ok := t.allocate(t.slabSize)
 	if ok {
 		s.slabs = append(s.slabs, newSlab(run.NewPage(t.account, memory), t.partitions))
 		s.bytes = append(s.bytes, memory.Bytes())
@@ -250,7 +254,7 @@ func (s *shard) makeSlots(more int) bool {
 	if size == 8*len(s.slots) || fits && t.account.Usage().Available < int64(size)*int64(t.shardCount()) {
 		return fits
 	}
-	memory, ok := t.take(size)
+	memory, ok := t.allocate(size)
 	if !ok {
 		return fits
 	}

@@ -24,9 +24,10 @@ func newSlab(page *run.Page, partitions int) slab {
 // entryRoom is the least room of an entry. With less, a slab could have more records than a sort buffer takes.
 const entryRoom = bytesPerPointer
 
-// fits reports whether the slab can take an entry with that much room.
-func (s *slab) fits(room int) bool {
-	return s.used+room+s.trailer <= run.PageRoom(len(s.page.Bytes()))-run.RangeSize
+// fits reports whether a slab of that size can take an entry with that much room. Its page may be larger, where
+// the system's pages are.
+func (s *slab) fits(size, room int) bool {
+	return s.used+room+s.trailer <= run.PageRoom(size)-run.RangeSize
 }
 
 // add appends an entry that starts as a frame does, and will hold one of that size.

@@ -6,7 +6,7 @@
 //	adder.go       An adder frames it in a buffer of its own, with no lock, and notes a pointer.
 //	track.go       The adder reserves room in a sort buffer, and copies its records there beside other adders.
 //	sortbuffer.go  A worker sorts a full sort buffer into a page while all of it is in cache.
-//	hashtable.go   If values are combined, the worker takes it to a shard of a hash table first.
+//	hashtable.go   If values are combined, the worker takes the sort buffer through a hash table instead.
 package builder
 
 import (

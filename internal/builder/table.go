@@ -110,7 +110,7 @@ func (b *builder) startTable() error {
 		return err
 	}
 	size := b.sortBuffers.size
-	t.current = newHashTable(b.set.Account, b.set.Config.Partitions, planner.Shards(scale, size), size)
+	t.current = newHashTable(b.set, planner.Shards(scale, size), size)
 	return nil
 }
 

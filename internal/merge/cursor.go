@@ -170,7 +170,7 @@ func (c *Cursor) Next() (frame []byte, err error) {
 	if err != nil || c.tree.winner.code != duplicate || c.job.Combine == nil {
 		return frame, err
 	}
-	return c.combine(frame)
+	return c.combine(frame, winner)
 }
 
 // NextRecord is Next for a merge by key, and returns a panic as an error.
@@ -362,9 +362,10 @@ func (c *Cursor) openLeaf(in *input) error {
 	}
 }
 
-// combine combines first with all the records that have its key.
-func (c *Cursor) combine(first []byte) (_ []byte, err error) {
+// combine combines first, which has just been popped from a leaf, with all the records that have its key.
+func (c *Cursor) combine(first []byte, from *leaf) (_ []byte, err error) {
 	defer c.accumulator.combiner.Recover(&err)
+	c.undo = append(c.undo[:0], step{from.index, int64(len(first))})
 	c.accumulator.start(first)
 	for c.tree.winner.code == duplicate {
 		winner := c.tree.leaves[c.tree.winner.leaf]

@@ -106,7 +106,7 @@ func (c *Cursor) copySource() *store.Scanner {
 
 // fillFrames adds frames until the batch is full. It returns the first error of next, even io.EOF.
 func (c *Cursor) fillFrames(b *Batch, next func() ([]byte, error)) error {
-	plain := c.job.ByKey && c.job.Compare == nil && c.job.Combine == nil && c.job.Limit == 0
+	plain := c.job.ByKey && c.job.Compare == nil && c.job.Limit == 0
 	frame, err := next()
 	for err == nil {
 		if len(frame) > b.Room() {
@@ -118,10 +118,15 @@ func (c *Cursor) fillFrames(b *Batch, next func() ([]byte, error)) error {
 		space := b.Space(partition, len(frame))
 		for err == nil && c.partition == partition && len(frame) <= cap(space)-len(space) {
 			space = append(space, frame...)
+			var from *leaf
 			if plain {
-				space = c.tree.popInto(space)
+				space, frame, from = c.tree.popInto(space, c.job.Combine != nil)
 			}
-			frame, err = next()
+			if from == nil {
+				frame, err = next()
+			} else {
+				frame, err = c.combine(frame, from)
+			}
 		}
 		b.Keep(space)
 	}

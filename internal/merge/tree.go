@@ -151,7 +151,10 @@ func (t *tree) keep(l *leaf, frame []byte) []byte {
 
 // popInto appends winners to space, in byte order, for as long as they fit and nothing needs care: no
 // read, no long key and no disorder. It is what most records go through, and leaves the others to pop.
-func (t *tree) popInto(space []byte) []byte {
+//
+// If keys are to be distinct, it stops at a frame whose key comes again. It has popped that from the leaf which it
+// returns, and has not appended it.
+func (t *tree) popInto(space []byte, distinct bool) (_, repeated []byte, from *leaf) {
 	const keyAt = serde.HeaderSize + 1
 	for !t.done() {
 		l := t.leaves[t.winner.leaf]
@@ -177,14 +180,17 @@ func (t *tree) popInto(space []byte) []byte {
 		l.frame = next
 		l.key = key
 		prefetch.Ahead(next)
-		space = append(space, popped...)
 		if c == duplicate {
 			t.winner.code = duplicate // it has beaten the same keys already
 		} else {
 			t.replay(c)
 		}
+		if distinct && t.winner.code == duplicate {
+			return space, popped, l
+		}
+		space = append(space, popped...)
 	}
-	return space
+	return space, nil, nil
 }
 
 // replay takes the winner's leaf, whose key now has code c, up to the root.

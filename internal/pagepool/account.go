@@ -133,7 +133,7 @@ func (a *Account) Take(ctx context.Context, size int) (Page, error) {
 }
 
 // TryTake is like Take, but takes only memory that is free now, and so never waits.
-func (a *Account) TryTake(size int) (_ Page, ok bool) {
+func (a *Account) TryTake(ctx context.Context, size int) (_ Page, ok bool) {
 	size = pageSize(size)
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
@@ -141,7 +141,7 @@ func (a *Account) TryTake(size int) (_ Page, ok bool) {
 		return Page{}, false
 	}
 	a.add(int64(size))
-	e, err := a.pool.allocate(context.Background(), size)
+	e, err := a.pool.allocate(ctx, size)
 	if err != nil {
 		a.add(-int64(size))
 	}

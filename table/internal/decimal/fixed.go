@@ -14,7 +14,7 @@ import (
 // A Fixed is a number that a machine integer holds: Units times 10^-Scale. Most numbers are of this kind, and its
 // methods give the same bytes as those of the [Number] with the same text.
 type Fixed struct {
-	Units int64 // of at most smallDigits digits
+	Units int64
 	Scale uint8
 }
 
@@ -144,7 +144,7 @@ func (f Fixed) IsSpelledAs(text []byte) bool {
 		(scale == 0 || text[last-scale] == '.')
 }
 
-// AppendKey is as [Number.AppendKey]. It may overwrite dst's spare capacity.
+// AppendKey is as [Number.AppendKey], for up to 18 digits. It may overwrite dst's spare capacity.
 func (f Fixed) AppendKey(dst []byte, dir sortkey.Direction) []byte {
 	const most = 1 + smallDigits/2
 	var flip uint64

@@ -102,7 +102,7 @@ func FuzzPlainRowsAgreeWithTheScanner(f *testing.F) {
 		scanned.stops.grow(len(data))
 		scanned.note(ends)
 		scanned.limit, scanned.multiline = s.rowStart, true
-		if err := masked.scan(&scanner{Dialect: &in.dialect, atEOF: true}); err != wantErr {
+		if err := masked.scan(&scanner{Dialect: &in.dialect, atEOF: true}); !errors.Is(err, wantErr) {
 			t.Fatalf("got %v, want %v", err, wantErr)
 		}
 		readAll := func(g segment) (o outcome) {
