@@ -18,7 +18,7 @@ import (
 //	Count     a count: 8 bytes, big-endian
 //	Sum       a decimal.Sum
 //	Mean      a decimal.Sum, then the count of the values that are not absent
-//	Min, Max  the best value as a small decimal.Sum, then its split's number; or, if the Sum would not spell it
+//	Min, Max  the best value as a decimal.Fixed, then its split's number; or, if that would not spell it
 //	          as the input does, decimal.MarkLarge, a slot with its key and its split's number, and its spelling
 
 const countSize = 8
@@ -51,65 +51,84 @@ func bindAggregate(f Function, column int) boundAggregate {
 	op := operations[f]
 	sizes := [...]int{
 		opCount: countSize, opSum: decimal.SmallSize, opMean: decimal.SmallSize + countSize,
-		opMin: decimal.SmallSize + splitNumberSize, opMax: decimal.SmallSize + splitNumberSize,
+		opMin: decimal.FixedSize + splitNumberSize, opMax: decimal.FixedSize + splitNumberSize,
 	}
 	return boundAggregate{f, op, column, sizes[op]}
 }
 
 // putSmall writes the slot of each row's state, one every stride bytes, and marks the rows whose state is not small.
 func (a *boundAggregate) putSmall(slots []byte, stride int, t *task, large []bool) {
-	const headSize = 1 + decimal.SmallSize
 	if a.op == opCount {
 		for row := range large {
-			slot := (*[1 + countSize]byte)(slots[row*stride:])
-			slot[0] = countSize
-			binary.BigEndian.PutUint64(slot[1:], 1)
+			putCount(slots[row*stride:], 1)
 		}
 		return
 	}
-	values, size := t.Values(a.column)[:len(large)], byte(a.size)
+	values := t.Values(a.column)[:len(large)]
 	for row := range values {
 		f, ok := values[row].Fixed()
-		if !ok {
+		if !ok || !a.isSmall(f, t.batch.Cells[a.column][row]) {
 			large[row] = true
 		}
-		head := (*[headSize]byte)(slots[row*stride:])
-		head[0] = size
-		f.Put((*[decimal.SmallSize]byte)(head[1:]))
-	}
-	for row := 0; a.op != opSum && row < len(values); row++ {
-		f, ok := values[row].Fixed()
-		if ok && !a.isSmall(f, t.batch.Cells[a.column][row]) {
-			large[row] = true
+		switch slot := slots[row*stride:]; {
+		case a.op == opSum:
+			putSum(slot, f.Widen())
+		case a.op >= opMin:
+			putBest(slot, f, t.splitNumber())
+		case values[row].Absent():
+			putMean(slot, f.Widen(), 0)
+		default:
+			putMean(slot, f.Widen(), 1)
 		}
-		count := uint64(1)
-		if values[row].Absent() {
-			count = 0
-		}
-		a.putTail(slots[row*stride+headSize:], count, t.splitNumber())
 	}
 }
 
-// putState writes the slot of the small state over that many values, whose sum or best is f.
-func (a *boundAggregate) putState(slot []byte, f decimal.Fixed, count uint64, splitNumber uint32) {
-	slot[0] = byte(a.size)
-	state := slot[1:]
-	if a.op != opCount {
-		if count == 0 {
-			f = decimal.Fixed{Scale: decimal.MarkEmpty}
-		}
-		f.Put((*[decimal.SmallSize]byte)(state))
-		state = state[decimal.SmallSize:]
-	}
-	a.putTail(state, count, splitNumber)
+// These write the slot of a small state.
+
+func putCount(slot []byte, count uint64) {
+	slot[0] = countSize
+	binary.BigEndian.PutUint64(slot[1:], count)
 }
 
-// putTail writes what a small state has besides a Sum.
-func (a *boundAggregate) putTail(tail []byte, count uint64, splitNumber uint32) {
-	if a.op >= opMin {
-		binary.BigEndian.PutUint32(tail, splitNumber)
-	} else if a.op != opSum {
-		binary.BigEndian.PutUint64(tail, count)
+func putSum(slot []byte, sum decimal.Wide) {
+	slot[0] = decimal.SmallSize
+	sum.Put((*[decimal.SmallSize]byte)(slot[1:]))
+}
+
+func putMean(slot []byte, sum decimal.Wide, count uint64) {
+	putSum(slot, sum)
+	slot[0] += countSize
+	binary.BigEndian.PutUint64(slot[1+decimal.SmallSize:], count)
+}
+
+func putBest(slot []byte, best decimal.Fixed, splitNumber uint32) {
+	slot[0] = decimal.FixedSize + splitNumberSize
+	best.Put((*[decimal.FixedSize]byte)(slot[1:]))
+	binary.BigEndian.PutUint32(slot[1+decimal.FixedSize:], splitNumber)
+}
+
+// A summary is the small state of any function, before it is written.
+type summary struct {
+	count uint64 // of the values that are not absent
+	sum   decimal.Wide
+	best  decimal.Fixed
+}
+
+// put writes the slot of a summary of some rows of one split.
+func (a *boundAggregate) put(slot []byte, s summary, splitNumber uint32) {
+	if s.count == 0 {
+		s.best = decimal.Fixed{Scale: decimal.MarkEmpty}
+		s.sum = s.best.Widen()
+	}
+	switch a.op {
+	case opCount:
+		putCount(slot, s.count)
+	case opSum:
+		putSum(slot, s.sum)
+	case opMean:
+		putMean(slot, s.sum, s.count)
+	default:
+		putBest(slot, s.best, splitNumber)
 	}
 }
 
@@ -160,8 +179,8 @@ func (a *boundAggregate) keepBest(older, newer []byte) bool {
 	case older[0] == decimal.MarkEmpty:
 		order = -1
 	default:
-		order = a.order(decimal.FixedIn((*[decimal.SmallSize]byte)(newer)), decimal.FixedIn((*[decimal.SmallSize]byte)(older)))
-		if order == 0 && isEarlier(newer[decimal.SmallSize:], older[decimal.SmallSize:]) {
+		order = a.order(decimal.FixedIn((*[decimal.FixedSize]byte)(newer)), decimal.FixedIn((*[decimal.FixedSize]byte)(older)))
+		if order == 0 && isEarlier(newer[decimal.FixedSize:], older[decimal.FixedSize:]) {
 			order = -1
 		}
 	}
@@ -207,8 +226,8 @@ func (a *boundAggregate) rank(state, room []byte) (rank, rest []byte) {
 		rank, _ = slot.Cut(state[1:])
 		return rank, room
 	}
-	v := column.ValueOf(decimal.FixedIn((*[decimal.SmallSize]byte)(state)))
-	rank = append(v.AppendKey(room, a.direction()), state[decimal.SmallSize:]...)
+	v := column.ValueOf(decimal.FixedIn((*[decimal.FixedSize]byte)(state)))
+	rank = append(v.AppendKey(room, a.direction()), state[decimal.FixedSize:]...)
 	return rank, rank[len(rank):]
 }
 
@@ -222,8 +241,10 @@ func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, err
 	case a.op == opMean:
 		sum, count := cutCount(state)
 		text, err = sum.AppendMean((*scratch)[:0], int64(count))
-	case a.op == opSum || state[0] != decimal.MarkLarge:
+	case a.op == opSum:
 		text, err = decimal.Sum(state).AppendText((*scratch)[:0])
+	case state[0] != decimal.MarkLarge:
+		text = decimal.FixedIn((*[decimal.FixedSize]byte)(state)).AppendText((*scratch)[:0])
 	default:
 		_, spelling := slot.Cut(state[1:])
 		return spelling, nil

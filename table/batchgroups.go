@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 
 	"github.com/tungsort/tungsort/partfile"
-	"github.com/tungsort/tungsort/table/internal/decimal"
 )
 
 // This file combines the rows of a batch that has few keys, a column at a time, before they become records.
@@ -23,6 +22,8 @@ type batchGroups struct {
 	of     []uint8 // the group of each row
 	firsts []int   // the first row of each group
 	pause  int
+
+	summaries [maxBatchGroups]summary // of one aggregate at a time
 }
 
 var batchSeed = maphash.MakeSeed()
@@ -56,24 +57,23 @@ func (b *batchGroups) find(records []partfile.Record) bool {
 
 // putGroups is putSmall for the state of each group. It reports false if one is not small.
 func (a *boundAggregate) putGroups(slots []byte, stride int, t *task) bool {
-	var counts [maxBatchGroups]uint64
-	var numbers [maxBatchGroups]decimal.Fixed
-	of := t.groups.of
+	summaries := &t.groups.summaries
+	clear(summaries[:len(t.groups.firsts)])
 	if a.op == opCount {
-		for _, group := range of {
-			counts[group%maxBatchGroups]++
+		for _, group := range t.groups.of {
+			summaries[group%maxBatchGroups].count++
 		}
-	} else if !a.combineColumn(&numbers, &counts, t) {
+	} else if !a.summarize(t) {
 		return false
 	}
 	for group := range t.groups.firsts {
-		a.putState(slots[group*stride:], numbers[group], counts[group], t.splitNumber())
+		a.put(slots[group*stride:], summaries[group], t.splitNumber())
 	}
 	return true
 }
 
-// combineColumn finds the sum or the best of each group's values, and their count.
-func (a *boundAggregate) combineColumn(numbers *[maxBatchGroups]decimal.Fixed, counts *[maxBatchGroups]uint64, t *task) bool {
+// summarize finds the sum or the best of each group's values, and their count.
+func (a *boundAggregate) summarize(t *task) bool {
 	values, cells := t.Values(a.column)[:len(t.groups.of)], t.batch.Cells[a.column]
 	for row, group := range t.groups.of {
 		f, ok := values[row].Fixed()
@@ -83,12 +83,12 @@ func (a *boundAggregate) combineColumn(numbers *[maxBatchGroups]decimal.Fixed, c
 		if values[row].Absent() {
 			continue
 		}
-		known, count := &numbers[group%maxBatchGroups], &counts[group%maxBatchGroups]
-		*count++
+		s := &t.groups.summaries[group%maxBatchGroups]
+		s.count++
 		if a.op < opMin {
-			*known, ok = known.Plus(f)
-		} else if *count == 1 || a.order(f, *known) < 0 {
-			*known, ok = f, f.IsSpelledAs(cells[row])
+			s.sum, ok = s.sum.Plus(f.Widen())
+		} else if s.count == 1 || a.order(f, s.best) < 0 {
+			s.best, ok = f, f.IsSpelledAs(cells[row])
 		}
 		if !ok {
 			return false

@@ -161,7 +161,7 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 func (g *grouping) valueOfNoRows() (value []byte) {
 	for _, a := range g.aggregates {
 		value = append(value, make([]byte, 1+a.size)...)
-		a.putState(value[len(value)-1-a.size:], decimal.Fixed{}, 0, 0)
+		a.put(value[len(value)-1-a.size:], summary{}, 0)
 	}
 	return value
 }
@@ -203,7 +203,7 @@ func (g *grouping) combineInPlace(older, newer []byte) bool {
 func (g *grouping) emptyTotals(value []byte, states int) {
 	for _, a := range g.aggregates[:states] {
 		if a.op < opMin {
-			a.putState(value, decimal.Fixed{}, 0, 0)
+			a.put(value, summary{}, 0)
 		}
 		value = slot.Skip(value, 1)
 	}

@@ -69,7 +69,7 @@ func (v *Value) AppendSum(dst []byte) ([]byte, error) {
 	if v.number != nil {
 		return v.number.AppendSum(dst)
 	}
-	return v.fixed().AppendSum(dst), nil
+	return v.fixed().Widen().AppendSum(dst), nil
 }
 
 // Absent reports whether the cell holds no value.

@@ -18,6 +18,9 @@ type Fixed struct {
 	Scale uint8
 }
 
+// smallDigits is the most digits of a Fixed that is parsed, and its greatest scale.
+const smallDigits = 18
+
 // Eight bytes of text are read as one word, with the first in its lowest byte.
 const (
 	ones  = 0x0101010101010101
@@ -113,24 +116,30 @@ func parseLong(text []byte, mark byte) (f Fixed, ok bool) {
 	return f, digits > 0 && digits <= smallDigits
 }
 
-// AppendSum appends the Sum of f alone.
-func (f Fixed) AppendSum(dst []byte) []byte { return appendSmall(dst, f.Units, f.Scale) }
+// FixedSize is the size of what Put writes: the scale, and then the units.
+const FixedSize = 9
+
+// Put writes what FixedIn reads.
+func (f Fixed) Put(dst *[FixedSize]byte) {
+	dst[0] = f.Scale
+	binary.LittleEndian.PutUint64(dst[1:], uint64(f.Units))
+}
+
+// FixedIn reads what Put has written.
+func FixedIn(src *[FixedSize]byte) Fixed {
+	return Fixed{int64(binary.LittleEndian.Uint64(src[1:])), src[0]}
+}
 
 // Compare returns -1, 0 or 1 as f is less than other, equal or greater.
 func (f Fixed) Compare(other Fixed) int {
 	if f.Scale == other.Scale {
 		return cmp.Compare(f.Units, other.Units)
 	}
-	switch x, y, fits := align(f, other); {
-	case fits:
-		return cmp.Compare(x, y)
-	case f.Scale < other.Scale: // so f is the further from 0
-		return cmp.Compare(f.Units, 0)
-	}
-	return cmp.Compare(0, other.Units)
+	difference, _ := f.Widen().Plus(other.Widen().negated()) // Two of these always fit.
+	return cmp.Or(cmp.Compare(difference.high, 0), cmp.Compare(difference.low, 0))
 }
 
-// IsSpelledAs reports whether the Sum of f is written as the text that f has been read from, with any spaces,
+// IsSpelledAs reports whether AppendText writes f as the text that f has been read from, with any spaces,
 // quotes and decimal mark that has.
 func (f Fixed) IsSpelledAs(text []byte) bool {
 	scale := int(f.Scale)
@@ -195,8 +204,8 @@ func pairsOf(n uint32) uint64 {
 	return pairs>>16&0xffff0000 | pairs&0xffff
 }
 
-// appendText appends f with all its decimal places. Its units may be any int64.
-func (f Fixed) appendText(dst []byte) []byte {
+// AppendText appends f with all its decimal places. Its units may be any int64.
+func (f Fixed) AppendText(dst []byte) []byte {
 	var text [len("0.") + 2*smallDigits]byte
 	units, at := uint64(f.Units), len(text)
 	if f.Units < 0 {

@@ -31,7 +31,7 @@ func checkFixed(t *testing.T, text string) {
 		n := parse(t, text)
 		want, err := n.AppendSum(nil)
 		testkit.Must(t, err)
-		if got := f.AppendSum(nil); !bytes.Equal(got, want) {
+		if got := f.Widen().AppendSum(nil); !bytes.Equal(got, want) {
 			t.Fatalf("%q: the sum is %x, want %x", text, got, want)
 		}
 		for _, dir := range []sortkey.Direction{sortkey.Ascending, sortkey.Descending} {
@@ -41,7 +41,7 @@ func checkFixed(t *testing.T, text string) {
 		}
 		checkText(t, f)
 		for _, cell := range []string{text, " " + text, text + " ", strings.Replace(text, ".", ",", 1)} {
-			if got := f.IsSpelledAs([]byte(cell)); got != (cell == string(f.appendText(nil))) {
+			if got := f.IsSpelledAs([]byte(cell)); got != (cell == string(f.AppendText(nil))) {
 				t.Fatalf("%v is spelled as %q: %v", f, cell, got)
 			}
 		}
@@ -50,7 +50,7 @@ func checkFixed(t *testing.T, text string) {
 
 func checkText(t *testing.T, f Fixed) {
 	t.Helper()
-	if got, want := string(f.appendText(nil)), apd.New(f.Units, -int32(f.Scale)).Text('f'); got != want {
+	if got, want := string(f.AppendText(nil)), apd.New(f.Units, -int32(f.Scale)).Text('f'); got != want {
 		t.Fatalf("%v is written as %s, want %s", f, got, want)
 	}
 }
@@ -77,27 +77,32 @@ func TestFixedAgreesWithNumber(t *testing.T) {
 
 func TestCompareAndAddInPlace(t *testing.T) {
 	rnd := testkit.Rand(2)
-	draw := func() Fixed {
-		return Fixed{(rnd.Int64N(2e18-1) - 1e18 + 1) / powersOfTen[rnd.IntN(19)], uint8(rnd.IntN(19) >> rnd.IntN(4))}
+	draw := func() Fixed { return Fixed{int64(rnd.Uint64()) >> rnd.IntN(64), uint8(rnd.IntN(19) >> rnd.IntN(4))} }
+	drawWide := func() Wide {
+		if rnd.IntN(2) == 0 {
+			return draw().Widen()
+		}
+		return Wide{rnd.Uint64(), int64(rnd.Uint64()) >> (rnd.IntN(64) >> rnd.IntN(7)), uint8(rnd.IntN(wideDigits+1) >> rnd.IntN(7))}
 	}
-	exactly := func(f Fixed) *big.Rat { return big.NewRat(f.Units, powersOfTen[f.Scale]) }
+	unitsAt := func(w Wide, scale uint8) *big.Int {
+		factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale-w.scale)), nil)
+		return factor.Mul(factor, w.units())
+	}
 	var sum, term [SmallSize]byte
 	for range 20_000 {
-		x, y := draw(), draw()
-		if got, want := x.Compare(y), exactly(x).Cmp(exactly(y)); got != want {
-			t.Fatalf("%v against %v is %d, want %d", x, y, got, want)
+		f, g := draw(), draw()
+		if got, want := f.Compare(g), unitsAt(f.Widen(), smallDigits).Cmp(unitsAt(g.Widen(), smallDigits)); got != want {
+			t.Fatalf("%v against %v is %d, want %d", f, g, got, want)
 		}
-		x.Units *= 9
+		x, y := drawWide(), drawWide()
 		x.Put(&sum)
 		y.Put(&term)
-		want := exactly(x)
-		if AddInPlace(&sum, &term) {
-			want.Add(want, exactly(y))
-		} else if x.Scale == y.Scale && max(x.Units, -x.Units) < 8e18 {
-			t.Fatalf("%v and %v do not add in place", x, y)
-		}
-		if got := FixedIn(&sum); exactly(got).Cmp(want) != 0 {
-			t.Fatalf("%v and %v make %v, want %v", x, y, got, want)
+		scale := max(x.scale, y.scale)
+		a, b := unitsAt(x, scale), unitsAt(y, scale)
+		want := new(big.Int).Add(a, b)
+		fits := max(a.BitLen(), b.BitLen(), want.BitLen()) < 128
+		if ok, got := AddInPlace(&sum, &term), wideIn(&sum); ok != fits || ok && (got.units().Cmp(want) != 0 || got.scale != scale) || !ok && got != x {
+			t.Fatalf("%v and %v make %v, %t; want %v", x, y, got, ok, want)
 		}
 	}
 }
@@ -107,7 +112,7 @@ func TestMeansOfMachineIntegers(t *testing.T) {
 	for range 20_000 {
 		f := Fixed{int64(rnd.Uint64()) >> rnd.IntN(64), uint8(rnd.IntN(19))}
 		count := []int64{1 + rnd.Int64N(math.MaxInt64)>>rnd.IntN(63), 1 << rnd.IntN(12), 1 + rnd.Int64N(20)}[rnd.IntN(3)]
-		sum := Sum(f.AppendSum(nil))
+		sum := Sum(f.Widen().AppendSum(nil))
 		got, err := sum.AppendMean(nil, count)
 		testkit.Must(t, err)
 		want, err := sum.appendAnyMean(nil, count)

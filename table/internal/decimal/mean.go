@@ -13,9 +13,9 @@ const meanDigits = 17
 // AppendMean appends s divided by a positive count, with no exponent and no zeros at the end of its
 // fraction. It is rounded, half to even, to 17 significant digits or, if that is more, to two more than s has.
 func (s Sum) AppendMean(dst []byte, count int64) ([]byte, error) {
-	if s[0] != MarkLarge {
-		if mean, ok := FixedIn((*[SmallSize]byte)(s)).over(count); ok {
-			return mean.appendText(dst), nil
+	if f, ok := s.fixed(); ok {
+		if mean, ok := f.over(count); ok {
+			return mean.AppendText(dst), nil
 		}
 	}
 	return s.appendAnyMean(dst, count)

@@ -2,22 +2,18 @@ package decimal
 
 import (
 	"encoding/binary"
-	"math"
-	"math/bits"
 	"strconv"
 
 	"github.com/cockroachdb/apd/v3"
 )
 
-// A Sum is an exact total, as bytes that a sorter can hold. Most are small: a scale byte, then an
-// int64 that counts units of 10^-scale. The rest are MarkLarge and then the number as text, which may be
-// Infinity, -Infinity or, for the sum of both, NaN.
+// A Sum is an exact total, as bytes that a sorter can hold. Most are small: the scale and the units of a Wide.
+// The rest are MarkLarge and then the number as text, which may be Infinity, -Infinity or, for the sum of both, NaN.
 type Sum []byte
 
 const (
-	smallDigits = 18
 	// SmallSize is the size of a small Sum.
-	SmallSize = 9
+	SmallSize = 17
 	// MarkLarge starts any other.
 	MarkLarge = 0xff
 	// MarkEmpty is the scale of a small Sum of no numbers, whose units are 0. Only AddInPlace takes one.
@@ -36,20 +32,24 @@ func (n *Number) AppendSum(dst []byte) ([]byte, error) {
 	if max(n.point, 0)+n.scale > MaxDigits {
 		return nil, ErrTooLong
 	}
-	if n.scale > smallDigits || n.point+n.scale > smallDigits {
+	// A whole number that ends in many zeros keeps its exponent, so those are no digits of a mean's precision.
+	digits := n.point + n.scale
+	if max(n.scale, digits) > wideDigits || digits > smallDigits && n.scale == 0 && n.count < n.point {
 		return n.appendLarge(dst), nil
 	}
-	var units int64
+	var w Wide // It fits throughout.
 	for _, digit := range n.digits {
 		if digit >= '0' {
-			units = units*10 + int64(digit-'0')
+			w, _ = w.times(10)
+			w, _ = w.Plus(Wide{low: uint64(digit - '0')})
 		}
 	}
-	units *= powersOfTen[n.point+n.scale-n.count]
+	w, _ = w.at(uint8(digits - n.count))
 	if n.negative {
-		units = -units
+		w = w.negated()
 	}
-	return appendSmall(dst, units, byte(n.scale)), nil
+	w.scale = uint8(n.scale)
+	return w.AppendSum(dst), nil
 }
 
 // appendLarge keeps an exponent, so that a short cell such as 1e999 makes a short Sum.
@@ -71,67 +71,27 @@ func (n *Number) appendLarge(dst []byte) []byte {
 	return strconv.AppendInt(append(dst, 'e'), int64(exponent), 10)
 }
 
-func appendSmall(dst []byte, units int64, scale byte) []byte {
-	return binary.LittleEndian.AppendUint64(append(dst, scale), uint64(units))
-}
-
-// FixedIn returns the number of a small Sum.
-func FixedIn(sum *[SmallSize]byte) Fixed {
-	return Fixed{int64(binary.LittleEndian.Uint64(sum[1:])), sum[0]}
-}
-
-// Put writes the Sum of f alone.
-func (f Fixed) Put(sum *[SmallSize]byte) {
-	sum[0] = f.Scale
-	binary.LittleEndian.PutUint64(sum[1:], uint64(f.Units))
-}
-
 // AddInPlace adds to a Sum, given the first bytes of both. It does nothing and reports false unless both and the
 // result are small.
 func AddInPlace(to, other *[SmallSize]byte) bool {
-	x, y := FixedIn(to), FixedIn(other)
-	if x.Scale == MarkLarge || y.Scale == MarkLarge {
+	x, y := wideIn(to), wideIn(other)
+	if x.scale == MarkLarge || y.scale == MarkLarge {
 		return false
 	}
 	// An empty Sum takes the other's scale. Empty cells are hard to predict, so that is no branch.
-	xScale, yScale := uint(x.Scale), uint(y.Scale)
+	xScale, yScale := uint(x.scale), uint(y.scale)
 	if xScale == MarkEmpty {
 		xScale = yScale
 	}
 	if yScale == MarkEmpty {
 		yScale = xScale
 	}
-	total, ok := Fixed{x.Units, uint8(xScale)}.Plus(Fixed{y.Units, uint8(yScale)})
+	x.scale, y.scale = uint8(xScale), uint8(yScale)
+	total, ok := x.Plus(y)
 	if ok {
 		total.Put(to)
 	}
 	return ok
-}
-
-// Plus returns the sum, with as many decimal places as the number that has more, if an int64 holds it.
-func (f Fixed) Plus(other Fixed) (_ Fixed, fits bool) {
-	x, y, fits := f.Units, other.Units, true
-	if f.Scale != other.Scale {
-		x, y, fits = align(f, other)
-	}
-	return Fixed{x + y, max(f.Scale, other.Scale)}, fits && ((x+y)^x)&((x+y)^y) >= 0
-}
-
-// align returns the units of two numbers at the greater of their scales, if both fit.
-func align(a, b Fixed) (x, y int64, fits bool) {
-	scale := max(a.Scale, b.Scale)
-	x, xFits := a.unitsAt(scale)
-	y, yFits := b.unitsAt(scale)
-	return x, y, xFits && yFits
-}
-
-func (f Fixed) unitsAt(scale uint8) (units int64, fits bool) {
-	factor, size := powersOfTen[scale-f.Scale], uint64(f.Units)
-	if f.Units < 0 {
-		size = -size
-	}
-	high, low := bits.Mul64(size, uint64(factor))
-	return f.Units * factor, high == 0 && low <= math.MaxInt64
 }
 
 // Add appends the Sum of a and b, with as many decimal places as the one that has more.
@@ -158,24 +118,41 @@ func Add(dst []byte, a, b Sum) ([]byte, error) {
 	if x.NumDigits()+int64(max(x.Exponent, 0)) > MaxDigits {
 		return nil, ErrTooLong
 	}
-	return x.Append(append(dst, MarkLarge), 'e'), nil
+	if x.Form != apd.Finite || x.Exponent > 0 || x.Exponent < -wideDigits || x.NumDigits() > wideDigits {
+		return x.Append(append(dst, MarkLarge), 'e'), nil
+	}
+	var units [16]byte // It is small again, so that later terms are quick to add.
+	x.Coeff.FillBytes(units[:])
+	w := Wide{low: binary.BigEndian.Uint64(units[8:]), high: int64(binary.BigEndian.Uint64(units[:])), scale: uint8(-x.Exponent)}
+	if x.Negative {
+		w = w.negated()
+	}
+	return w.AppendSum(dst), nil
 }
 
-func (s Sum) units() int64 { return int64(binary.LittleEndian.Uint64(s[1:])) }
+// fixed returns the sum if it is such a number.
+func (s Sum) fixed() (_ Fixed, ok bool) {
+	if s[0] == MarkLarge {
+		return Fixed{}, false
+	}
+	return wideIn((*[SmallSize]byte)(s)).narrow()
+}
 
 func (s Sum) expand(d *apd.Decimal) error {
 	if s[0] == MarkLarge {
 		_, _, err := d.SetString(string(s[1:]))
 		return err
 	}
-	d.SetFinite(s.units(), -int32(s[0]))
+	units := wideIn((*[SmallSize]byte)(s)).units()
+	d.Form, d.Negative, d.Exponent = apd.Finite, units.Sign() < 0, -int32(s[0])
+	d.Coeff.SetMathBigInt(units.Abs(units))
 	return nil
 }
 
 // AppendText appends s in full, with no exponent.
 func (s Sum) AppendText(dst []byte) ([]byte, error) {
-	if s[0] != MarkLarge {
-		return Fixed{s.units(), s[0]}.appendText(dst), nil
+	if f, ok := s.fixed(); ok {
+		return f.AppendText(dst), nil
 	}
 	var d apd.Decimal
 	if err := s.expand(&d); err != nil {

@@ -21,16 +21,18 @@ type Batch struct {
 // A batch is small enough that its rows are still in cache when their cells are parsed.
 const (
 	batchRows  = 256
+	batchCells = 8 << 10                 // A row may have more.
 	batchBytes = bytemask.MaxOffsets / 2 // which its last row may pass
 )
 
 // A cutter turns rows into a batch.
 type cutter struct {
 	*input
-	line    int64    // of the row being cut
-	cells   [][]byte // of that row, one for each column
-	picked  [][]byte // its fields that have one of the indexes
-	scratch []byte   // what is not a part of the rows: unquoted cells and rewritten rows
+	mostRows int      // of a batch
+	line     int64    // of the row being cut
+	cells    [][]byte // of that row, one for each column
+	picked   [][]byte // its fields that have one of the indexes
+	scratch  []byte   // what is not a part of the rows: unquoted cells and rewritten rows
 
 	// The offsets in these are from the start of text, which holds the batch's rows.
 	text       []byte
@@ -43,19 +45,20 @@ type cutter struct {
 func (c *cutter) begin(in *input, b *Batch) {
 	c.input = in
 	c.regular = false
+	c.mostRows = min(max(batchCells/max(len(in.Columns), 1), 1), batchRows)
 	c.scratch = c.scratch[:0]
 	c.cells = slices.Grow(c.cells[:0], len(in.Columns))[:len(in.Columns)]
-	b.Input, b.Rows, b.Lines = in.index, slices.Grow(b.Rows[:0], batchRows), slices.Grow(b.Lines[:0], batchRows)
+	b.Input, b.Rows, b.Lines = in.index, slices.Grow(b.Rows[:0], c.mostRows), slices.Grow(b.Lines[:0], c.mostRows)
 	b.Cells = slices.Grow(b.Cells[:0], len(in.Columns))[:len(in.Columns)]
 	for i := range b.Cells {
-		b.Cells[i] = slices.Grow(b.Cells[i][:0], batchRows)
+		b.Cells[i] = slices.Grow(b.Cells[i][:0], c.mostRows)
 	}
 }
 
 // fill makes the empty batch b of a segment's next lines, of which there must be one. They may all be no rows.
 func (c *cutter) fill(b *Batch, g *segment) error {
 	start := g.pos
-	g.take(b, start+batchBytes)
+	g.take(b, c.mostRows, start+batchBytes)
 	if !c.cutsRows && !c.hasNonRows {
 		return nil
 	}
@@ -117,7 +120,7 @@ func (c *cutter) sift(b *Batch, g *segment, start, base int) (count int, err err
 				return count, err
 			}
 			for column, cell := range c.cells {
-				b.Cells[column][:batchRows][count] = cell
+				b.Cells[column][:c.mostRows][count] = cell
 			}
 		}
 		b.Rows[count], b.Lines[count] = row, c.line

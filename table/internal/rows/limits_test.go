@@ -3,6 +3,7 @@ package rows
 import (
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -125,5 +126,22 @@ func TestReadingAllocatesNothingPerRow(t *testing.T) {
 			t.Errorf("%s: %v allocations for %d rows", c.format, allocations, len(b.Rows))
 		}
 		s.Close()
+	}
+}
+
+func TestManyColumnsMakeBatchesShort(t *testing.T) {
+	names := make([]string, 1000)
+	for i := range names {
+		names[i] = "c" + strconv.Itoa(i)
+	}
+	r, err := openStrings(jsonlBy(names...), strings.Repeat("{}\n", 100))
+	testkit.Must(t, err)
+	defer r.Close()
+	s, err := r.Next()
+	testkit.Must(t, err)
+	defer s.Close()
+	var b Batch
+	if err := s.Read(&b); err != nil || len(b.Rows) == 0 || cap(b.Cells[0])*len(names) > 2*batchCells {
+		t.Errorf("got %d rows with room for %d, and %v", len(b.Rows), cap(b.Cells[0]), err)
 	}
 }

@@ -63,9 +63,9 @@ func (g *segment) reset(data []byte) {
 	*g = segment{data: data, ends: g.ends[:0], stops: g.stops[:0], irregular: g.irregular[:0]}
 }
 
-// take sets the rows and lines of b to the next ones, until it is full or they have passed an offset.
-func (g *segment) take(b *Batch, until int) {
-	rows, lines := b.Rows[:batchRows], b.Lines[:batchRows]
+// take sets the rows and lines of b to the next ones, until it has most or they have passed an offset.
+func (g *segment) take(b *Batch, most, until int) {
+	rows, lines := b.Rows[:most], b.Lines[:most]
 	data, ends, start, line := g.data, g.ends, g.pos, g.line
 	word := start / 64
 	mask := ends[word] &^ (1<<(start%64) - 1)
