@@ -45,34 +45,43 @@ type boundAggregate struct {
 	op     operation
 	column int // in the grouping's columns; -1 for Count
 	size   int // of a small state
+	offset int // of its slot, in a value whose states are all small
 }
 
-func bindAggregate(f Function, column int) boundAggregate {
+func bindAggregate(f Function, column, offset int) boundAggregate {
 	op := operations[f]
 	sizes := [...]int{
 		opCount: countSize, opSum: decimal.SmallSize, opMean: decimal.SmallSize + countSize,
 		opMin: decimal.FixedSize + splitNumberSize, opMax: decimal.FixedSize + splitNumberSize,
 	}
-	return boundAggregate{f, op, column, sizes[op]}
+	return boundAggregate{f, op, column, sizes[op], offset}
 }
 
-// putSmall writes the slot of each row's state, one every stride bytes, and marks the rows whose state is not small.
-func (a *boundAggregate) putSmall(slots []byte, stride int, t *task, large []bool) {
+// putSmall writes the slot of each row's state into its record, and marks the rows whose state is not small.
+func (a *boundAggregate) putSmall(t *task) {
+	records, offset := t.records[:t.rows], a.offset
 	if a.op == opCount {
-		for row := range large {
-			putCount(slots[row*stride:], 1)
+		for row := range records {
+			putCount(records[row].Value[offset:], 1)
 		}
 		return
 	}
-	values := t.Values(a.column)[:len(large)]
-	for row := range values {
+	values, large := t.Values(a.column)[:len(records)], t.large[:len(records)]
+	if a.op == opSum { // in a loop with no call, which would cost it its registers
+		for row := range records {
+			f, ok := values[row].Fixed()
+			if putSum(records[row].Value[offset:], f.Widen()); !ok {
+				large[row] = true
+			}
+		}
+		return
+	}
+	for row := range records {
 		f, ok := values[row].Fixed()
 		if !ok || !a.isSmall(f, t.batch.Cells[a.column][row]) {
 			large[row] = true
 		}
-		switch slot := slots[row*stride:]; {
-		case a.op == opSum:
-			putSum(slot, f.Widen())
+		switch slot := records[row].Value[offset:]; {
 		case a.op >= opMin:
 			putBest(slot, f, t.splitNumber())
 		case values[row].Absent():

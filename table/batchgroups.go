@@ -56,7 +56,7 @@ func (b *batchGroups) find(records []partfile.Record) bool {
 }
 
 // putGroups is putSmall for the state of each group. It reports false if one is not small.
-func (a *boundAggregate) putGroups(slots []byte, stride int, t *task) bool {
+func (a *boundAggregate) putGroups(t *task) bool {
 	summaries := &t.groups.summaries
 	clear(summaries[:len(t.groups.firsts)])
 	if a.op == opCount {
@@ -66,8 +66,8 @@ func (a *boundAggregate) putGroups(slots []byte, stride int, t *task) bool {
 	} else if !a.summarize(t) {
 		return false
 	}
-	for group := range t.groups.firsts {
-		a.put(slots[group*stride:], summaries[group], t.splitNumber())
+	for group, first := range t.groups.firsts {
+		a.put(t.records[first].Value[a.offset:], summaries[group], t.splitNumber())
 	}
 	return true
 }

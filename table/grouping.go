@@ -37,7 +37,7 @@ func newGrouping(j *Job) (*grouping, error) {
 		if err != nil {
 			return nil, err
 		}
-		g.aggregates = append(g.aggregates, bindAggregate(a.Function, g.include(c)))
+		g.aggregates = append(g.aggregates, bindAggregate(a.Function, g.include(c), g.smallSize))
 		g.smallSize += 1 + g.aggregates[len(g.aggregates)-1].size
 	}
 	g.bareCount = g.wholeRows && len(g.columns) == 0 && len(g.aggregates) == 1
@@ -90,71 +90,82 @@ func (g *grouping) mapRows(t *task) error {
 		t.Row = t.rows
 		return nil
 	}
-	size := g.smallSize
-	smalls := t.keep(slices.Grow(t.room, t.rows*size)[:len(t.room)+t.rows*size])
-	if t.groups.find(records) && g.mapGroups(t, smalls) {
+	if t.groups.find(records) && g.mapGroups(t) {
 		return nil
 	}
+	g.layOutValues(t)
 	t.large = append(t.large[:0], make([]bool, t.rows)...)
-	for i, offset := 0, 0; i < len(g.aggregates) && t.rows > 0; i++ {
-		g.aggregates[i].putSmall(smalls[offset:], size, t, t.large)
-		offset += 1 + g.aggregates[i].size
+	for i := range g.aggregates {
+		g.aggregates[i].putSmall(t)
 	}
 	for row, large := range t.large {
-		value := smalls[row*size : (row+1)*size]
-		if t.Row = row; large || g.spelled {
-			room, err := g.appendValue(t.room, value, large, t)
+		if large {
+			t.Row = row
+			room, err := g.appendLarge(t.room, records[row].Value, t)
 			if err != nil {
 				return err
 			}
-			value = t.keep(room)
+			records[row].Value = t.keep(room)
 		}
-		records[row].Value = value
 	}
 	t.Row = t.rows
 	return nil
 }
 
+// layOutValues gives the record of each row a value that lacks only its small states.
+func (g *grouping) layOutValues(t *task) {
+	records, size := t.records[:t.rows], g.smallSize
+	if g.spelled {
+		for t.Row = range records {
+			g.layOutValue(t)
+		}
+		return
+	}
+	room := t.keep(slices.Grow(t.room, t.rows*size)[:len(t.room)+t.rows*size])
+	for row := range records {
+		records[row].Value = room[row*size:][:size]
+	}
+}
+
+// layOutValue does that for the current row.
+func (g *grouping) layOutValue(t *task) {
+	room := slices.Grow(t.room, g.smallSize)[:len(t.room)+g.smallSize]
+	if g.spelled {
+		room = t.appendSplitNumber(room)
+		for i := range g.keys {
+			room = slot.Append(room, t.cell(i))
+		}
+	}
+	t.records[t.Row].Value = t.keep(room)
+}
+
 // mapGroups emits one record for each of a batch's groups, in its first row, unless a state would be large.
-func (g *grouping) mapGroups(t *task, smalls []byte) bool {
-	size := g.smallSize
-	for i, offset := 0, 0; i < len(g.aggregates) && t.rows > 0; i++ {
-		if !g.aggregates[i].putGroups(smalls[offset:], size, t) {
+func (g *grouping) mapGroups(t *task) bool {
+	for _, t.Row = range t.groups.firsts {
+		g.layOutValue(t)
+	}
+	for i := range g.aggregates {
+		if !g.aggregates[i].putGroups(t) {
 			return false
 		}
-		offset += 1 + g.aggregates[i].size
-	}
-	for group, first := range t.groups.firsts {
-		t.Row = first
-		t.records[first].Value = t.keep(g.appendSpelling(append(t.room, smalls[group*size:][:size]...), t))
 	}
 	t.Row, t.only = t.rows, t.groups.firsts
 	return true
 }
 
-// appendValue appends the value of a task's current row, given its small states and whether some are large instead.
-func (g *grouping) appendValue(dst, smalls []byte, large bool, t *task) (_ []byte, err error) {
-	for i := 0; large && i < len(g.aggregates); i++ {
+// appendLarge appends the value of a task's current row anew, since some of its states are not small.
+func (g *grouping) appendLarge(dst, value []byte, t *task) (_ []byte, err error) {
+	for i := range g.aggregates {
 		var small []byte
 		var start int
-		small, smalls = slot.Cut(smalls)
+		small, value = slot.Cut(value)
 		dst, start = slot.Open(dst)
 		if dst, err = g.aggregates[i].appendState(dst, small, t); err != nil {
 			return nil, err
 		}
 		dst = slot.Close(dst, start)
 	}
-	return g.appendSpelling(append(dst, smalls...), t), nil
-}
-
-func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
-	if g.spelled {
-		dst = t.appendSplitNumber(dst)
-		for i := range g.keys {
-			dst = slot.Append(dst, t.cell(i))
-		}
-	}
-	return dst
+	return append(dst, value...), nil
 }
 
 // valueOfNoRows has a count of 0 and no other results.

@@ -2,6 +2,8 @@ package column
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -16,10 +18,17 @@ func UnquoteJSON(quoted []byte, room *[]byte) []byte {
 	if bytes.IndexByte(text, '\\') < 0 {
 		return text
 	}
-	*room = slices.Grow(*room, len(text)) // No escape is shorter than what it stands for.
-	value, size := (*room)[len(*room):][:len(text)], 0
+	*room = slices.Grow(*room, len(text)+8) // No escape is shorter than what it stands for.
+	value, size := (*room)[len(*room):][:len(text)+8], 0
 	for i := 0; i < len(text); {
 		switch {
+		case text[i] != '\\' && i+8 <= cap(text):
+			const ones, tops = 0x0101010101010101, 0x8080808080808080
+			word := binary.LittleEndian.Uint64(text[i : i+8])
+			binary.LittleEndian.PutUint64(value[size:], word)
+			word ^= '\\' * ones
+			plain := min(bits.TrailingZeros64((word-ones)&^word&tops)/8, len(text)-i)
+			i, size = i+plain, size+plain
 		case text[i] != '\\':
 			value[size] = text[i]
 			i, size = i+1, size+1

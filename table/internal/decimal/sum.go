@@ -87,7 +87,10 @@ func AddInPlace(to, other *[SmallSize]byte) bool {
 		yScale = xScale
 	}
 	x.scale, y.scale = uint8(xScale), uint8(yScale)
-	total, ok := x.Plus(y)
+	total, ok := x.plusAlike(y)
+	if xScale != yScale {
+		total, ok = x.Plus(y)
+	}
 	if ok {
 		total.Put(to)
 	}

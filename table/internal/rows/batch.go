@@ -113,9 +113,12 @@ func (c *cutter) sift(b *Batch, g *segment, start, base int) (count int, err err
 				continue
 			}
 		}
-		if fields := next - 1 - first; fields >= c.leastFields && fields <= c.mostFields && stops[first]+1 == uint16(from) {
+		c.firstStops[count] = -1
+		switch fields := next - 1 - first; {
+		case fields >= c.leastFields && fields <= c.mostFields && stops[first]+1 == uint16(from):
 			c.firstStops[count] = int32(first)
-		} else if c.firstStops[count] = -1; c.cutsRows {
+		case c.json.fit(from, end, b.Cells, count):
+		case c.cutsRows:
 			if row, err = c.cut(row, base+end, g); err != nil {
 				return count, err
 			}
@@ -197,7 +200,7 @@ func (c *cutter) cut(row []byte, end int, g *segment) ([]byte, error) {
 		}
 	}
 	if d.Format == JSONL {
-		return row, c.cutJSON(len(c.text)-(g.pos-end)-len(row), body)
+		return row, c.cutJSON(len(c.text)-(g.pos-end)-len(row), row, body)
 	}
 	if g.irregular.has(end - 1) {
 		if d = d.Of(body); d == &c.dialect {

@@ -21,16 +21,14 @@ func (b bitset) has(i int) bool {
 	return uint(i)/64 < uint(len(b)) && b[uint(i)/64]>>(uint(i)%64)&1 != 0
 }
 
-// next returns the least number from i on, of which there must be one.
+// next returns the least number from i on. There must be one, and a word after the one that has it.
 func (b bitset) next(i int) int {
-	word := uint(i) / 64
-	if rest := b[word] >> (uint(i) % 64); rest != 0 {
-		return i + bits.TrailingZeros64(rest)
+	for ; ; i += 64 { // It looks at 64 bits wherever they start, so a short search takes no branch that is hard to predict.
+		word := uint(i) / 64
+		if ahead := b[word]>>(i&63) | b[word+1]<<1<<(^i&63); ahead != 0 {
+			return i + bits.TrailingZeros64(ahead)
+		}
 	}
-	for word++; b[word] == 0; {
-		word++
-	}
-	return int(word)*64 + bits.TrailingZeros64(b[word])
 }
 
 // lastFrom returns the greatest number in the words from one on, or -1.

@@ -25,6 +25,7 @@ type step struct {
 	next    []*step
 
 	mayStartName [256]bool // of one of those, as it may be written
+	hasIndexes   bool      // in the first: some step of the tree has an index
 }
 
 // newSteps joins the columns' paths into a tree, so that a row is walked once for all of them.
@@ -39,6 +40,7 @@ func newSteps(columns []Field) (root *step, count int) {
 			want := step{id: count, member: member, isNamed: c.Position == 0, index: -1}
 			if index, err := strconv.ParseUint(member, 10, 31); err == nil {
 				want.index = int(index)
+				root.hasIndexes = true
 			}
 			known := slices.IndexFunc(at.next, func(s *step) bool { return s.member == member && s.isNamed == want.isNamed })
 			if known < 0 {
@@ -54,14 +56,16 @@ func newSteps(columns []Field) (root *step, count int) {
 	return root, count
 }
 
-// cutJSON takes the body of a row that starts at an offset in the batch's text.
-func (c *cutter) cutJSON(start int, body []byte) error {
+// cutJSON takes a row that starts at an offset in the batch's text, and its body.
+func (c *cutter) cutJSON(start int, row, body []byte) error {
 	clear(c.cells)
 	switch valid, twice := c.json.walk(start, start+len(body), c.steps, c.stepCount, c.cells); {
 	case !valid:
 		return c.here().Refuse(errInvalidJSON(body))
 	case twice != nil:
 		return c.here().Refuse(fmt.Errorf("an object has the member %s twice, and programs differ on which one counts", diag.Excerpt(twice.member)))
+	case len(c.json.pattern.pieces) == 0 && len(row) <= maxPatternRow && !c.decoded:
+		c.json.learn(start, start+len(body), start+len(row), c.steps.hasIndexes)
 	}
 	return nil
 }

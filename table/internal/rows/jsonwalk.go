@@ -24,6 +24,8 @@ type jsonWalker struct {
 	row    uint64   // counts the rows
 	seenIn []uint64 // for each step, the last row that had it
 	twice  *step    // the first that this row has had twice
+
+	pattern jsonPattern // of one of the text's first rows
 }
 
 const invalid = -1
@@ -32,11 +34,13 @@ const invalid = -1
 func (w *jsonWalker) begin(text []byte, start int) {
 	w.text, w.lineBreak = text, text[len(text)-1]
 	w.stops, w.hasEscapes = w.stops[:0], false
-	w.stops.grow(len(text))
+	w.pattern.pieces, w.pattern.strikes = w.pattern.pieces[:0], 0
+	words := bytemask.Words(len(text))
+	w.stops.grow((words + 1) * bytemask.Size)
 	var quotes, backslashes masks
 	var carry uint64
-	for word := 0; word < len(w.stops); word += stretchWords {
-		stops := w.stops[word:min(word+stretchWords, len(w.stops))]
+	for word := 0; word < words; word += stretchWords {
+		stops := w.stops[word:min(word+stretchWords, words)]
 		some := text[word*bytemask.Size : min((word+stretchWords)*bytemask.Size, len(text))]
 		bytemask.Between(stops, some, 0, ' '-1)
 		bytemask.Equal(quotes[:], some, '"')
