@@ -72,7 +72,7 @@ func (c *cutter) fill(b *Batch, g *segment) error {
 	for i := range b.Cells {
 		b.Cells[i] = b.Cells[i][:count]
 		if len(c.stops) > 0 {
-			c.cutColumn(b.Cells[i], c.fields[i])
+			c.cutColumn(b.Cells[i], c.fields[i], g.doubled)
 		}
 	}
 	return err
@@ -164,7 +164,7 @@ func (c *cutter) stopAfter(next, end int) int {
 }
 
 // cutColumn sets a column's cells in the rows that have a first stop.
-func (c *cutter) cutColumn(cells [][]byte, field int) {
+func (c *cutter) cutColumn(cells [][]byte, field int, doubled bool) {
 	d, text, stops := &c.dialect, c.text, c.stops[min(field, len(c.stops)):]
 	firstStops, needsCare := c.firstStops[:len(cells)], false
 	for i, first := range firstStops { // with no call, which would cost it its registers
@@ -182,9 +182,14 @@ func (c *cutter) cutColumn(cells [][]byte, field int) {
 			if withStop := cell[:len(cell)+1]; withStop[len(cell)] == '\n' {
 				cell = d.Body(withStop)
 			}
-			if cells[i] = cell; len(cell) > 0 && cell[0] == '"' {
-				cells[i] = d.Unquote(cell, &c.scratch)
+			switch {
+			case len(cell) == 0 || cell[0] != '"':
+			case !doubled && cell[len(cell)-1] == '"':
+				cell = cell[1 : len(cell)-1]
+			default:
+				cell = d.Unquote(cell, &c.scratch)
 			}
+			cells[i] = cell
 		}
 	}
 }

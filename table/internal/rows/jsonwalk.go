@@ -1,8 +1,6 @@
 package rows
 
 import (
-	"math/bits"
-
 	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/table/internal/bytemask"
 	"github.com/tungsort/tungsort/table/internal/column"
@@ -18,7 +16,8 @@ type jsonWalker struct {
 	lineBreak  byte
 	stops      bitset // has each byte that no string may go on after: a bare quote, a control character or a wrong escape
 	hasEscapes bool
-	name       []byte // room for one that has
+	name       []byte   // room for one that has
+	offsets    []uint16 // room for those of a stretch's escapes
 
 	cells  [][]byte
 	row    uint64   // counts the rows
@@ -55,8 +54,9 @@ func (w *jsonWalker) begin(text []byte, start int) {
 			w.hasEscapes = true
 			carry = findEscaped(backslashes[:len(stops)], carry)
 			for i, escaped := range backslashes[:len(stops)] {
-				quotes[i] = quotes[i]&^escaped | wrongEscapes(text[(word+i)*bytemask.Size:], escaped)
+				quotes[i] &^= escaped
 			}
+			w.stopAtWrongEscapes(stops, text[word*bytemask.Size:], backslashes[:len(stops)])
 		}
 		for i := range stops {
 			stops[i] |= quotes[i]
@@ -79,15 +79,26 @@ func findEscaped(masks []uint64, carry uint64) uint64 {
 	return carry
 }
 
-// wrongEscapes returns those of a mask's escaped bytes that JSON has no escape for.
-func wrongEscapes(text []byte, escaped uint64) (wrong uint64) {
-	for ; escaped != 0; escaped &= escaped - 1 {
-		i := bits.TrailingZeros64(escaped)
-		if c := text[i]; !isShortEscape[c] && (c != 'u' || len(text) <= i+4 || !column.IsCodeUnit((*[4]byte)(text[i+1:]))) {
-			wrong |= 1 << i
+// stopAtWrongEscapes adds to stops the escaped bytes that JSON has no escape for. It takes those that are a u apart
+// from the others, since which comes next is hard to predict.
+func (w *jsonWalker) stopAtWrongEscapes(stops bitset, text []byte, escaped []uint64) {
+	var us masks
+	bytemask.Equal(us[:], text[:min(len(text), len(escaped)*bytemask.Size)], 'u')
+	for i, mask := range escaped {
+		escaped[i], us[i] = mask&^us[i], mask&us[i]
+	}
+	w.offsets = bytemask.AppendOffsets(w.offsets[:0], escaped)
+	for _, i := range w.offsets {
+		if !isShortEscape[text[i]] {
+			stops.add(int(i))
 		}
 	}
-	return wrong
+	w.offsets = bytemask.AppendOffsets(w.offsets[:0], us[:len(escaped)])
+	for _, i := range w.offsets {
+		if digits := text[i+1:]; len(digits) < 4 || !column.IsCodeUnit((*[4]byte)(digits)) {
+			stops.add(int(i))
+		}
+	}
 }
 
 var isShortEscape = [256]bool{'"': true, '\\': true, '/': true, 'b': true, 'f': true, 'n': true, 'r': true, 't': true}

@@ -37,7 +37,7 @@ func (g *segment) scanPlain(d *Dialect, start int) (end int) {
 		text := g.data[word*bytemask.Size : min((word+count)*bytemask.Size, len(g.data))]
 		hasQuotes := s.mark(d, text, skipped)
 		if hasQuotes || state.inside|state.closes != 0 {
-			plain = s.leaveOutQuoted(d, text, &state, &g.multiline)
+			plain = s.leaveOutQuoted(d, text, &state, g)
 		} else {
 			state = quoteState{mayOpen: (s.breaks[count-1] | s.delimiters[count-1]) >> 63}
 		}
@@ -80,14 +80,15 @@ func (s *stretch) mark(d *Dialect, text []byte, skipped int) (hasQuotes bool) {
 
 // leaveOutQuoted takes the separators that are in quotes out of their masks, and reports whether all quotes are
 // plain. If one is not, it takes out all from there on.
-func (s *stretch) leaveOutQuoted(d *Dialect, text []byte, state *quoteState, multiline *bool) (plain bool) {
+func (s *stretch) leaveOutQuoted(d *Dialect, text []byte, state *quoteState, g *segment) (plain bool) {
 	bytemask.Equal(s.backslashes[:], text, '\\')
 	bytemask.Equal(s.returns[:], text, '\r')
 	var neverPlain uint64 // In a tsv or a comment, a quote may be text.
 	if !d.Quotes() || d.Comment != "" {
 		neverPlain = ^uint64(0)
 	}
-	last, quotedBreaks, wrong := *state, uint64(0), uint64(0)
+	var quotedBreaks, doubled, wrong uint64
+	last := *state
 	for i := range min(bytemask.Words(len(text)), stretchWords) {
 		quotes, separators := s.quotes[i], s.breaks[i]|s.delimiters[i]
 		inside := parities(quotes) ^ last.inside // from each opening quote up to its closing one
@@ -99,13 +100,15 @@ func (s *stretch) leaveOutQuoted(d *Dialect, text []byte, state *quoteState, mul
 			quotes&neverPlain
 		wrong |= -wrong // from the first such byte on
 		quotedBreaks |= s.breaks[i] & inside &^ wrong
+		doubled |= quotes & (closes<<1 | last.closes)
 		s.breaks[i] &^= inside | wrong
 		s.delimiters[i] &^= inside | wrong
 		wrong = spreadTop(wrong)
 		last = quoteState{inside: spreadTop(inside), mayOpen: mayOpen >> 63, closes: closes >> 63, backslash: s.backslashes[i] >> 63}
 	}
 	*state = last
-	*multiline = *multiline || quotedBreaks != 0
+	g.multiline = g.multiline || quotedBreaks != 0
+	g.doubled = g.doubled || doubled != 0
 	return wrong == 0
 }
 

@@ -15,6 +15,7 @@ type segment struct {
 	stops     bitset // has that of each byte that ends a field of a plain row, if the dialect finds fields
 	irregular bitset // has that of each row whose quoting differs from the format's, or is ambiguous
 	multiline bool   // a row may have several lines
+	doubled   bool   // a plain row may have a doubled quote
 
 	pos, limit int   // the rows from pos to limit have not been read
 	line       int64 // how many lines of the input come before pos
