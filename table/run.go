@@ -90,6 +90,9 @@ func newRun(ctx context.Context, j Job, inputs []Input, output Output, opts Opti
 	r.splits = planSplits(share, sorter.Workers)
 	if sorter.Memory >= leastToShare {
 		sorter.Memory -= r.splits.memory
+		if j.Verb == Join { // The left input's splits stay resident, as garbage, while the right one's are read.
+			sorter.Memory -= r.splits.memory
+		}
 	}
 	r.splits.size = cmp.Or(opts.splitSize, r.splits.size)
 	return r

@@ -163,7 +163,7 @@ func (c *cutter) stopAfter(next, end int) int {
 	return next
 }
 
-// cutColumn sets a column's cells in the rows that have a first stop.
+// cutColumn sets a column's cells in the rows that have a first stop. Without doubled, those have no doubled quote.
 func (c *cutter) cutColumn(cells [][]byte, field int, doubled bool) {
 	d, text, stops := &c.dialect, c.text, c.stops[min(field, len(c.stops)):]
 	firstStops, needsCare := c.firstStops[:len(cells)], false
@@ -184,7 +184,7 @@ func (c *cutter) cutColumn(cells [][]byte, field int, doubled bool) {
 			}
 			switch {
 			case len(cell) == 0 || cell[0] != '"':
-			case !doubled && cell[len(cell)-1] == '"':
+			case !doubled && d.Quotes() && cell[len(cell)-1] == '"':
 				cell = cell[1 : len(cell)-1]
 			default:
 				cell = d.Unquote(cell, &c.scratch)

@@ -144,10 +144,16 @@ type textWriter struct {
 	written atomic.Int64
 }
 
+// pieceSize bounds one write. Linux caches a write in memory that is as contiguous as the write is large. What a merge
+// frees of its spill files is in smaller parts, so a larger write would take cold memory instead.
+const pieceSize = 64 << 10
+
 func (w *textWriter) Write(p []byte) (n int, _ error) {
-	if w.err == nil {
-		n, w.err = w.dst.Write(p)
-		w.written.Add(int64(n))
+	for n < len(p) && w.err == nil {
+		var piece int
+		piece, w.err = w.dst.Write(p[n:min(n+pieceSize, len(p))])
+		w.written.Add(int64(piece))
+		n += piece
 	}
 	return n, w.err
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -188,6 +189,17 @@ func TestASmallOutputHasSmallBuffers(t *testing.T) {
 	testkit.Must(t, out.Commit())
 	if size := cap(out.buf) + cap(out.spare); size > firstWriteSize {
 		t.Errorf("%d bytes", size)
+	}
+}
+
+func TestAnOutputIsWrittenInPieces(t *testing.T) {
+	var sizes []int
+	testkit.Must(t, write(t.Context(), "", writerFunc(func(p []byte) (int, error) {
+		sizes = append(sizes, len(p))
+		return len(p), nil
+	}), make([]byte, writeSize+1)))
+	if want := append(slices.Repeat([]int{pieceSize}, writeSize/pieceSize), 1); !slices.Equal(sizes, want) {
+		t.Errorf("writes of %v", sizes)
 	}
 }
 
