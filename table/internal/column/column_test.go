@@ -330,7 +330,8 @@ func TestTextIn(t *testing.T) {
 }
 
 func FuzzUnquoteAgreesWithEncodingJSON(f *testing.F) {
-	for _, seed := range []string{"", `a\"\\\/\b\f\n\r\t`, `\u00e9\uD83D\ude00é`, `\ud800`, `\ud800\u0041\udc00\ud800\ud800\udc00`, `\\u0041`} {
+	for _, seed := range []string{"", `a\"\\\/\b\f\n\r\t`, `\u00e9\uD83D\ude00é`, `\ud800`, `\ud800\u0041\udc00\ud800\ud800\udc00`, `\\u0041`,
+		`more than a word\tand\nless\u00e9, twice over`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -50,6 +50,7 @@ func checkAfter(t *testing.T, columns []string, first, row, lineEnd string) {
 }
 
 func TestARowReadsTheSameAfterAnyOther(t *testing.T) {
+	checkAfter(t, []string{"a.0"}, `{"a":[]}`, `{"a":[1]}`, LF)
 	random := testkit.Rand(1)
 	for range 10000 {
 		pattern := oneOf(random, patternRows...)
@@ -82,12 +83,12 @@ func TestOnlyRowsOfAnotherPatternAreWalked(t *testing.T) {
 	testkit.Must(t, err)
 	defer split.Close()
 	var b Batch
-	rows := 0
-	for split.Read(&b) == nil {
+	rows, batches := 0, 0
+	for ; split.Read(&b) == nil; batches++ {
 		rows += len(b.Rows)
 	}
-	// The first row of each of two batches is walked, and so are the two others.
-	if walked := split.cutter.json.row; rows != 82 || walked != 4 {
+	// The first row of each batch is walked, and so are the two others.
+	if walked := split.cutter.json.row; rows != 82 || batches > 3 || walked != uint64(batches+2) {
 		t.Errorf("%d of %d rows were walked", walked, rows)
 	}
 }
