@@ -81,7 +81,7 @@ func (l lab) catalog() []job {
 		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.shapeJobs(), l.orderJobs(), l.libraryJobs(),
 		l.writerJobs(), []job{l.serviceJob(), l.fullPoolJob()},
 		l.readJobs(), l.hardJobs(), l.tenfoldJobs(), l.workerJobs(), l.smallJobs(), l.compareJobs(),
-		[]job{l.fewKeysJob(), l.budgetJob(), l.diskJob(), l.radixJob()}, l.internalJobs(),
+		[]job{l.budgetJob(), l.diskJob(), l.radixJob()}, l.internalJobs(),
 	)
 }
 

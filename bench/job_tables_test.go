@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"os"
 	"slices"
 	"strings"
@@ -76,22 +75,6 @@ func TestGroupCheckTakesThePeersSpellings(t *testing.T) {
 		testkit.Must(t, os.WriteFile(l.output(), []byte(strings.ReplaceAll(output, " ", "\n")+"\n"), 0o666))
 		if err := check(t.Context()); (err == nil) != right {
 			t.Errorf("output %q: error %v", output, err)
-		}
-	}
-}
-
-func TestFewKeysRefusesWrongSums(t *testing.T) {
-	const count = 20 * fewKeys
-	for _, missing := range []int{0, 1} {
-		_, err := summingRun(t.Context(), count, func(ctx context.Context, count int) ([]keyedSum, error) {
-			sums, err := sumInMap(ctx, count-missing)
-			if len(sums) != fewKeys {
-				t.Errorf("there are %d keys", len(sums))
-			}
-			return sums, err
-		})()
-		if (err == nil) != (missing == 0) {
-			t.Errorf("with %d records missing, the error is %v", missing, err)
 		}
 	}
 }

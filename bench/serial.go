@@ -22,8 +22,8 @@ var (
 	}
 )
 
-// minTicks is two seconds of CPU time. A shorter profile may miss a list by chance.
-const minTicks = 200
+// minTicks is twenty seconds of CPU time. A shorter profile may miss a share of 0.5% by chance.
+const minTicks = 2000
 
 // withSerialShare profiles each run by itself. A process has one CPU profile at a time, so -profiles
 // keeps that of the last run.

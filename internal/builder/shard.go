@@ -111,20 +111,22 @@ func (s *shard) prefetchSlots(p *probes, from, to int) {
 	prefetch.Pairs(addresses[:len(tags)], 2*8)
 }
 
-// prefetchEntries prefetches the shard's first entry for an empty slot, which costs less than a branch.
+// prefetchEntries prefetches the records and their entries. For an empty slot it takes the shard's first entry, which
+// costs less than a branch.
 func (s *shard) prefetchEntries(p *probes, from, to int) {
-	var addresses [group]*byte
+	var addresses [2 * group]*byte
 	slots, tags := s.slots, p.tags[from:to]
-	places := p.places[from:][:len(tags)]
+	places, pointers := p.places[from:][:len(tags)], p.pointers[from:][:len(tags)]
 	for i, tag := range tags {
 		at := find(slots, places[i], tag)
 		places[i] = at
-		addresses[i%group] = s.addressOf(slots[at]).Byte()
+		addresses[i%group*2] = s.addressOf(slots[at]).Byte()
+		addresses[i%group*2+1] = unchecked.To(p.frames).Add(offsetOf(pointers[i])).Byte()
 	}
 	const cacheLine = 64
-	prefetch.Pairs(addresses[:len(tags)], min(p.meanSize-1, 2*cacheLine))
+	prefetch.Pairs(addresses[:2*len(tags)], min(p.meanSize-1, 2*cacheLine))
 	if p.meanSize > cacheLine {
-		prefetch.Pairs(addresses[:len(tags)], cacheLine)
+		prefetch.Pairs(addresses[:2*len(tags)], cacheLine)
 	}
 }
 

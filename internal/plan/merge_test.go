@@ -169,6 +169,16 @@ func TestSortBuffers(t *testing.T) {
 	}
 }
 
+func TestAHashTableKeepsHugePagesWithManyWorkers(t *testing.T) {
+	combining := byKey(64)
+	combining.Combines = true
+	for scale, want := range map[int64]int{64 * mib: 512 * kib, 256 * mib: 2 * mib, 1024 * mib: 4 * mib} {
+		if size, count := combining.SortBuffers(scale, tib, 0); size != want || count < 8 {
+			t.Errorf("in %d bytes: %d sort buffers for pages of %d", scale, count, size)
+		}
+	}
+}
+
 func TestEveryOpenRankHasASortBuffer(t *testing.T) {
 	for _, ranks := range workerCounts {
 		for _, budget := range []int64{int64(ranks) * mib, 48 * mib, 256 * mib} {

@@ -15,6 +15,9 @@ const (
 	minSharedPage = 256 << 10
 	// MaxShards is the most shards of a hash table.
 	MaxShards = 64
+	// maxHashers is the most workers for whose sake a hash table's pages are made smaller. So from 256 MiB on it has
+	// huge pages, which its random reads need.
+	maxHashers = 8
 )
 
 func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }
@@ -23,13 +26,15 @@ func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }
 // twice that size. Pages follow the bytes that it has seen, so that a small input takes little. They grow to
 // one huge page, or to more only to keep the runs of a merge few. Each open rank fills one of its own.
 func (s Sort) SortBuffers(scale, seen int64, ranks int) (page, count int) {
-	workers, grown := int64(s.Workers), seen/4
+	workers, sizedFor, grown := int64(s.Workers), int64(s.Workers), seen/4
 	if s.CustomOrder { // a comparison costs twice as much in a merge as in a page's sort
 		grown = 4 * seen
+	} else if s.Combines {
+		sizedFor = min(workers, maxHashers)
 	}
 	page = floorPowerOfTwo(max(min(max(min(scale/32, sys.HugePage), scale/256), grown, MaxPage), MinPage))
 	// Smaller pages make the merge longer, so they are chosen only to give many workers one each.
-	for page > 2*minSharedPage && workers > 2 && workers*2*int64(page) > scale/8 {
+	for page > 2*minSharedPage && workers > 2 && sizedFor*2*int64(page) > scale/8 {
 		page /= 2
 	}
 	for page > MinPage && ranks > 1 && int64(ranks)*2*int64(page) > min(scale/8, seen) {
