@@ -69,7 +69,12 @@ type fixedSplit struct {
 
 func (*fixedSplit) Close() {}
 
+// Read ends with a batch that has not even columns.
 func (s *fixedSplit) Read(b *table.Batch) error {
+	if len(s.rows) == 0 {
+		*b = table.Batch{}
+		return io.EOF
+	}
 	*b = table.Batch{Input: s.input, Cells: make([][][]byte, len(s.columns))}
 	for row := range slices.Chunk(s.rows, rowSize) {
 		b.Lines = append(b.Lines, s.line+int64(len(b.Rows)))

@@ -86,15 +86,15 @@ func (g *grouping) mapRows(t *task) error {
 	} else {
 		t.setKeys(g.keys)
 	}
-	if g.bareCount {
+	if g.bareCount || t.rows == 0 { // A batch of no rows may have no columns either.
 		t.Row = t.rows
 		return nil
 	}
 	if t.groups.find(records) && g.mapGroups(t) {
 		return nil
 	}
-	g.layOutValues(t)
 	t.large = append(t.large[:0], make([]bool, t.rows)...)
+	g.layOutValues(t)
 	for i := range g.aggregates {
 		g.aggregates[i].putSmall(t)
 	}
@@ -112,40 +112,39 @@ func (g *grouping) mapRows(t *task) error {
 	return nil
 }
 
-// layOutValues gives the record of each row a value that lacks only its small states.
+// layOutValues gives the record of each row a value that lacks only its small states. A long row is marked as large
+// and gets its spelling then, so that it is never held twice.
 func (g *grouping) layOutValues(t *task) {
+	const longRow = 4 << 10
 	records, size := t.records[:t.rows], g.smallSize
-	if g.spelled {
-		for t.Row = range records {
-			g.layOutValue(t)
+	if !g.spelled {
+		room := t.keep(grown(t.room, t.rows*size))
+		for row := range records {
+			records[row].Value = room[row*size:][:size]
 		}
 		return
 	}
-	room := t.keep(slices.Grow(t.room, t.rows*size)[:len(t.room)+t.rows*size])
-	for row := range records {
-		records[row].Value = room[row*size:][:size]
+	for t.Row = range records {
+		room := grown(t.room, size)
+		if t.large[t.Row] = len(t.row()) > longRow; !t.large[t.Row] {
+			room = g.appendSpelling(room, t)
+		}
+		records[t.Row].Value = t.keep(room)
 	}
 }
 
-// layOutValue does that for the current row.
-func (g *grouping) layOutValue(t *task) {
-	room := slices.Grow(t.room, g.smallSize)[:len(t.room)+g.smallSize]
-	if g.spelled {
-		room = t.appendSplitNumber(room)
-		for i := range g.keys {
-			room = slot.Append(room, t.cell(i))
-		}
-	}
-	t.records[t.Row].Value = t.keep(room)
-}
+// grown returns room with that many more bytes, of any value.
+func grown(room []byte, bytes int) []byte { return slices.Grow(room, bytes)[:len(room)+bytes] }
 
 // mapGroups emits one record for each of a batch's groups, in its first row, unless a state would be large.
 func (g *grouping) mapGroups(t *task) bool {
+	used := len(t.room)
 	for _, t.Row = range t.groups.firsts {
-		g.layOutValue(t)
+		t.records[t.Row].Value = t.keep(g.appendSpelling(grown(t.room, g.smallSize), t))
 	}
 	for i := range g.aggregates {
 		if !g.aggregates[i].putGroups(t) {
+			t.room = t.room[:used]
 			return false
 		}
 	}
@@ -153,7 +152,7 @@ func (g *grouping) mapGroups(t *task) bool {
 	return true
 }
 
-// appendLarge appends the value of a task's current row anew, since some of its states are not small.
+// appendLarge appends the value of a task's current row anew, given its small states. Some may be large instead.
 func (g *grouping) appendLarge(dst, value []byte, t *task) (_ []byte, err error) {
 	for i := range g.aggregates {
 		var small []byte
@@ -165,7 +164,17 @@ func (g *grouping) appendLarge(dst, value []byte, t *task) (_ []byte, err error)
 		}
 		dst = slot.Close(dst, start)
 	}
-	return append(dst, value...), nil
+	return g.appendSpelling(dst, t), nil
+}
+
+func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
+	if g.spelled {
+		dst = t.appendSplitNumber(dst)
+		for i := range g.keys {
+			dst = slot.Append(dst, t.cell(i))
+		}
+	}
+	return dst
 }
 
 // valueOfNoRows has a count of 0 and no other results.

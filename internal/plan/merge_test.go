@@ -172,8 +172,8 @@ func TestSortBuffers(t *testing.T) {
 func TestAHashTableKeepsHugePagesWithManyWorkers(t *testing.T) {
 	combining := byKey(64)
 	combining.Combines = true
-	for scale, want := range map[int64]int{64 * mib: 512 * kib, 256 * mib: 2 * mib, 1024 * mib: 4 * mib} {
-		if size, count := combining.SortBuffers(scale, tib, 0); size != want || count < 8 {
+	for scale, want := range map[int64]int{64 * mib: 512 * kib, 224 * mib: 2 * mib, 256 * mib: 2 * mib, 1024 * mib: 4 * mib} {
+		if size, count := combining.SortBuffers(scale, tib, 0); size != want || count < 7 {
 			t.Errorf("in %d bytes: %d sort buffers for pages of %d", scale, count, size)
 		}
 	}

@@ -15,9 +15,9 @@ const (
 	minSharedPage = 256 << 10
 	// MaxShards is the most shards of a hash table.
 	MaxShards = 64
-	// maxHashers is the most workers for whose sake a hash table's pages are made smaller. So from 256 MiB on it has
+	// maxHashers is the most workers for whose sake a hash table's pages are made smaller. So from 224 MiB on it has
 	// huge pages, which its random reads need.
-	maxHashers = 8
+	maxHashers = 7
 )
 
 func floorPowerOfTwo(n int64) int { return 1 << (bits.Len64(uint64(n)) - 1) }

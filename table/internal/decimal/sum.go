@@ -87,7 +87,7 @@ func AddInPlace(to, other *[SmallSize]byte) bool {
 		yScale = xScale
 	}
 	x.scale, y.scale = uint8(xScale), uint8(yScale)
-	total, ok := x.plusAlike(y)
+	total, ok := x.plusSameScale(y)
 	if xScale != yScale {
 		total, ok = x.Plus(y)
 	}

@@ -35,11 +35,11 @@ func (w Wide) Plus(other Wide) (_ Wide, fits bool) {
 			return w, false
 		}
 	}
-	return w.plusAlike(other)
+	return w.plusSameScale(other)
 }
 
-// plusAlike is Plus for two of one scale.
-func (w Wide) plusAlike(other Wide) (_ Wide, fits bool) {
+// plusSameScale is Plus for two of one scale.
+func (w Wide) plusSameScale(other Wide) (_ Wide, fits bool) {
 	low, carry := bits.Add64(w.low, other.low, 0)
 	high := w.high + other.high + int64(carry)
 	return Wide{low, high, w.scale}, (high^w.high)&(high^other.high) >= 0

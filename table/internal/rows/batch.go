@@ -72,7 +72,7 @@ func (c *cutter) fill(b *Batch, g *segment) error {
 	for i := range b.Cells {
 		b.Cells[i] = b.Cells[i][:count]
 		if len(c.stops) > 0 {
-			c.cutColumn(b.Cells[i], c.fields[i], g.doubled)
+			c.cutColumn(b.Cells[i], c.fields[i], g.hasDoubledQuotes)
 		}
 	}
 	return err
@@ -117,7 +117,7 @@ func (c *cutter) sift(b *Batch, g *segment, start, base int) (count int, err err
 		switch fields := next - 1 - first; {
 		case fields >= c.leastFields && fields <= c.mostFields && stops[first]+1 == uint16(from):
 			c.firstStops[count] = int32(first)
-		case c.json.fit(from, end, b.Cells, count):
+		case c.json.fit(from, end, b.Cells, count): // Only JSON leaves a pattern, and all inputs have one format.
 		case c.cutsRows:
 			if row, err = c.cut(row, base+end, g); err != nil {
 				return count, err
@@ -163,8 +163,8 @@ func (c *cutter) stopAfter(next, end int) int {
 	return next
 }
 
-// cutColumn sets a column's cells in the rows that have a first stop. Without doubled, those have no doubled quote.
-func (c *cutter) cutColumn(cells [][]byte, field int, doubled bool) {
+// cutColumn sets a column's cells in the rows that have a first stop.
+func (c *cutter) cutColumn(cells [][]byte, field int, hasDoubledQuotes bool) {
 	d, text, stops := &c.dialect, c.text, c.stops[min(field, len(c.stops)):]
 	firstStops, needsCare := c.firstStops[:len(cells)], false
 	for i, first := range firstStops { // with no call, which would cost it its registers
@@ -184,7 +184,7 @@ func (c *cutter) cutColumn(cells [][]byte, field int, doubled bool) {
 			}
 			switch {
 			case len(cell) == 0 || cell[0] != '"':
-			case !doubled && d.Quotes() && cell[len(cell)-1] == '"':
+			case !hasDoubledQuotes && d.Quotes() && cell[len(cell)-1] == '"':
 				cell = cell[1 : len(cell)-1]
 			default:
 				cell = d.Unquote(cell, &c.scratch)

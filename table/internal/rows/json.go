@@ -25,7 +25,7 @@ type step struct {
 	next    []*step
 
 	mayStartName [256]bool // of one of those, as it may be written
-	hasIndexes   bool      // in the first: some step of the tree has an index
+	hasIndexes   bool      // of the root: some step under it has an index
 }
 
 // newSteps joins the columns' paths into a tree, so that a row is walked once for all of them.

@@ -9,9 +9,9 @@ import (
 // A jsonPattern is a valid row with gaps for its values. Most files have the same members in every row, and a row
 // that fits the pattern needs no walk: it is valid if the values in its gaps are, and its cells lie in the same gaps.
 type jsonPattern struct {
-	pieces  []piece
-	gapOf   []int // for each column, the piece whose gap has its cell, or -1
-	strikes int   // grow with each row that does not fit, and fall with each that does
+	pieces    []piece
+	gapOf     []int // for each column, the piece whose gap has its cell, or -1
+	missScore int   // grows with each row that does not fit, and falls with each that does
 }
 
 // A piece is some of a pattern's text, and the gap that may follow.
@@ -34,9 +34,9 @@ const (
 )
 
 const (
-	strikesPerMiss = 2
-	// maxStrikes ends the tries for the rest of a batch.
-	maxStrikes = 16
+	missPenalty = 2
+	// maxMissScore ends the tries for the rest of a batch.
+	maxMissScore = 16
 	// maxPatternRow keeps a pattern in cache.
 	maxPatternRow = 8 << 10
 )
@@ -70,8 +70,8 @@ func (w *jsonWalker) learn(start, bodyEnd, end int, hasIndexes bool) {
 	for _, cell := range w.cells {
 		offset := cap(w.text) - cap(cell)
 		gap := slices.IndexFunc(p.pieces, func(p piece) bool { return p.gap != noGap && p.start == offset })
-		if cell != nil && gap < 0 { // It is an object, and the job is about to refuse that.
-			p.strikes = maxStrikes
+		if cell != nil && gap < 0 { // No gap has an object or such an array, so the pattern is of no use.
+			p.missScore = maxMissScore
 		}
 		p.gapOf = append(p.gapOf, gap)
 	}
@@ -92,14 +92,14 @@ func (p *jsonPattern) add(text []byte, last piece) {
 // fit sets the cells of a batch's row, if that fits the pattern. The row lies between two offsets.
 func (w *jsonWalker) fit(start, end int, cells [][][]byte, row int) bool {
 	p := &w.pattern
-	if len(p.pieces) == 0 || p.strikes >= maxStrikes || end+pieceSize >= cap(w.text) {
+	if len(p.pieces) == 0 || p.missScore >= maxMissScore || end+pieceSize >= cap(w.text) {
 		return false
 	}
 	if !w.fillGaps(start) {
-		p.strikes += strikesPerMiss
+		p.missScore += missPenalty
 		return false
 	}
-	p.strikes = max(p.strikes-1, 0)
+	p.missScore = max(p.missScore-1, 0)
 	for column, gap := range p.gapOf {
 		var cell []byte
 		if gap >= 0 {

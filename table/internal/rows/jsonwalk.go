@@ -17,7 +17,7 @@ type jsonWalker struct {
 	stops      bitset // has each byte that no string may go on after: a bare quote, a control character or a wrong escape
 	hasEscapes bool
 	name       []byte   // room for one that has
-	offsets    []uint16 // room for those of a stretch's escapes
+	offsets    []uint16 // room for a stretch's escaped bytes
 
 	cells  [][]byte
 	row    uint64   // counts the rows
@@ -33,7 +33,7 @@ const invalid = -1
 func (w *jsonWalker) begin(text []byte, start int) {
 	w.text, w.lineBreak = text, text[len(text)-1]
 	w.stops, w.hasEscapes = w.stops[:0], false
-	w.pattern.pieces, w.pattern.strikes = w.pattern.pieces[:0], 0
+	w.pattern.pieces, w.pattern.missScore = w.pattern.pieces[:0], 0
 	words := bytemask.Words(len(text))
 	w.stops.grow((words + 1) * bytemask.Size)
 	var quotes, backslashes masks
@@ -79,8 +79,8 @@ func findEscaped(masks []uint64, carry uint64) uint64 {
 	return carry
 }
 
-// stopAtWrongEscapes adds to stops the escaped bytes that JSON has no escape for. It takes those that are a u apart
-// from the others, since which comes next is hard to predict.
+// stopAtWrongEscapes adds to stops the escaped bytes that JSON has no escape for. It checks \u in a loop of its own,
+// since the kind of the next escape is hard to predict.
 func (w *jsonWalker) stopAtWrongEscapes(stops bitset, text []byte, escaped []uint64) {
 	var us masks
 	bytemask.Equal(us[:], text[:min(len(text), len(escaped)*bytemask.Size)], 'u')

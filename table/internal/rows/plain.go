@@ -87,7 +87,7 @@ func (s *stretch) leaveOutQuoted(d *Dialect, text []byte, state *quoteState, g *
 	if !d.Quotes() || d.Comment != "" {
 		neverPlain = ^uint64(0)
 	}
-	var quotedBreaks, doubled, wrong uint64
+	var quotedBreaks, secondQuotes, wrong uint64
 	last := *state
 	for i := range min(bytemask.Words(len(text)), stretchWords) {
 		quotes, separators := s.quotes[i], s.breaks[i]|s.delimiters[i]
@@ -100,7 +100,7 @@ func (s *stretch) leaveOutQuoted(d *Dialect, text []byte, state *quoteState, g *
 			quotes&neverPlain
 		wrong |= -wrong // from the first such byte on
 		quotedBreaks |= s.breaks[i] & inside &^ wrong
-		doubled |= quotes & (closes<<1 | last.closes)
+		secondQuotes |= quotes & (closes<<1 | last.closes)
 		s.breaks[i] &^= inside | wrong
 		s.delimiters[i] &^= inside | wrong
 		wrong = spreadTop(wrong)
@@ -108,7 +108,7 @@ func (s *stretch) leaveOutQuoted(d *Dialect, text []byte, state *quoteState, g *
 	}
 	*state = last
 	g.multiline = g.multiline || quotedBreaks != 0
-	g.doubled = g.doubled || doubled != 0
+	g.hasDoubledQuotes = g.hasDoubledQuotes || secondQuotes != 0
 	return wrong == 0
 }
 

@@ -10,12 +10,12 @@ import (
 // A segment is text that starts at a row, and where its rows end. The ends take a bit for each byte, since a list
 // could be four times as large as the text.
 type segment struct {
-	data      []byte
-	ends      bitset // has the offset of each row's last byte
-	stops     bitset // has that of each byte that ends a field of a plain row, if the dialect finds fields
-	irregular bitset // has that of each row whose quoting differs from the format's, or is ambiguous
-	multiline bool   // a row may have several lines
-	doubled   bool   // a plain row may have a doubled quote
+	data             []byte
+	ends             bitset // has the offset of each row's last byte
+	stops            bitset // has that of each byte that ends a field of a plain row, if the dialect finds fields
+	irregular        bitset // has that of each row whose quoting differs from the format's, or is ambiguous
+	multiline        bool   // a row may have several lines
+	hasDoubledQuotes bool   // or else no plain row has one
 
 	pos, limit int   // the rows from pos to limit have not been read
 	line       int64 // how many lines of the input come before pos

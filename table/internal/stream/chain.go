@@ -144,8 +144,8 @@ type textWriter struct {
 	written atomic.Int64
 }
 
-// pieceSize bounds one write. Linux caches a write in memory that is as contiguous as the write is large. What a merge
-// frees of its spill files is in smaller parts, so a larger write would take cold memory instead.
+// pieceSize bounds one write. Linux looks for one block of free memory to cache each write in. The blocks that a merge
+// frees of its spill files are small, so a large write gets memory that has long been unused, which is slow to touch.
 const pieceSize = 64 << 10
 
 func (w *textWriter) Write(p []byte) (n int, _ error) {
