@@ -83,7 +83,8 @@ func (s *fixedSplit) Read(b *table.Batch) error {
 			b.Cells[i] = append(b.Cells[i], bytes.TrimSpace(row[(c.Position-1)*fieldSize:][:fieldSize]))
 		}
 	}
-	return io.EOF
+	s.rows = nil
+	return nil
 }
 
 type brackets struct{ io.Writer }
