@@ -23,11 +23,9 @@ func UnquoteJSON(quoted []byte, room *[]byte) []byte {
 	for i := 0; i < len(text); {
 		switch {
 		case text[i] != '\\' && i+8 <= cap(text):
-			const ones, tops = 0x0101010101010101, 0x8080808080808080
 			word := binary.LittleEndian.Uint64(text[i : i+8])
 			binary.LittleEndian.PutUint64(value[size:], word)
-			word ^= '\\' * ones
-			plain := min(bits.TrailingZeros64((word-ones)&^word&tops)/8, len(text)-i)
+			plain := min(bits.TrailingZeros64(findByte(word, '\\'))/8, len(text)-i)
 			i, size = i+plain, size+plain
 		case text[i] != '\\':
 			value[size] = text[i]

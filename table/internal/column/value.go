@@ -93,10 +93,9 @@ const shortText = 16
 // putShortText writes the ascending field of short text, which has that much capacity, and returns the field's size.
 // If the text has a zero, which sortkey escapes, it returns 0.
 func putShortText(field unchecked.Pointer, text []byte) int {
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	first, second := unchecked.To(text).Word(), unchecked.To(text).Add(8).Word()
 	wanted := &unchecked.FirstBytes[len(text)]
-	if ((first-ones)&^first&wanted[0]|(second-ones)&^second&wanted[1])&tops != 0 {
+	if findByte(first, 0)&wanted[0]|findByte(second, 0)&wanted[1] != 0 {
 		return 0
 	}
 	*field.Byte() = byte(kindText)
@@ -104,6 +103,13 @@ func putShortText(field unchecked.Pointer, text []byte) int {
 	field.Add(9).SetWord(second)
 	field.Add(1 + len(text)).SetWord(1 << 8) // sortkey ends text with 0 and 1
 	return len(text) + 3
+}
+
+// findByte sets the top bit of a word's lowest byte that is c, and maybe those of higher bytes. It is 0 if there is none.
+func findByte(word uint64, c byte) uint64 {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	word ^= uint64(c) * ones
+	return (word - ones) &^ word & tops
 }
 
 // CutText returns the text of a key's first field, which is ascending and is text or absent, and the other fields.

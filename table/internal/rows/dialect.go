@@ -41,7 +41,7 @@ type Dialect struct {
 
 	quoting quoting
 	width   int  // of the header, or else of the first row; 0 while it is not known
-	ragged  bool // rows may have any width, so that is no reason to doubt a row that is standard CSV
+	ragged  bool // rows may have any width, so a row that is standard CSV is never ambiguous for its width
 	spaced  bool // the header has a space after its separator, so bare fields have one and quoted ones keep theirs
 
 	findsFields bool // the scan of plain rows notes where their fields end
