@@ -81,7 +81,7 @@ func (b *builder[V]) EndAdding() error { return nil }
 // Finish implements runset.Builder. Combining makes garbage, which the collector lets grow in proportion to
 // what is live. So a buffer that would be combined with runs is spilled first.
 func (b *builder[V]) Finish(ctx context.Context) error {
-	if b.hasRuns && b.set.Order().Combine != nil {
+	if b.hasRuns && b.set.Order().Combines() {
 		return b.spill(ctx, runset.ForReading)
 	}
 	return b.Flush(ctx, 0, runset.ForBudget)

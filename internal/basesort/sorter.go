@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/runset"
 	"github.com/tungsort/tungsort/internal/typed"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -17,7 +18,7 @@ const maxRecords = 1 << 30
 
 // Options describe a sorter of values of type V.
 type Options[V any] struct {
-	// Config gives the order, the output and the Pool, which must be set. New sets Keyed and Combine.
+	// Config gives the order, the output and the Pool, which must be set. New sets Keyed and NewGroup.
 	runset.Config
 	Values typed.Serializer[V]
 	// Merge combines two values of a key that meet from different runs. It goes with Update, and makes
@@ -49,7 +50,8 @@ func New[V any](ctx context.Context, opts Options[V]) (*Sorter[V], error) {
 	opts.Keyed = true
 	if opts.Merge != nil {
 		opts.ByKey = true
-		opts.Combine = opts.Values.Value().Combiner(opts.Merge)
+		values, combine := opts.Values.Value().Lossless(), opts.Merge
+		opts.NewGroup = func() merge.Group { return &group[V]{values: values, combine: combine} }
 		b.newCoder = opts.Values.LosslessCoder
 	}
 	if err := opts.Check(); err != nil {

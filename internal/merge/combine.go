@@ -15,6 +15,14 @@ type CombineFunc = func(dst, key, older, newer []byte) ([]byte, error)
 // InPlaceFunc combines two values of one size into the older, or reports false. Package unsafesort documents it.
 type InPlaceFunc = func(older, newer []byte) bool
 
+// A Group combines all the values of a key, in a form of its own. It returns a panic as an error.
+type Group interface {
+	// Add keeps no reference to value.
+	Add(value []byte) error
+	// Finish appends the result to dst, and leaves the group ready for the next key.
+	Finish(dst []byte) ([]byte, error)
+}
+
 // Combiner calls a CombineFunc with memory of its own.
 type Combiner struct {
 	Func    CombineFunc
@@ -65,20 +73,37 @@ func WorthCombining(older, newer int) bool { return older <= 2*newer+256 }
 // An accumulator builds the one frame of a key from its values, in their order.
 type accumulator struct {
 	combiner Combiner
+	group    Group  // if not nil, it holds the values
 	frame    []byte // the key's first frame up to its value, then the values that wait to be combined
 	keyAt    int
 	starts   []int // of those values; each is over twice as long as the next
 }
 
-func (a *accumulator) start(first []byte) {
+func (a *accumulator) use(order *Order) {
+	a.combiner.Func = order.Combine
+	a.group = nil
+	if order.NewGroup != nil {
+		a.group = order.NewGroup()
+	}
+}
+
+func (a *accumulator) start(first []byte) error {
 	key, value, _ := serde.SplitKeyed(first)
 	valueAt := len(first) - len(value)
-	a.frame = append(a.frame[:0], first...)
 	a.keyAt = valueAt - len(key)
 	a.starts = append(a.starts[:0], valueAt)
+	if a.group != nil {
+		a.frame = append(a.frame[:0], first[:valueAt]...)
+		return a.group.Add(value)
+	}
+	a.frame = append(a.frame[:0], first...)
+	return nil
 }
 
 func (a *accumulator) add(newer []byte) error {
+	if a.group != nil {
+		return a.group.Add(newer)
+	}
 	if !WorthCombining(len(a.frame)-a.starts[len(a.starts)-1], len(newer)) {
 		a.starts = append(a.starts, len(a.frame))
 		a.frame = append(a.frame, newer...)
@@ -109,11 +134,15 @@ func (a *accumulator) combineLastTwo() error {
 }
 
 // finish returns the frame, which is valid until the next start.
-func (a *accumulator) finish() ([]byte, error) {
-	for len(a.starts) > 1 {
-		if err := a.combineLastTwo(); err != nil {
-			return nil, err
-		}
+func (a *accumulator) finish() (_ []byte, err error) {
+	if a.group != nil {
+		a.frame, err = a.group.Finish(a.frame)
+	}
+	for err == nil && len(a.starts) > 1 {
+		err = a.combineLastTwo()
+	}
+	if err != nil {
+		return nil, err
 	}
 	body := a.frame[serde.HeaderSize:]
 	if _, err := (serde.Record{Value: body}).FrameSize(); err != nil {

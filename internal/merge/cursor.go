@@ -82,7 +82,7 @@ func (c *Cursor) Seek(ctx context.Context, job Job) error {
 	c.ctx = ctx
 	c.job = job
 	c.tree.compare = job.Compare
-	c.accumulator.combiner.Func = job.Combine
+	c.accumulator.use(&job.Order)
 	c.filler = filler{}
 	c.walker = c.walker[:0]
 	c.open = c.open[:0]
@@ -98,7 +98,7 @@ func (c *Cursor) Seek(ctx context.Context, job Job) error {
 		if err != nil {
 			return unlessEOF(err)
 		}
-		if job.Combine == nil {
+		if !job.Combines() {
 			skip -= int64(len(frame))
 		} else {
 			skip--
@@ -167,7 +167,7 @@ func (c *Cursor) Next() (frame []byte, err error) {
 		c.job.AtLimit(winner.key)
 	}
 	frame, err = c.tree.pop()
-	if err != nil || c.tree.winner.code != duplicate || c.job.Combine == nil {
+	if err != nil || c.tree.winner.code != duplicate || !c.job.Combines() {
 		return frame, err
 	}
 	return c.combine(frame, winner)
@@ -366,7 +366,9 @@ func (c *Cursor) openLeaf(in *input) error {
 func (c *Cursor) combine(first []byte, from *leaf) (_ []byte, err error) {
 	defer c.accumulator.combiner.Recover(&err)
 	c.undo = append(c.undo[:0], step{from.index, int64(len(first))})
-	c.accumulator.start(first)
+	if err := c.accumulator.start(first); err != nil {
+		return nil, err
+	}
 	for c.tree.winner.code == duplicate {
 		winner := c.tree.leaves[c.tree.winner.leaf]
 		if c.undo[len(c.undo)-1].input != winner.index {

@@ -120,7 +120,7 @@ func (c *Cursor) fillFrames(b *Batch, next func() ([]byte, error)) error {
 			space = append(space, frame...)
 			var from *leaf
 			if plain {
-				space, frame, from = c.tree.popInto(space, c.job.Combine != nil)
+				space, frame, from = c.tree.popInto(space, c.job.Combines())
 			}
 			if from == nil {
 				frame, err = next()

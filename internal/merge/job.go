@@ -18,12 +18,16 @@ type Record = store.Record
 
 // Order says how the records of one partition are merged.
 type Order struct {
-	ByKey   bool        // otherwise one run's records follow another's
-	Compare run.Compare // nil means byte order
-	Combine CombineFunc // nil keeps every record
-	InPlace InPlaceFunc // nil leaves every pair to Combine
-	Limit   int64       // of the records that each partition keeps; 0 means all
+	ByKey    bool         // otherwise one run's records follow another's
+	Compare  run.Compare  // nil means byte order
+	Combine  CombineFunc  // nil keeps every record, unless there is a NewGroup
+	InPlace  InPlaceFunc  // nil leaves every pair to Combine
+	NewGroup func() Group // in place of Combine, for a sorter whose builder combines Go values
+	Limit    int64        // of the records that each partition keeps; 0 means all
 }
+
+// Combines reports whether the records of a key become one.
+func (o Order) Combines() bool { return o.Combine != nil || o.NewGroup != nil }
 
 // A Position is a place in a merge. It can be carried over to a run that is merged from the same runs.
 type Position struct {
@@ -72,7 +76,7 @@ func (j *Job) SkipOf(b *Batch, span *store.Span) (skip int64) {
 	switch {
 	case span.Copied:
 		return span.Raw
-	case j.Combine == nil:
+	case !j.Combines():
 		return int64(span.End - span.Start)
 	case !span.Last:
 		return 0

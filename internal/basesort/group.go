@@ -1,0 +1,58 @@
+package basesort
+
+import (
+	"fmt"
+
+	"github.com/tungsort/tungsort/internal/errs"
+	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/typed"
+)
+
+// A group is a merge.Group that decodes each value once, and serializes only the result. To do both for
+// every pair would make garbage of many times the values' size, faster than the collector can follow.
+type group[V any] struct {
+	values  typed.Encoding[V]
+	combine func(older, newer V) V
+	waiting []sized[V] // each is over twice as large as the next, so that no byte is copied often
+}
+
+// A sized value knows how many serialized bytes it was made from.
+type sized[V any] struct {
+	value V
+	size  int
+}
+
+func (g *group[V]) Add(serialized []byte) (err error) {
+	defer errs.Recover(&err)
+	value, err := g.values.Decode(serialized)
+	if err != nil {
+		return fmt.Errorf("decode a value to combine it: %w", errs.Foreign(err))
+	}
+	newer := sized[V]{value, len(serialized)}
+	for len(g.waiting) > 0 && merge.WorthCombining(g.waiting[len(g.waiting)-1].size, newer.size) {
+		older := g.pop()
+		newer = sized[V]{g.combine(older.value, newer.value), older.size + newer.size}
+	}
+	g.waiting = append(g.waiting, newer)
+	return nil
+}
+
+func (g *group[V]) Finish(dst []byte) (_ []byte, err error) {
+	defer errs.Recover(&err)
+	result := g.pop().value
+	for len(g.waiting) > 0 {
+		result = g.combine(g.pop().value, result)
+	}
+	if dst, err = g.values.Append(dst, result); err != nil {
+		return nil, fmt.Errorf("serialize a combined value: %w", errs.Foreign(err))
+	}
+	return dst, nil
+}
+
+func (g *group[V]) pop() sized[V] {
+	last := len(g.waiting) - 1
+	popped := g.waiting[last]
+	g.waiting[last] = sized[V]{} // so that it can be collected
+	g.waiting = g.waiting[:last]
+	return popped
+}
