@@ -71,8 +71,8 @@ func TestLosingPartOfACombinerIsAnError(t *testing.T) {
 			{Options{Writer: Hash}, true, true},
 			{Options{SpillAfter: 100}, false, true},
 			{Options{SpillAfter: 100}, true, true},
-			{Options{SpillAfter: 10}, false, true}, // only the merge fills the field
-			{Options{SpillAfter: 10}, true, true},
+			{Options{SpillAfter: 10}, false, false}, // only the merge fills the field, and a reader gets its Go value
+			{Options{SpillAfter: 10}, true, true},   // the same merge, whose result is serialized
 			{Options{Writer: Tungsten}, true, true},
 		} {
 			t.Run(fmt.Sprint(name, test.opts.Writer, test.opts.SpillAfter, test.mapSide), func(t *testing.T) {
@@ -82,7 +82,7 @@ func TestLosingPartOfACombinerIsAnError(t *testing.T) {
 				if sum, err := total(t, test.opts, test.mapSide, tallies, hidden); test.loses {
 					checkRefused(t, err, "tally.hidden")
 				} else if sum != 600 || err != nil {
-					t.Errorf("with no spill: %d, %v", sum, err)
+					t.Errorf("where nothing is lost: %d, %v", sum, err)
 				}
 			})
 		}

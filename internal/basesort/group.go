@@ -1,8 +1,6 @@
 package basesort
 
 import (
-	"fmt"
-
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
 	"github.com/tungsort/tungsort/internal/typed"
@@ -11,7 +9,7 @@ import (
 // A group is a merge.Group that decodes each value once, and serializes only the result. To do both for
 // every pair would make garbage of many times the values' size, faster than the collector can follow.
 type group[V any] struct {
-	values  typed.Encoding[V]
+	values  *typed.Coder[V]
 	combine func(older, newer V) V
 	waiting []sized[V] // each is over twice as large as the next, so that no byte is copied often
 }
@@ -26,10 +24,10 @@ func (g *group[V]) Add(serialized []byte) (err error) {
 	defer errs.Recover(&err)
 	value, err := g.values.Decode(serialized)
 	if err != nil {
-		return fmt.Errorf("decode a value to combine it: %w", errs.Foreign(err))
+		return err
 	}
 	newer := sized[V]{value, len(serialized)}
-	for len(g.waiting) > 0 && merge.WorthCombining(g.waiting[len(g.waiting)-1].size, newer.size) {
+	for !g.empty() && merge.WorthCombining(g.waiting[len(g.waiting)-1].size, newer.size) {
 		older := g.pop()
 		newer = sized[V]{g.combine(older.value, newer.value), older.size + newer.size}
 	}
@@ -37,16 +35,24 @@ func (g *group[V]) Add(serialized []byte) (err error) {
 	return nil
 }
 
-func (g *group[V]) Finish(dst []byte) (_ []byte, err error) {
+func (g *group[V]) Finish(dst []byte) ([]byte, error) {
+	value, err := g.result()
+	if err != nil {
+		return nil, err
+	}
+	return g.values.Append(dst, value)
+}
+
+func (g *group[V]) empty() bool { return len(g.waiting) == 0 }
+
+// result leaves the group empty.
+func (g *group[V]) result() (value V, err error) {
 	defer errs.Recover(&err)
-	result := g.pop().value
-	for len(g.waiting) > 0 {
-		result = g.combine(g.pop().value, result)
+	value = g.pop().value
+	for !g.empty() {
+		value = g.combine(g.pop().value, value)
 	}
-	if dst, err = g.values.Append(dst, result); err != nil {
-		return nil, fmt.Errorf("serialize a combined value: %w", errs.Foreign(err))
-	}
-	return dst, nil
+	return value, nil
 }
 
 func (g *group[V]) pop() sized[V] {

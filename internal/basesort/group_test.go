@@ -2,6 +2,7 @@ package basesort
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"testing"
 
@@ -49,9 +50,17 @@ func TestAMergeDecodesEachValueOnceAndCopiesLittle(t *testing.T) {
 	if total := runs * size; read != total || encoded != 2*total || decoded != total || copied > 2*levels*total {
 		t.Errorf("of %d bytes, %d were read, %d encoded, %d decoded and %d copied", total, read, encoded, decoded, copied)
 	}
+	encoded, decoded, read = 0, 0, 0
+	for pair, err := range s.Drain(t.Context()) {
+		testkit.Must(t, err)
+		read += len(pair.Value)
+	}
+	if read != runs*size || encoded != 0 || decoded != read {
+		t.Errorf("%d bytes were drained, %d encoded and %d decoded", read, encoded, decoded)
+	}
 }
 
-func TestAPanicInMergeEndsDrainWithAnError(t *testing.T) {
+func TestAPanicInMergeEndsAReadingWithAnError(t *testing.T) {
 	s := spreadOverRuns(t, Options[string]{Values: typed.String(), Merge: func(string, string) string { panic("merge") }}, 2, "v")
 	var got []error
 	for _, err := range s.Drain(t.Context()) {
@@ -59,5 +68,9 @@ func TestAPanicInMergeEndsDrainWithAnError(t *testing.T) {
 	}
 	if _, blamed := errors.AsType[*errs.PanicError](errors.Join(got...)); len(got) != 1 || !blamed {
 		t.Errorf("drained %v", got)
+	}
+	_, err := s.WriteData(t.Context(), io.Discard)
+	if _, blamed := errors.AsType[*errs.PanicError](err); !blamed {
+		t.Errorf("writing gave %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package basesort
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"iter"
@@ -35,9 +36,13 @@ func (s *Sorter[V]) WriteData(ctx context.Context, dst io.Writer) (store.Index, 
 
 // Records yields the pairs serialized, and stops after an error. Each is valid until the next step.
 func (s *Sorter[V]) Records(ctx context.Context) iter.Seq2[partfile.Record, error] {
+	return s.records(ctx, s.set.Read)
+}
+
+func (s *Sorter[V]) records(ctx context.Context, read func(context.Context) *runset.Records) iter.Seq2[partfile.Record, error] {
 	return func(yield func(partfile.Record, error) bool) {
 		defer s.startReading()()
-		runset.Each(s.set.Read(ctx), yield)
+		runset.Each(read(ctx), yield)
 	}
 }
 
@@ -54,17 +59,38 @@ func (s *Sorter[V]) Drain(ctx context.Context) iter.Seq2[Pair[V], error] {
 		if !s.drainBuffer(ctx, yield) {
 			return
 		}
-		values := s.builder.newCoder()
-		for record, err := range s.Records(ctx) {
-			pair := Pair[V]{Key: record.Key}
-			if err == nil {
-				pair.Value, err = values.Decode(record.Value)
-			}
-			if !yield(pair, err) || err != nil {
-				return
-			}
+		if err := s.drainRuns(ctx, func(pair Pair[V]) bool { return yield(pair, nil) }); err != nil {
+			yield(Pair[V]{}, err)
 		}
 	}
+}
+
+// drainRuns combines the records of a key itself, since a merge would serialize a result that is wanted as a Go value.
+func (s *Sorter[V]) drainRuns(ctx context.Context, yield func(Pair[V]) bool) error {
+	var key []byte
+	values := s.newGroup()
+	for record, err := range s.records(ctx, s.set.ReadUncombined) {
+		if err != nil {
+			return err
+		}
+		if !values.empty() && (values.combine == nil || !bytes.Equal(record.Key, key)) {
+			if value, err := values.result(); err != nil || !yield(Pair[V]{key, value}) {
+				return err
+			}
+		}
+		key = append(key[:0], record.Key...)
+		if err := values.Add(record.Value); err != nil {
+			return err
+		}
+	}
+	if values.empty() {
+		return nil
+	}
+	value, err := values.result()
+	if err == nil {
+		yield(Pair[V]{key, value})
+	}
+	return err
 }
 
 // drainBuffer yields Go values for as long as there are no runs, and reports whether those are to be read.

@@ -22,7 +22,8 @@ type Options[V any] struct {
 	runset.Config
 	Values typed.Serializer[V]
 	// Merge combines two values of a key that meet from different runs. It goes with Update, and makes
-	// the sort one by key. A value that would not come back whole is then never serialized.
+	// the sort one by key, in which only the same bytes may compare as equal. A value that would not
+	// come back whole is then never serialized.
 	Merge func(older, newer V) V
 	// SpillAfter is the most records between two spills. 0 leaves that to the pool.
 	SpillAfter int
@@ -35,6 +36,7 @@ type Sorter[V any] struct {
 	owner    *runset.Owner
 	set      *runset.Set
 	builder  *builder[V]
+	newGroup func() *group[V]
 	draining bool
 
 	oneReading sync.Mutex // held for a whole reading
@@ -47,11 +49,11 @@ func New[V any](ctx context.Context, opts Options[V]) (*Sorter[V], error) {
 	if opts.SpillAfter > 0 {
 		b.spillAfter = min(opts.SpillAfter, maxRecords)
 	}
+	newGroup := func() *group[V] { return &group[V]{values: opts.Values.LosslessCoder(), combine: opts.Merge} }
 	opts.Keyed = true
 	if opts.Merge != nil {
 		opts.ByKey = true
-		values, combine := opts.Values.Value().Lossless(), opts.Merge
-		opts.NewGroup = func() merge.Group { return &group[V]{values: values, combine: combine} }
+		opts.NewGroup = func() merge.Group { return newGroup() }
 		b.newCoder = opts.Values.LosslessCoder
 	}
 	if err := opts.Check(); err != nil {
@@ -62,7 +64,7 @@ func New[V any](ctx context.Context, opts Options[V]) (*Sorter[V], error) {
 		return nil, err
 	}
 	b.set = owner.Set
-	return &Sorter[V]{owner: owner, set: owner.Set, builder: b}, nil
+	return &Sorter[V]{owner: owner, set: owner.Set, builder: b, newGroup: newGroup}, nil
 }
 
 // Add keeps value, and a copy of key. The partition must be in range.

@@ -29,6 +29,9 @@ type Order struct {
 // Combines reports whether the records of a key become one.
 func (o Order) Combines() bool { return o.Combine != nil || o.NewGroup != nil }
 
+// Uncombined is the same order, but keeps every record.
+func (o Order) Uncombined() Order { return Order{ByKey: o.ByKey, Compare: o.Compare, Limit: o.Limit} }
+
 // A Position is a place in a merge. It can be carried over to a run that is merged from the same runs.
 type Position struct {
 	// Offsets has one for each run. Nil means the start of all of them.

@@ -45,6 +45,11 @@ func (s *Set) Read(ctx context.Context) *Records {
 	return s.read(ctx, merge.Job{Order: s.readOrder(), To: merge.End})
 }
 
+// ReadUncombined is like Read, but leaves it to the caller to combine the records of a key.
+func (s *Set) ReadUncombined(ctx context.Context) *Records {
+	return s.read(ctx, merge.Job{Order: s.readOrder().Uncombined(), To: merge.End})
+}
+
 // ReadRange starts on the records of a partition from one key up to another. Nil leaves an end open.
 func (s *Set) ReadRange(ctx context.Context, partition int, from, to []byte) *Records {
 	start, end := run.Bounds(partition, from, to)

@@ -60,7 +60,7 @@ func (s *Set) mergeOf(v view, step plan.Step) merge.Job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.ContainsFunc(s.readers, (*reader).started) { // its offsets carry over only if every record stays
-		job.Combine, job.NewGroup = nil, nil
+		job.Order = job.Uncombined()
 	}
 	return job
 }

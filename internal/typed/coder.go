@@ -29,15 +29,21 @@ func (s Serializer[T]) LosslessCoder() *Coder[T] {
 }
 
 // Encode returns a slice that is valid until the next call.
-func (c *Coder[T]) Encode(v T) (serialized []byte, err error) {
-	defer errs.Recover(&err)
-	if serialized, err = c.encoding.Append(c.buffer[:0], v); err != nil {
-		return nil, fmt.Errorf("serialize a %s: %w", c.role, errs.Foreign(err))
-	}
+func (c *Coder[T]) Encode(v T) ([]byte, error) {
+	serialized, err := c.Append(c.buffer[:0], v)
 	if cap(serialized) > cap(c.buffer) && cap(serialized) <= maxKeptBuffer {
 		c.buffer = serialized
 	}
-	return serialized, nil
+	return serialized, err
+}
+
+// Append is Encode into the caller's memory.
+func (c *Coder[T]) Append(dst []byte, v T) (extended []byte, err error) {
+	defer errs.Recover(&err)
+	if extended, err = c.encoding.Append(dst, v); err != nil {
+		return nil, fmt.Errorf("serialize a %s: %w", c.role, errs.Foreign(err))
+	}
+	return extended, nil
 }
 
 // Decode keeps no reference to src.
