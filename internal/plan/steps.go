@@ -149,7 +149,7 @@ func (s Sort) Grow(st State, bytes int64, refused bool) Step {
 	}
 	overlaps, most := s.Workers > 1 && st.Scale() >= overlapFrom, s.mostToSpill(st)
 	switch {
-	case refused && overlaps:
+	case refused && (overlaps || !s.Combines && st.Scale() >= smallSpillsFrom): // what stays may never need to be written
 		return st.Spill(min(resident/2, most))
 	case refused:
 		return st.Spill(resident)

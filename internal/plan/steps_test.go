@@ -125,6 +125,8 @@ func TestGrow(t *testing.T) {
 		{"an input that may yet fit", byKey(2), stateOf(pages(30), 32*mib, 2*mib), false, plan.Step{}},
 		{"the pool is asked before a first spill", byKey(1), plan.State{Runs: runsOf(pages(20)), Used: 20 * mib, Share: 32 * mib}, false, plan.Step{}},
 		{"one worker spills all", byKey(1), stateOf(pages(30), 32*mib, 0), true, step(plan.Spill, 0, 30)},
+		{"but half of a large budget", plan.Sort{Partitions: 1000, Workers: 1}, stateOf(pages(250), 256*mib, 0), true, step(plan.Spill, 0, 125)},
+		{"and an eighth of it by key", byKey(1), stateOf(pages(250), 256*mib, 0), true, step(plan.Spill, 0, 32)},
 		{"several wait for only half", byKey(2), stateOf(pages(30), 32*mib, 0), true, step(plan.Spill, 0, 15)},
 		{"and then spill in the background", byKey(2), stateOf("0"+pages(16), 32*mib, 14*mib), false, step(plan.SpillAhead, 1, 17)},
 		{"but not before half is full", byKey(2), stateOf("0"+pages(12), 32*mib, 18*mib), false, plan.Step{}},
