@@ -184,7 +184,7 @@ func (c *Cursor) NextRecord() (_ Record, err error) {
 	return Record{Partition: c.partition, Key: key, Value: value}, nil
 }
 
-// First returns the frame that a merge by key without a Combine starts with, or nil if it has none in its
+// First returns the frame that a merge by key that does not combine starts with, or nil if it has none in its
 // first partition. It must follow Seek directly. Unlike Next, it does not read the record after that one.
 func (c *Cursor) First() []byte {
 	if c.tree.done() {

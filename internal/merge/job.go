@@ -36,7 +36,7 @@ func (o Order) Uncombined() Order { return Order{ByKey: o.ByKey, Compare: o.Comp
 type Position struct {
 	// Offsets has one for each run. Nil means the start of all of them.
 	Offsets []int64
-	// Skip is the bytes of merged frames that lie between the offsets and the place. With a Combine, it
+	// Skip is the bytes of merged frames that lie between the offsets and the place. If the job combines, it
 	// is their count instead, since a value that is combined again need not get the same size.
 	Skip int64
 }
