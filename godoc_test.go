@@ -15,7 +15,7 @@ import (
 
 func TestGoDocListsEveryNameAndNothingInternal(t *testing.T) {
 	sources := filesOf(t, ".go")
-	for _, dir := range []string{".", "mergespill", "pagealloc", "partfile", "radix", "shuffle", "sortkey", "spilldisk", "unsafesort", "contrib/beam", "contrib/blob", "contrib/prometheus"} {
+	for _, dir := range []string{".", "mergespill", "pagealloc", "partfile", "radix", "shuffle", "sortkey", "spilldisk", "unsafesort", "table/cell", "table/parquet", "contrib/arrow", "contrib/beam", "contrib/blob", "contrib/prometheus"} {
 		t.Run(dir, func(t *testing.T) { checkGoDoc(t, dir, sources) })
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"strconv"
 
 	"github.com/tungsort/tungsort/sortkey"
+	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/scalar"
 	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
@@ -43,9 +45,10 @@ var operations = map[Function]operation{Count: opCount, Sum: opSum, Mean: opMean
 type boundAggregate struct {
 	Function
 	op     operation
-	column int // in the grouping's columns; -1 for Count
-	size   int // of a small state
-	offset int // of its slot, in a value whose states are all small
+	column int       // in the grouping's columns; -1 for Count
+	size   int       // of a small state
+	offset int       // of its slot, in a value whose states are all small
+	cells  cell.Type // of the column
 }
 
 func bindAggregate(f Function, column, offset int) boundAggregate {
@@ -54,7 +57,7 @@ func bindAggregate(f Function, column, offset int) boundAggregate {
 		opCount: countSize, opSum: decimal.SmallSize, opMean: decimal.SmallSize + countSize,
 		opMin: decimal.FixedSize + splitNumberSize, opMax: decimal.FixedSize + splitNumberSize,
 	}
-	return boundAggregate{f, op, column, sizes[op], offset}
+	return boundAggregate{Function: f, op: op, column: column, size: sizes[op], offset: offset}
 }
 
 // putSmall writes the slot of each row's state into its record, and marks the rows whose state is not small.
@@ -141,8 +144,13 @@ func (a *boundAggregate) put(slot []byte, s summary, splitNumber uint32) {
 	}
 }
 
-func (a *boundAggregate) isSmall(f decimal.Fixed, cell []byte) bool {
-	return a.op < opMin || f.Scale == decimal.MarkEmpty || f.IsSpelledAs(cell)
+func (a *boundAggregate) isSmall(f decimal.Fixed, c []byte) bool {
+	return a.op < opMin || f.Scale == decimal.MarkEmpty || a.givesBack(f, c)
+}
+
+// givesBack reports whether a cell can be made again from the number that was read in it.
+func (a *boundAggregate) givesBack(f decimal.Fixed, c []byte) bool {
+	return scalar.IsInteger(a.cells) && a.cells.Scale >= 0 || scalar.IsText(a.cells) && f.IsSpelledAs(c)
 }
 
 // appendState appends the state over a task's current row, given the small one that putSmall has made of it.
@@ -240,13 +248,13 @@ func (a *boundAggregate) rank(state, room []byte) (rank, rest []byte) {
 	return rank, rank[len(rank):]
 }
 
-// result returns the cell of a state, which is empty for no value. A number is built in *scratch.
-func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, err error) {
+// result returns the cell of a state, which is nil for no value, or the text of a number that it builds in *scratch.
+func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, isNumber bool, err error) {
 	switch {
 	case a.op == opCount:
 		text = strconv.AppendUint((*scratch)[:0], countIn(state), 10)
 	case state[0] == decimal.MarkEmpty:
-		return nil, nil
+		return nil, false, nil
 	case a.op == opMean:
 		sum, count := cutCount(state)
 		text, err = sum.AppendMean((*scratch)[:0], int64(count))
@@ -256,8 +264,8 @@ func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, err
 		text = decimal.FixedIn((*[decimal.FixedSize]byte)(state)).AppendText((*scratch)[:0])
 	default:
 		_, spelling := slot.Cut(state[1:])
-		return spelling, nil
+		return spelling, false, nil
 	}
 	*scratch = text
-	return text, err
+	return text, true, err
 }

@@ -27,8 +27,8 @@ func firstBroken(rules ...rule) error {
 
 // check finds what is wrong with a job's options, and with the number and the kind of its inputs and output.
 func (j *Job) check(inputs []Input, output Output) error {
-	if !slices.Contains([]Verb{Sort, Reduce, Join, Split, Shuffle}, j.Verb) {
-		return diag.Jobf("unknown verb %q: use sort, reduce, join, split or shuffle", j.Verb)
+	if !slices.Contains([]Verb{Sort, Reduce, Join, Split, Shuffle, Convert}, j.Verb) {
+		return diag.Jobf("unknown verb %q: use sort, reduce, join, split, shuffle or convert", j.Verb)
 	}
 	if j.SkipLast != nil && (*j.SkipLast < 0 || *j.SkipLast > rows.MaxSkipLast) {
 		return diag.Jobf("--skip-last takes a number from 0 to %d", rows.MaxSkipLast)
@@ -42,13 +42,21 @@ func (j *Job) check(inputs []Input, output Output) error {
 func (j *Job) checkVerb() error {
 	keeps, makesFiles := j.Keep != Aggregate{}, j.Verb == Split || j.Verb == Shuffle
 	return firstBroken(
-		rule{j.Verb != Sort && (j.Reverse || j.Unique || keeps || j.Limit != nil || j.Merge || j.Check),
-			"--reverse, --unique, --keep, --limit, --merge and --check are for sort"},
+		rule{j.Verb != Sort && (j.Reverse || j.Unique || keeps || j.Limit != nil || j.Merge || j.Check || j.Curve != ""),
+			"--reverse, --unique, --keep, --limit, --merge, --check and --curve are for sort"},
 		rule{j.Verb != Reduce && (len(j.Aggregates) > 0 || j.Total), "aggregates and --total are for reduce"},
 		rule{j.Verb != Join && (j.Kind != InnerJoin || len(j.RightKeys) > 0 || j.RightFormat != "" || j.RightEncoding != ""),
 			"a kind, --right-key, --right-format and --right-encoding are for join"},
 		rule{!makesFiles && (j.Partitions > 0 || j.Force), "--partitions and --force are for split and shuffle"},
 		rule{j.Verb != Split && j.Beside, "--beside is for split"},
+		rule{(j.Verb == Shuffle || j.Check) && (j.To != "" || len(j.Types) > 0 || j.Compression != "" || j.RowGroupSize != 0),
+			"shuffle and --check have no use for --to, --type, --compression or --row-group-size"},
+		rule{j.Verb == Convert && len(j.Keys) > 0, "convert keeps the rows' order, so it has no use for -k: use --type, or sort"},
+
+		rule{j.Curve != "" && j.Curve != Hilbert, "the only --curve is hilbert"},
+		rule{j.Curve != "" && (len(j.Keys) == 0 || len(j.Keys) > maxCurveKeys), "--curve takes from 1 to 16 columns, each with -k"},
+		rule{j.Curve != "" && (j.Merge || j.Check), "a curve depends on all the rows, so --curve cannot go with --merge or --check"},
+		rule{j.RowGroupSize < 0, "--row-group-size cannot be negative"},
 
 		rule{keeps && !j.Unique, "--keep needs -u"},
 		rule{j.Limit != nil && *j.Limit < 0, "--limit cannot be negative"},

@@ -27,6 +27,16 @@ func parseKeys(keys []Column) (parsed []column.Column, err error) {
 	return parsed, nil
 }
 
+func parseTypes(types []Column) ([]column.Column, error) {
+	parsed, err := parseKeys(types)
+	for i, c := range parsed {
+		if !c.Typed || c.Fold || c.Natural || bool(c.Direction) {
+			return nil, diag.Jobf("--type %s: want COL:num, COL:time or COL:text", types[i])
+		}
+	}
+	return parsed, err
+}
+
 // parse returns the aggregate's column, or nil if its function has none.
 func (a Aggregate) parse(untyped column.Type, allowed ...Function) (*column.Column, error) {
 	switch hasNone := a.Function == Count || a.Function == First || a.Function == Last; {

@@ -1,5 +1,6 @@
-// Package table sorts, reduces, joins, splits and partitions tables that are larger than memory: CSV, TSV,
-// JSON Lines, plain lines, and any [Format] that is passed in. The command tungsort is flags around it.
+// Package table sorts, reduces, joins, splits, converts and partitions tables that are larger than memory: CSV, TSV,
+// JSON Lines, plain lines, and any [Format] that is passed in, such as that of package table/parquet.
+// The command tungsort is flags around it.
 //
 // A [Job] is a plain value that says what to do, and [Job.Run] does it, from files or readers to a file or a
 // writer. Rows come out as the bytes that went in. Inputs are cut into splits, which all workers read side by

@@ -3,6 +3,8 @@ package table
 import (
 	"context"
 	"io"
+
+	"github.com/tungsort/tungsort/table/cell"
 )
 
 // A Format is a way of storing rows. A job never looks into a row: it takes cells from the format to make keys,
@@ -16,16 +18,39 @@ type Format interface {
 	Open(context.Context, Scan) (Reader, error)
 }
 
+// A Recognizer is a [Format] that can tell its files by their content, where their names tell no format.
+type Recognizer interface {
+	Recognizes(File) bool
+}
+
 // A Scan says what to read.
 type Scan struct {
 	// Inputs are read as one table, in their order. Inputs that do not fit together are an error.
 	Inputs []Input
 	// Columns are the only ones of which the job needs cells.
 	Columns []Field
+	// WholeRows says that rows are compared as a whole. A reader whose cells have types then adds, after Columns,
+	// those that rows are ordered by first. Their bytes settle ties.
+	WholeRows bool
+	// CellsOnly says that the job needs no rows, so they may be empty.
+	CellsOnly bool
 	// SplitSize is about how many bytes an open split may hold in memory.
 	SplitSize int
+	// Memory is how many more a [BufferingReader] should keep to, and Workers how many splits may be read at once.
+	Memory  int64
+	Workers int
+	// OpenFile opens one of Inputs, by its index, for a format that does not read from start to end. It copies a
+	// pipe to where spills go. Call it only from Open or Next. An input may be opened again.
+	OpenFile func(input int) (File, error)
 
 	text textRules
+}
+
+// A File is the bytes of an input, which several goroutines may read at once.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
 }
 
 // A Field says where a column is.
@@ -37,25 +62,28 @@ type Field struct {
 
 // A Reader cuts a table into splits. To serve a Reduce it must be a [Grouper] too, and to serve a Join a [Joiner].
 type Reader interface {
-	// Columns returns the name of each of the scan's columns, and how their cells are written.
-	Columns() (names []string, cells CellType)
+	// Columns returns the name of each of the scan's columns, and how its cells are written.
+	Columns() (names []string, types []cell.Type)
 	// Next returns the next split, or io.EOF. It is called on one goroutine, so it should leave all the work that
 	// it can to the split.
 	Next() (InputSplit, error)
-	// Close is called after every split has been closed.
+	// Close is called once, after every split has been closed. The other interfaces' methods may follow it.
 	Close()
 
 	Encoder // of the rows as they were read
 }
 
-// A CellType says how cells are written.
-type CellType uint8
+// A BufferingReader is a [Reader] that holds more memory than its splits' size. The job takes that from its budget.
+type BufferingReader interface {
+	// Memory is the most that it holds at one time until Close.
+	Memory() int64
+}
 
-// The types of cell.
-const (
-	TextCells CellType = iota // plain text, which is a number or a time where the job says so
-	JSONCells                 // JSON values, each with a type of its own
-)
+// A BufferingFormat is a [Format] whose writers hold memory, which the job takes from its budget.
+type BufferingFormat interface {
+	// WriterMemory returns the most that a writer holds, or what is wrong with the options.
+	WriterMemory(WriteOptions) (int64, error)
+}
 
 // An InputSplit is a run of rows that one worker reads, while others read theirs. Workers take splits in their
 // order, so one may wait for an earlier one.
@@ -80,7 +108,34 @@ type Batch struct {
 type Encoder interface {
 	// NewWriter starts a file in w. The writer is given the bytes of rows back to back, and one Write may end in
 	// the middle of a row. Its Close ends the file, and leaves w open.
-	NewWriter(w io.Writer) (io.WriteCloser, error)
+	NewWriter(w io.Writer, opts WriteOptions) (io.WriteCloser, error)
+}
+
+// WriteOptions say how to write a file. A format may have no use for them.
+type WriteOptions struct {
+	// Compression and RowGroupSize are the job's. They are zero unless the format is a [BufferingFormat].
+	Compression  string
+	RowGroupSize int64
+	// Order has the first columns of the rows' order, as far as that is the order of their own types.
+	Order []SortedBy
+	// Memory is how many bytes the writer should keep to, and Workers how many goroutines.
+	Memory  int64
+	Workers int
+	// NewScratch returns an empty temporary file under the terms of the job's spills, which the writer must close.
+	// It is read only after the last write.
+	NewScratch func() Scratch
+}
+
+// A Scratch is a temporary file.
+type Scratch interface {
+	io.Writer
+	File
+}
+
+// SortedBy is one column of an order. Absent values come last.
+type SortedBy struct {
+	Column     int // the index in Scan.Columns, for a Join that of its left side
+	Descending bool
 }
 
 // A Grouper is a [Reader] that can make the rows of a Reduce.
@@ -92,12 +147,15 @@ type Grouper interface {
 type GroupColumn struct {
 	Name     string
 	Column   int  // the index in Scan.Columns of the column that its cells come from; -1 for a whole row or a count
-	Computed bool // its cells are not the input's but decimal numbers, "Infinity", "-Infinity" or "NaN"
+	Computed bool // its cells are not the input's, but a count, a sum or a mean
+	// Type is that of its cells. A count is Text. So are the sums and means of a column with no type, which are
+	// decimal numbers, "Infinity", "-Infinity" or "NaN".
+	Type cell.Type
 }
 
 // Groups makes the rows of a Reduce.
 type Groups interface {
-	// AppendRow appends a row, given a cell for each column. An empty cell has no value. It is called from
+	// AppendRow appends a row, given a cell for each column. A nil cell has no value. It is called from
 	// several goroutines at once.
 	AppendRow(dst []byte, cells [][]byte) []byte
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tungsort/tungsort/table"
+	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -48,8 +49,11 @@ type fixedReader struct {
 	splits []*fixedSplit
 }
 
-func (r *fixedReader) Columns() ([]string, table.CellType) { return r.names, table.TextCells }
-func (r *fixedReader) Close()                              {}
+func (r *fixedReader) Columns() ([]string, []cell.Type) {
+	return r.names, make([]cell.Type, len(r.names))
+}
+
+func (r *fixedReader) Close() {}
 
 func (r *fixedReader) Next() (table.InputSplit, error) {
 	if len(r.splits) == 0 {
@@ -89,7 +93,7 @@ func (s *fixedSplit) Read(b *table.Batch) error {
 
 type brackets struct{ io.Writer }
 
-func (brackets) NewWriter(w io.Writer) (io.WriteCloser, error) {
+func (brackets) NewWriter(w io.Writer, _ table.WriteOptions) (io.WriteCloser, error) {
 	_, err := io.WriteString(w, "[")
 	return brackets{w}, err
 }
@@ -104,8 +108,8 @@ type fixedGroups struct{ brackets }
 func (*fixedReader) Groups([]table.GroupColumn) (table.Groups, error) { return fixedGroups{}, nil }
 
 func (fixedGroups) AppendRow(dst []byte, cells [][]byte) []byte {
-	for _, cell := range cells {
-		dst = fmt.Appendf(dst, "%4s", cell)
+	for _, c := range cells {
+		dst = fmt.Appendf(dst, "%4s", c)
 	}
 	return dst
 }
@@ -140,7 +144,7 @@ func TestAFormatFromOutside(t *testing.T) {
 		{table.Job{Verb: table.Sort}, []string{"[]"}, "[]", nil},
 		{table.Job{Verb: table.Reduce, Keys: key, Aggregates: []table.Aggregate{{Function: table.Sum, Column: "2"}}}, []string{a}, "[   a   9   b  11]", nil},
 		{table.Job{Verb: table.Join, Keys: key, Kind: table.LeftJoin}, []string{b, a}, "[   a   2   9   c   3    ]", nil},
-		{table.Job{Verb: table.Sort, Keys: number}, []string{b, "[   a   1   a   2   a   x]"}, `1.fix, line 3: column 2: "x" is not`, table.ErrInput},
+		{table.Job{Verb: table.Sort, Keys: number}, []string{b, "[   a   1   a   2   a   x]"}, `1.fix, row 3: column 2: "x" is not`, table.ErrInput},
 		{table.Job{Verb: table.Sort, Trim: true}, []string{a}, "fixed has no use for", table.ErrJob},
 	} {
 		var inputs []table.Input

@@ -10,12 +10,13 @@ import (
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/scalar"
 	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
 // A grouping is how the rows of a key become one record. The record's key is the encoded key columns, or the whole
 // row. Its value has a slot for the state of each aggregate. Where the key does not give back its cells, the split's
-// number and a slot for each cell follow, so that the first spelling wins whichever worker has read it.
+// number and each cell follow, so that the first spelling wins whichever worker has read it.
 type grouping struct {
 	keys       int
 	wholeRows  bool            // the row is the key
@@ -23,6 +24,8 @@ type grouping struct {
 	aggregates []boundAggregate
 	smallSize  int  // of the slots of small states
 	spelled    bool // values end in the key's cells
+	byCells    bool // the key of a whole row is a task's rowKey
+	output     []GroupColumn
 	bareCount  bool // whole rows are only counted, so a value is Count's state with no slot around it
 }
 
@@ -55,35 +58,49 @@ func (g *grouping) include(c *column.Column) int {
 	return slices.Index(g.columns, *c)
 }
 
-// outputColumns takes the names of the grouping's columns.
-func (g *grouping) outputColumns(names []string) (columns []GroupColumn) {
+// bind notes what is known once the table is open. Computed cells stay text if the rows are to be converted.
+func (g *grouping) bind(s *source, converts bool) error {
+	read := s.selection
+	g.byCells = s.ordersByCells()
+	g.spelled = slices.ContainsFunc(read.Columns[:g.keys], func(c column.Column) bool { return !read.KeepsText(&c) || bool(c.Direction) })
 	if g.wholeRows {
-		columns = append(columns, GroupColumn{Name: "row", Column: -1})
+		g.output = append(g.output, GroupColumn{Name: "row", Column: -1})
 	}
 	for i := range g.keys {
-		columns = append(columns, GroupColumn{Name: names[i], Column: i})
+		g.output = append(g.output, GroupColumn{Name: read.Labels[i], Column: i, Type: s.types[i]})
 	}
-	for _, a := range g.aggregates {
-		c := GroupColumn{Name: string(a.Function), Column: a.column, Computed: a.Function != Min && a.Function != Max}
+	for i := range g.aggregates {
+		a := &g.aggregates[i]
+		c := GroupColumn{Name: string(a.Function), Column: a.column, Computed: a.op < opMin}
 		if a.column >= 0 {
-			c.Name += "_" + strings.TrimSpace(names[a.column])
+			c.Name += "_" + strings.TrimSpace(read.Labels[a.column])
+			a.cells = s.types[a.column]
 		}
-		columns = append(columns, c)
+		switch {
+		case !c.Computed:
+			c.Type = a.cells
+		case scalar.IsTyped(a.cells) && read.Holds(a.column) != "numbers":
+			return diag.Jobf("column %q holds %s, and only numbers have a %s; to read text as numbers, add :num",
+				read.Labels[a.column], read.Holds(a.column), a.Function)
+		case !converts && scalar.IsTyped(a.cells):
+			c.Type = resultType(a.op, a.cells)
+		}
+		g.output = append(g.output, c)
 	}
-	return columns
-}
-
-// bind notes whether keys need their spelling, which is known once the table is open.
-func (g *grouping) bind(s *column.Selection) {
-	g.spelled = slices.ContainsFunc(g.columns[:g.keys], func(c column.Column) bool { return !s.KeepsText(&c) || bool(c.Direction) })
+	return nil
 }
 
 // mapRows makes the small states a column at a time. Most values are no more than those.
 func (g *grouping) mapRows(t *task) error {
 	records := t.records[:t.rows]
-	if g.wholeRows {
+	switch {
+	case g.byCells:
+		for t.Row = range records {
+			t.emit(0, t.rowKey(), countOfOne)
+		}
+	case g.wholeRows:
 		t.source.setBodies(records, t.batch.Rows, countOfOne)
-	} else {
+	default:
 		t.setKeys(g.keys)
 	}
 	if g.bareCount || t.rows == 0 { // A batch of no rows may have no columns either.
@@ -171,7 +188,7 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 	if g.spelled {
 		dst = t.appendSplitNumber(dst)
 		for i := range g.keys {
-			dst = slot.Append(dst, t.cell(i))
+			dst = appendCell(dst, t.cell(i))
 		}
 	}
 	return dst
@@ -253,39 +270,4 @@ func (g *grouping) combine(dst, _, older, newer []byte) ([]byte, error) {
 		older = newer
 	}
 	return append(dst, older...), nil
-}
-
-// A groupWriter turns a grouping's records into rows, on one goroutine.
-type groupWriter struct {
-	*grouping
-	groups  Groups
-	cells   [][]byte
-	numbers [][]byte // room for each aggregate's result
-}
-
-func (w *groupWriter) appendRow(dst, key, value []byte) (_ []byte, err error) {
-	results := w.cells[len(w.cells)-len(w.aggregates):]
-	for i := range w.aggregates {
-		state := value
-		if !w.bareCount {
-			state, value = slot.Cut(value)
-		}
-		if results[i], err = w.aggregates[i].result(state, &w.numbers[i]); err != nil {
-			return nil, err
-		}
-	}
-	switch {
-	case w.wholeRows:
-		w.cells[0] = key
-	case w.spelled:
-		value = value[splitNumberSize:]
-		for i := range w.keys {
-			w.cells[i], value = slot.Cut(value)
-		}
-	default:
-		for i := range w.keys {
-			w.cells[i], key = column.CutText(key)
-		}
-	}
-	return w.groups.AppendRow(dst, w.cells), nil
 }

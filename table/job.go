@@ -43,6 +43,19 @@ type Job struct {
 	// Missing are the cells that stand for an absent value.
 	Missing []string `json:"missing,omitempty"`
 
+	// To is the output's format. By default its name tells it and, if that does not, it is the input's.
+	To string `json:"to,omitempty"`
+	// Types are columns of the output, each with :num, :time or :text, which get that type where rows are converted.
+	// So do keys with :num or :time. All other cells of text stay strings.
+	Types []Column `json:"types,omitempty"`
+	// Compression and RowGroupSize are for an output in Parquet. They default to the input's codec, and to a
+	// sixteenth of the budget.
+	Compression  string `json:"compression,omitempty"`
+	RowGroupSize int64  `json:"row_group_size,omitempty"`
+
+	// Curve makes a Sort order rows along a curve through the ranks of its keys, so that rows which are near each
+	// other are alike in all of them.
+	Curve Curve `json:"curve,omitempty"`
 	// Reverse flips the direction of every key of a Sort.
 	Reverse bool `json:"reverse,omitempty"`
 	// Unique makes a Sort keep one row of each key. Keep says which: [First], which is the default, [Last],
@@ -93,7 +106,15 @@ const (
 	// Shuffle partitions rows of text by the hash of their key, into one output in Spark's format. The output's
 	// name is the prefix of its files. [Cat] reads it back.
 	Shuffle Verb = "shuffle"
+	// Convert writes the rows in their order, in the output's format.
+	Convert Verb = "convert"
 )
+
+// A Curve is a path that visits every point of a space.
+type Curve string
+
+// Hilbert is the curve that never jumps.
+const Hilbert Curve = "hilbert"
 
 // A Column is a name, a position from 1 or a JSON path. A type may follow, and then a direction:
 //

@@ -30,7 +30,7 @@ func TestEveryFieldOfAJobSurvivesJSON(t *testing.T) {
 			v.Set(reflect.New(v.Type().Elem())) // A zero that was given is not one that was left out.
 		case reflect.Bool:
 			v.SetBool(true)
-		case reflect.Int:
+		case reflect.Int, reflect.Int64:
 			v.SetInt(7)
 		default:
 			v.SetString(`"é":num`)
@@ -122,6 +122,9 @@ func TestChoiceOfFormat(t *testing.T) {
 		{"", []Input{{Name: "a.tsv"}, {Name: "b.csv"}}, true, "an error"},
 	} {
 		got := "an error"
+		for i, in := range c.inputs {
+			c.inputs[i].format = formats(textFormats).ofFile(in.Name)
+		}
 		if format, err := formats(textFormats).choose(c.named, c.inputs, c.wantsTable); err == nil {
 			got = format.Name()
 		}

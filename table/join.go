@@ -43,10 +43,11 @@ func planJoin(r *run) (verb, error) {
 	encodings := [2]string{r.Encoding, cmp.Or(r.RightEncoding, r.Encoding)}
 	rules := textRules{Options: rows.Options{ByValue: true, AddsFields: r.Kind != AntiJoin}, dropsTitles: true}
 	var sides [2]joinSide
+	starts := [...]int{0, r.rightStart, len(r.inputs)}
 	for i := range sides {
 		rules.keepsHeader = hasName(keys[i]) && !hasName(keys[1-i])
 		format := cmp.Or(formats[i], r.formatOfStream(i, keys, formats[1-i]))
-		if sides[i].reading, err = r.planReading(i, i+1, keys[i], format, encodings[i], rules); err != nil {
+		if sides[i].reading, err = r.planReading(starts[i], starts[i+1], keys[i], format, encodings[i], rules); err != nil {
 			return nil, err
 		}
 	}
@@ -78,11 +79,12 @@ func (j *Job) joinKeys() (left, right []column.Column, err error) {
 // formatOfStream returns the other side's format for a reader whose name tells none, and otherwise "". But if only
 // the other side's key has a name, the reader is taken for a list with no header.
 func (r *run) formatOfStream(side int, keys [2][]column.Column, otherNamed string) string {
-	if in := r.inputs[side]; in.Reader == nil || r.formats.ofFile(in.Name) != nil {
+	firsts := [2]Input{r.inputs[0], r.inputs[r.rightStart]}
+	if in := firsts[side]; in.Reader == nil || in.format != nil {
 		return ""
 	}
 	other, named := otherNamed, hasName(keys[side])
-	if format := r.formats.ofFile(r.inputs[1-side].Name); other == "" && format != nil {
+	if format := firsts[1-side].format; other == "" && format != nil {
 		other = format.Name()
 	}
 	if other == string(rows.Lines) || named && other == string(rows.TSV) || !named && hasName(keys[1-side]) {
@@ -92,11 +94,11 @@ func (r *run) formatOfStream(side int, keys [2][]column.Column, otherNamed strin
 }
 
 func (v *joinVerb) do() error {
-	if err := v.newSorters(); err != nil {
-		return err
-	}
 	pairs, err := v.openSides()
 	if err != nil {
+		return err
+	}
+	if err := v.newSorters(); err != nil {
 		return err
 	}
 	v.left.tag, v.left.keepsUnmatched, v.left.appendHalf = 'L', v.Kind != InnerJoin, pairs.AppendLeft
@@ -107,8 +109,8 @@ func (v *joinVerb) do() error {
 			return err
 		}
 	}
-	if err := v.startOutput(v.left.source, pairs, Phase{}); err != nil {
-		return err
+	if v.Kind != FullJoin {
+		v.sortedBy = v.left.ownOrder(len(v.Keys))
 	}
 	if err := v.write(pairs); err != nil {
 		return err
@@ -144,35 +146,38 @@ func (v *joinVerb) openSides() (_ Pairs, err error) {
 		if side.source, err = v.open(side.reading); err != nil {
 			return nil, err
 		}
-		if err := v.checkList(side); err != nil {
+		const remedy = "if the input is a list of keys, give it the format lines, with --format for the left and --right-format for the right"
+		if err := v.checkList(side.reading, side.source, remedy); err != nil {
 			return nil, err
 		}
 	}
 	if v.Kind == FullJoin && v.left.text != nil && v.left.text.Empty { // It has no columns, so the output has the right one's alone.
 		v.left, v.right = v.right, v.left
 	}
-	if err := v.checkOutputName(v.left.reading, v.left.source); err != nil {
+	if err := v.chooseOutput(v.left.reading, v.left.source); err != nil {
 		return nil, err
 	}
 	joiner, ok := v.left.Reader.(Joiner)
 	if !ok {
 		return nil, diag.Jobf("%s cannot be joined", v.left.reading.format.Name())
 	}
-	return joiner.Pairs(v.right.Reader, v.Kind)
+	pairs, err := joiner.Pairs(v.right.Reader, v.Kind)
+	if err != nil {
+		return nil, err
+	}
+	return pairs, v.checkKeyTypes()
 }
 
-// checkList notes a one-column header that may be the first key of a list: no key names it, and the extension is
-// not a table's.
-func (v *joinVerb) checkList(side *joinSide) error {
-	if side.text == nil || side.text.Header == nil || v.Header {
-		return nil
+// checkKeyTypes refuses keys whose types can have no value in common.
+func (v *joinVerb) checkKeyTypes() error {
+	left, right := v.left.selection, v.right.selection
+	for i := 0; i < len(v.Keys) && left.Types != nil && right.Types != nil; i++ {
+		if left.Holds(i) != right.Holds(i) {
+			return diag.Jobf("the key %q holds %s on the left, and %q holds %s on the right, so none would match; "+
+				"to read text as numbers or times, add :num or :time", left.Labels[i], left.Holds(i), right.Labels[i], right.Holds(i))
+		}
 	}
-	h := side.text.Header
-	if len(h.Columns) > 1 || hasName(side.reading.columns) || v.formats.ofFile(h.Place.Name) != nil {
-		return nil
-	}
-	return v.log.Notef(diag.HeaderIsData, h.Place, "%s may be a header or a key; if the input is a list of keys, give it the format lines, "+
-		"with --format for the left and --right-format for the right, and if not, pass --header", diag.Excerpt(h.Columns[0]))
+	return nil
 }
 
 func (s *joinSide) mapRows(t *task) error {
@@ -210,12 +215,39 @@ func (s *joinSide) mapRows(t *task) error {
 }
 
 func (v *joinVerb) write(pairs Pairs) error {
+	near := v.newNearMatches()
+	if !v.converts {
+		if err := v.startOutput(v.left.source, pairs, Phase{}); err != nil {
+			return err
+		}
+		return v.eachRow(pairs, near, func(row []byte) error {
+			v.out.Put(row)
+			return v.out.Err()
+		})
+	}
+	all := func(yield func(partfile.Record, error) bool) {
+		err := v.eachRow(pairs, near, func(row []byte) error {
+			if !yield(partfile.Record{Value: row}, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if near = nil; err != nil && err != errStopped {
+			yield(partfile.Record{}, err)
+		}
+	}
+	return v.writeAll(v.left.source, pairs, v.left.selection.Columns, all, func() formatter { return appendValue })
+}
+
+var errStopped = errors.New("the loop has ended")
+
+// eachRow joins the two sorters. near may be nil.
+func (v *joinVerb) eachRow(pairs Pairs, near *nearMatches, use func(row []byte) error) error {
 	var row []byte
 	var unmatched int64 // of the left rows
 	put := func(left, right []byte) error {
 		row = pairs.AppendRow(row[:0], halfIn(left), halfIn(right))
-		v.out.Put(row)
-		return v.out.Err()
+		return use(row)
 	}
 	var funcs unsafesort.JoinFuncs
 	if v.Kind != AntiJoin {
@@ -227,7 +259,6 @@ func (v *joinVerb) write(pairs Pairs) error {
 	if v.right.keepsUnmatched {
 		funcs.RightOnly = func(right partfile.Record) error { return put(nil, right.Value) }
 	}
-	near := v.newNearMatches()
 	if near == nil {
 		return unsafesort.Join(v.ctx, v.left.sorter, v.right.sorter, funcs)
 	}

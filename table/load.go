@@ -53,9 +53,7 @@ func (r *run) load(s *source, to destination, mapRows mapper) error {
 	} else {
 		l.runWorkers()
 	}
-	if s.text != nil {
-		s.text.Close() // frees the splits' memory for what follows
-	}
+	s.close() // frees the splits' memory for what follows
 	if l.err != nil {
 		return l.err
 	}

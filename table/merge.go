@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/table/internal/stream"
 	"github.com/tungsort/tungsort/unsafesort"
 )
@@ -16,6 +17,7 @@ func (v *sortVerb) loadSorted(s *source, sorter *unsafesort.KeySorter) error {
 	if err := in.each(func(key, value []byte) error { return sorter.Add(0, key, value) }); err != nil {
 		return err
 	}
+	s.close()
 	return s.review()
 }
 
@@ -33,7 +35,7 @@ const (
 // canOpenAll reports whether there are memory and descriptors for all inputs at once, and reserves the memory.
 // Only text can tell whether inputs that were opened apart fit together.
 func (v *sortVerb) canOpenAll() bool {
-	if _, isText := v.reading.format.(textFormat); !isText || len(v.inputs)+spareDescriptors > descriptorLimit() {
+	if !isText(v.reading.format) || v.mayConvert() || len(v.inputs)+spareDescriptors > descriptorLimit() {
 		return false
 	}
 	var memory int64
@@ -44,6 +46,11 @@ func (v *sortVerb) canOpenAll() bool {
 		return false
 	}
 	return v.reserve(memory) == nil
+}
+
+// mayConvert is for a merge, whose rows could not be surveyed.
+func (v *sortVerb) mayConvert() bool {
+	return v.asked != nil && v.asked != v.reading.format && (v.reading.format != textFormat(rows.Lines) || v.meansToConvert())
 }
 
 // merge reads all inputs side by side.
@@ -82,7 +89,7 @@ func (v *sortVerb) openEach() (inputs []*sortedInput, first *source, err error) 
 			first, p.scan.text.Like = s, s.text.Reader
 		}
 	}
-	if err := v.checkOutputName(p, first); err != nil {
+	if err := v.chooseOutput(p, first); err != nil {
 		return nil, nil, err
 	}
 	return inputs, first, nil

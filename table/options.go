@@ -8,13 +8,18 @@ import (
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
-// An Input is a file, or a reader. Text may be compressed with gzip, zstd, bzip2, xz or lz4.
+// An Input is a file, or a reader. Text may be compressed with gzip, zstd, bzip2, xz or lz4. In any other format,
+// a directory stands for all the files below it.
 type Input struct {
 	// Name is the file to open. With a Reader it serves for messages, and its extension for the format.
 	Name string
 	// Reader is read on the goroutine that runs the job. It is never closed. A Read that blocks is waited for
 	// even after the context has ended, unless Reader is an *os.File, so give a connection a deadline of its own.
+	// If it is an io.ReaderAt and an io.Seeker, Parquet is read through those, on all workers.
 	Reader io.Reader
+
+	format      Format   // that its name or its content tells, or nil
+	pathColumns []string // that the directories above it are named after
 }
 
 // An Output is a file, or a writer. A regular file appears whole or not at all, and may replace an input.
@@ -24,6 +29,8 @@ type Output struct {
 	// Writer is written from one goroutine at a time, and never closed. A job that fails may have written to it,
 	// but a Sort or a Reduce has read and checked all its input by then, unless it is a Merge.
 	Writer io.Writer
+	// Text says that a person reads the output, so rows that are not text become CSV unless the job says otherwise.
+	Text bool
 }
 
 // Options say what a job may use of this machine. The zero value works.
@@ -41,7 +48,7 @@ type Options struct {
 
 // A Phase is a step of a job.
 type Phase struct {
-	Name  string       // "reading", "writing" or "committing"
+	Name  string       // "reading", "ranking" for a curve, "surveying" for a conversion, "writing" or "committing"
 	Total int64        // bytes, or 0 if that is not known
 	Done  func() int64 // bytes so far; it is safe from any goroutine
 	// Streams is set while rows go to anything but a regular file. If that is a terminal, it cannot show progress too.

@@ -26,6 +26,8 @@ type ordering struct {
 	reverse bool
 	keep    Function // "" keeps every row
 	isText  bool     // an empty value stands for LF
+	arrival bool     // rows keep their order, so a record has no key
+	byCells bool     // there are no key columns, and the key is a task's rowKey
 }
 
 func newOrdering(j *Job) (*ordering, error) {
@@ -36,7 +38,7 @@ func newOrdering(j *Job) (*ordering, error) {
 	for i := range keys {
 		keys[i].Direction = keys[i].Direction != sortkey.Direction(j.Reverse)
 	}
-	o := &ordering{columns: keys, keys: len(keys), reverse: j.Reverse}
+	o := &ordering{columns: keys, keys: len(keys), reverse: j.Reverse, arrival: j.Verb == Convert}
 	if !j.Unique {
 		return o, nil
 	}
@@ -53,7 +55,10 @@ func newOrdering(j *Job) (*ordering, error) {
 }
 
 // bind notes what is known once the table is open.
-func (o *ordering) bind(s *source) { o.isText = s.text != nil }
+func (o *ordering) bind(s *source) { o.isText, o.byCells = s.text != nil, s.ordersByCells() }
+
+// keyIsRow reports whether a row is stored as its own key.
+func (o *ordering) keyIsRow() bool { return o.keys == 0 && !o.arrival && !o.byCells }
 
 // combine returns nil if every row is kept.
 func (o *ordering) combine() func(dst, key, older, newer []byte) ([]byte, error) {
@@ -105,14 +110,17 @@ func compareRanks(a, b []byte) int {
 // record returns the record of a task's current row, which is valid until the next batch.
 func (o *ordering) record(t *task) (key, value []byte) {
 	value = t.row()
-	if o.keys > 0 {
+	switch {
+	case o.keyIsRow():
+		key, value = o.wholeRow(t)
+	case o.byCells:
+		key = t.rowKey()
+	default:
 		room := t.AppendKey(t.room, o.keys)
 		if o.keep != "" && t.equalsNothing(o.keys) {
 			room = t.appendPosition(room)
 		}
 		key = t.keep(room)
-	} else {
-		key, value = o.wholeRow(t)
 	}
 	if o.keep == "" || t.onlyLF {
 		return key, value
@@ -147,13 +155,13 @@ func (o *ordering) appendRank(dst []byte, t *task) []byte {
 func (o *ordering) mapRows(t *task) error {
 	records := t.records[:t.rows]
 	switch {
-	case o.keys > 0 && o.keep == "":
+	case (o.keys > 0 || o.arrival) && o.keep == "":
 		t.setKeys(o.keys)
 		for i, row := range t.batch.Rows[:len(records)] {
 			records[i].Value = row
 		}
 		t.Row = t.rows
-	case o.keys == 0 && !o.reverse && (o.keep == "" || t.onlyLF) && t.source.setBodies(records, t.batch.Rows, nil):
+	case o.keyIsRow() && !o.reverse && (o.keep == "" || t.onlyLF) && t.source.setBodies(records, t.batch.Rows, nil):
 		t.Row = t.rows
 	}
 	for ; t.Row < t.rows; t.Row++ {
@@ -169,7 +177,7 @@ func (o *ordering) put(out *stream.Output, key, value []byte) {
 		_, value = slot.Cut(value)
 	}
 	switch {
-	case o.keys > 0:
+	case !o.keyIsRow():
 	case o.reverse:
 		putDescending(out, key)
 	default:
@@ -180,6 +188,23 @@ func (o *ordering) put(out *stream.Output, key, value []byte) {
 	} else if o.isText {
 		out.PutByte('\n')
 	}
+}
+
+// appendRow is put as a formatter.
+func (o *ordering) appendRow(dst, key, value []byte) (_ []byte, err error) {
+	if o.keep != "" && len(value) > 0 {
+		_, value = slot.Cut(value)
+	}
+	if o.keyIsRow() && o.reverse {
+		key, _, err = sortkey.Bytes(key, sortkey.Descending)
+	}
+	if o.keyIsRow() {
+		dst = append(dst, key...)
+	}
+	if len(value) == 0 && o.isText {
+		return append(dst, '\n'), err
+	}
+	return append(dst, value...), err
 }
 
 // putDescending decodes a descending sortkey field straight into the output. Unlike sortkey.Bytes, it

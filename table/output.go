@@ -4,7 +4,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/scratch"
 	"github.com/tungsort/tungsort/table/internal/stream"
 	"github.com/tungsort/tungsort/unsafesort"
 )
@@ -13,7 +15,18 @@ import (
 // more, the heap reaches the command's limit and the garbage collector runs without pause.
 func (r *run) outputOptions() stream.OutputOptions {
 	sorter := r.opts.Sorter
-	return stream.OutputOptions{Sync: sorter.Sync, Overlap: sorter.Workers != 1, Workers: sorter.Workers, CompressionMemory: r.splits.memory * 9 / 8}
+	return stream.OutputOptions{
+		Sync: sorter.Sync, Overlap: sorter.Workers != 1, Workers: sorter.Workers, CompressionMemory: r.splits.memory * 9 / 8,
+		Binary: r.formats.ofFile(r.output.Name) != nil,
+	}
+}
+
+func (r *run) writeOptions() WriteOptions {
+	sorter := r.opts.Sorter
+	return WriteOptions{
+		Compression: r.Compression, RowGroupSize: r.RowGroupSize, Order: r.sortedBy, Memory: r.budget.offered(), Workers: sorter.Workers,
+		NewScratch: func() Scratch { return scratch.New(r.ctx, sorter) },
+	}
 }
 
 func (r *run) createOutput() (err error) {
@@ -39,10 +52,24 @@ func (r *run) startOutput(first *source, encoder Encoder, progress Phase) error 
 	return r.out.Start(style, r.newWriter(first, encoder, style))
 }
 
+// writeAll starts the output, and writes the row that a formatter makes of each record, converted if the job asks
+// for that. keys are as for convert.
+func (r *run) writeAll(first *source, encoder Encoder, keys []column.Column, all records, newFormatter func() formatter) (err error) {
+	if r.converts {
+		if encoder, newFormatter, err = r.convert(first, encoder, keys, all, newFormatter); err != nil {
+			return err
+		}
+	}
+	if err := r.startOutput(first, encoder, Phase{}); err != nil {
+		return err
+	}
+	return r.writeRows(all, newFormatter)
+}
+
 // styleOf returns that of the input of text which an output of some name would replace, or nil.
 func (r *run) styleOf(name string) *stream.Style {
 	file, err := os.Stat(name)
-	if i := r.inputThatIs(file); err == nil && i >= 0 && r.sources[0].text != nil {
+	if i := r.inputThatIs(file); err == nil && i >= 0 && r.sources[0].text != nil && isText(r.outputFormat) {
 		return &r.styles[i]
 	}
 	return nil
@@ -50,14 +77,16 @@ func (r *run) styleOf(name string) *stream.Style {
 
 // newWriter adds no byte order mark to an output with a style, which has that style's.
 func (r *run) newWriter(first *source, encoder Encoder, style *stream.Style) func(io.Writer) (io.WriteCloser, error) {
-	if style != nil {
-		return encoder.NewWriter
+	var mark []byte
+	if style == nil && isText(r.outputFormat) {
+		mark = r.mark(first)
 	}
+	opts := r.writeOptions()
 	return func(w io.Writer) (io.WriteCloser, error) {
-		if _, err := w.Write(r.mark(first)); err != nil {
+		if _, err := w.Write(mark); err != nil {
 			return nil, err
 		}
-		return encoder.NewWriter(w)
+		return encoder.NewWriter(w, opts)
 	}
 }
 

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -19,11 +20,23 @@ func planReduce(r *run) (verb, error) {
 	}
 	rules := rows.Options{ByValue: true, WholeRows: g.wholeRows, AddsFields: true, Totals: r.SkipLast == nil || *r.SkipLast > 0}
 	reading, err := r.planWhole(g.columns, textRules{Options: rules})
+	reading.scan.WholeRows, reading.scan.CellsOnly = g.wholeRows, !g.wholeRows
 	return &reduceVerb{r, g, reading}, err
 }
 
 func (v *reduceVerb) do() error {
 	g := v.grouping
+	s, err := v.openAndCheck(v.reading)
+	if err != nil {
+		return err
+	}
+	if err := g.bind(s, v.converts); err != nil {
+		return err
+	}
+	groups, err := v.groupsOf(s)
+	if err != nil {
+		return err
+	}
 	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: g.combine, CombineInPlace: g.combineInPlace}
 	if g.bareCount {
 		opts.Combine, opts.CombineInPlace = unsafesort.SumInt64, nil
@@ -32,24 +45,7 @@ func (v *reduceVerb) do() error {
 	if err != nil {
 		return err
 	}
-	s, err := v.openAndCheck(v.reading)
-	if err != nil {
-		return err
-	}
-	g.bind(s.selection)
-	grouper, ok := s.Reader.(Grouper)
-	if !ok {
-		return diag.Jobf("%s cannot be reduced", v.reading.format.Name())
-	}
-	columns := g.outputColumns(s.selection.Labels)
-	groups, err := grouper.Groups(columns)
-	if err != nil {
-		return err
-	}
 	if err := v.load(s, inAnyOrder(sorter), g.mapRows); err != nil {
-		return err
-	}
-	if err := v.startOutput(s, groups, Phase{}); err != nil {
 		return err
 	}
 	if v.Total && sorter.Stats().Records == 0 {
@@ -57,7 +53,9 @@ func (v *reduceVerb) do() error {
 			return err
 		}
 	}
-	if err := v.write(sorter, groups, len(columns)); err != nil {
+	v.sortedBy = s.ownOrder(g.keys)
+	err = v.writeAll(s, groups, v.columnsAsRead(s), sorter.All(v.ctx), func() formatter { return g.newWriter(groups).appendRow })
+	if err != nil {
 		return err
 	}
 	stats := sorter.Stats()
@@ -65,9 +63,27 @@ func (v *reduceVerb) do() error {
 	return v.commit(stats)
 }
 
-func (v *reduceVerb) write(sorter *unsafesort.KeySorter, groups Groups, columns int) error {
-	return v.writeRows(sorter.All(v.ctx), func() formatter {
-		w := &groupWriter{grouping: v.grouping, groups: groups, cells: make([][]byte, columns), numbers: make([][]byte, columns)}
-		return w.appendRow
-	})
+func (v *reduceVerb) groupsOf(s *source) (Groups, error) {
+	if v.converts {
+		groups := newGroupsToConvert(s, v.grouping.output)
+		v.grouping.output = groups.columns
+		return groups, nil
+	}
+	grouper, ok := s.Reader.(Grouper)
+	if !ok {
+		return nil, diag.Jobf("%s cannot be reduced", v.reading.format.Name())
+	}
+	return grouper.Groups(v.grouping.output)
+}
+
+// columnsAsRead returns the output's columns that hold cells of the input, with the types that those were read as.
+func (v *reduceVerb) columnsAsRead(s *source) (columns []column.Column) {
+	for _, c := range v.grouping.output {
+		if c.Column >= 0 && !c.Computed {
+			read := s.selection.Columns[c.Column]
+			read.Name, read.Position, read.Literal = c.Name, 0, true
+			columns = append(columns, read)
+		}
+	}
+	return columns
 }

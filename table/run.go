@@ -5,13 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"os"
 	"runtime"
 	"slices"
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/instant"
@@ -49,17 +47,25 @@ type run struct {
 	formats  formats
 	notation column.Notation
 	log      diag.Log
+	types    []column.Column // of Job.Types
+	budget   budget
 	splits   splitPlan
 	result   Result
 
-	files     []fs.FileInfo  // for each input; nil for a reader that is no file
-	styles    []stream.Style // for each input of text that has been opened
-	inputSize int64
-	bytesRead atomic.Int64
-	sources   []*source
-	closers   []func()
+	files      []fs.FileInfo  // for each input; nil for a reader that is no file
+	styles     []stream.Style // for each input of text that has been opened
+	copies     map[int]File   // of the pipes that have been opened as files
+	rightStart int            // the first input of a join's right side
+	inputSize  int64
+	bytesRead  atomic.Int64
+	sources    []*source
+	closers    []func()
 
-	out *stream.Output // nil unless the job writes one stream of rows
+	asked        Format // for the output, by Job.To or by its name; may be nil
+	outputFormat Format // nil until the input is open
+	converts     bool
+	sortedBy     []SortedBy
+	out          *stream.Output // nil unless the job writes one stream of rows
 }
 
 // A verb is a job that has been checked as far as that can be done without its inputs.
@@ -67,11 +73,9 @@ type verb interface {
 	do() error
 }
 
-const defaultMemory = 256 << 20
-
 func newRun(ctx context.Context, j Job, inputs []Input, output Output, opts Options) *run {
 	r := &run{Job: j, opts: opts, ctx: ctx, inputs: slices.Clone(inputs), output: output, formats: slices.Concat(opts.Formats, textFormats)}
-	r.styles = make([]stream.Style, len(inputs))
+	r.copies = map[int]File{}
 	r.log.Lenient = j.Lenient
 	r.notation = column.Notation{DecimalComma: j.DecimalComma, Thousands: j.Thousands, Times: instant.NewParser(j.TimeFormats), Missing: j.Missing}
 	for i := range r.inputs {
@@ -80,14 +84,11 @@ func newRun(ctx context.Context, j Job, inputs []Input, output Output, opts Opti
 	sorter := &r.opts.Sorter
 	sorter.Partitions, sorter.ReadOnce = j.Partitions, true
 	sorter.Workers = cmp.Or(sorter.Workers, runtime.GOMAXPROCS(0))
-	share := sorter.Memory
-	switch {
-	case share == 0 && sorter.Pool == nil:
-		share, sorter.Memory = defaultMemory, defaultMemory
-	case share == 0:
-		share = sorter.Pool.Stats().Limit / jobsPerPool
+	if sorter.Memory == 0 && sorter.Pool == nil {
+		sorter.Memory = defaultMemory
 	}
-	r.splits = planSplits(share, sorter.Workers)
+	r.budget = budgetOf(sorter)
+	r.splits = planSplits(r.budget.share, sorter.Workers)
 	if sorter.Memory >= leastToShare {
 		sorter.Memory -= r.splits.memory
 		if j.Verb == Join { // The left input's splits stay resident, as garbage, while the right one's are read.
@@ -97,12 +98,6 @@ func newRun(ctx context.Context, j Job, inputs []Input, output Output, opts Opti
 	r.splits.size = cmp.Or(opts.splitSize, r.splits.size)
 	return r
 }
-
-// leastToShare is the smallest budget out of which the splits' memory comes. Below it, the sorter needs it all.
-const leastToShare = 8 << 20
-
-// jobsPerPool is how many jobs a shared pool is taken to serve, when buffers are sized.
-const jobsPerPool = 16
 
 // onPanic returns the function to defer, which turns a panic into an error. With a format of the caller's, that is
 // taken to be the cause.
@@ -115,8 +110,14 @@ func (r *run) onPanic() func(*error) {
 
 func (r *run) do() (err error) {
 	defer r.onPanic()(&err)
-	plan := map[Verb]func(*run) (verb, error){Sort: planSort, Reduce: planReduce, Join: planJoin, Split: planSplit, Shuffle: planShuffle}[r.Verb]
-	v, err := plan(r)
+	if err := cmp.Or(r.planOutput(), r.findInputs()); err != nil {
+		return err
+	}
+	r.styles = make([]stream.Style, len(r.inputs))
+	plans := map[Verb]func(*run) (verb, error){
+		Sort: planSort, Convert: planSort, Reduce: planReduce, Join: planJoin, Split: planSplit, Shuffle: planShuffle,
+	}
+	v, err := plans[r.Verb](r)
 	if err != nil {
 		return err
 	}
@@ -150,49 +151,3 @@ func (r *run) begin(phase Phase) {
 		r.opts.Progress(phase)
 	}
 }
-
-// reserve counts buffers on the Go heap in a shared pool, if there is one.
-func (r *run) reserve(bytes int64) error {
-	if r.opts.Sorter.Pool == nil {
-		return nil
-	}
-	account, err := r.opts.Sorter.Pool.Open(r.ctx, pagealloc.AccountOptions{Min: bytes})
-	if err == nil {
-		r.atEnd(account.Close)
-	}
-	return err
-}
-
-// statInputs checks that the inputs exist. It returns their size as stored, or 0 if some have none yet.
-func (r *run) statInputs() (size int64, err error) {
-	r.files = make([]fs.FileInfo, len(r.inputs))
-	known := true
-	for i, in := range r.inputs {
-		if file, isFile := in.Reader.(*os.File); isFile {
-			r.files[i], err = file.Stat()
-		} else if in.Reader == nil {
-			r.files[i], err = os.Stat(in.Name)
-		}
-		switch info := r.files[i]; {
-		case err != nil:
-			return 0, err
-		case info != nil && info.IsDir():
-			return 0, diag.Inputf("%s is a directory", in.Name)
-		case info != nil && info.Mode().IsRegular():
-			size += info.Size()
-		default:
-			known = false
-		}
-	}
-	if !known {
-		return 0, nil
-	}
-	return size, nil
-}
-
-// inputThatIs returns the index of the input that is a file, or -1.
-func (r *run) inputThatIs(file fs.FileInfo) int {
-	return slices.IndexFunc(r.files, func(in fs.FileInfo) bool { return os.SameFile(in, file) })
-}
-
-func (r *run) isInput(file fs.FileInfo) bool { return r.inputThatIs(file) >= 0 }

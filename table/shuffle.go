@@ -34,8 +34,7 @@ func planShuffle(r *run) (verb, error) {
 	if v.reading, err = r.planWhole(keys, textRules{Options: rows.Options{OnlyOrders: true}}); err != nil {
 		return nil, err
 	}
-	_, isText := v.reading.format.(textFormat)
-	return v, firstBroken(rule{!isText, "shuffle takes rows of text, and not " + v.reading.format.Name()})
+	return v, firstBroken(rule{!isText(v.reading.format), "shuffle takes rows of text, and not " + v.reading.format.Name()})
 }
 
 func (v *shuffleVerb) do() error {
@@ -54,7 +53,7 @@ func (v *shuffleVerb) do() error {
 	if err != nil {
 		return err
 	}
-	err = v.load(s, byPartition(sorter), mapByPartition(v.Partitions, len(rows.LF)))
+	err = v.load(s, byPartition(sorter), mapByPartition(v.Partitions, len(v.Keys), len(rows.LF)))
 	if err != nil {
 		return err
 	}
@@ -65,23 +64,23 @@ func (v *shuffleVerb) do() error {
 }
 
 // mapByPartition makes a record of each row, less that many of its last bytes.
-func mapByPartition(partitions, cut int) mapper {
+func mapByPartition(partitions, keys, cut int) mapper {
 	return func(t *task) error {
 		for ; t.Row < t.rows; t.Row++ {
 			row := t.row()
-			t.emit(t.partition(partitions), nil, row[:len(row)-cut])
+			t.emit(t.partition(partitions, keys), nil, row[:len(row)-cut])
 		}
 		return nil
 	}
 }
 
 // partition hashes the row's key as Spark SQL does.
-func (t *task) partition(partitions int) int {
+func (t *task) partition(partitions, keys int) int {
 	hash := int32(murmur.Seed)
-	if len(t.Columns) == 0 {
+	if keys == 0 {
 		hash = murmur.Hash(t.source.body(t.row()), hash)
 	}
-	for i := range t.Columns {
+	for i := range keys {
 		hash = t.Value(i).Hash(hash)
 	}
 	return murmur.Partition(hash, partitions)

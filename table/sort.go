@@ -2,8 +2,8 @@ package table
 
 import (
 	"bytes"
-	"iter"
 	"math"
+	"slices"
 
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/rows"
@@ -15,6 +15,7 @@ type sortVerb struct {
 	order   *ordering
 	reading readPlan
 
+	curveMemory   int64 // of the sorter in which records wait for their places
 	headerChecked bool
 }
 
@@ -24,7 +25,8 @@ func planSort(r *run) (verb, error) {
 		return nil, err
 	}
 	rules := rows.Options{OnlyOrders: true, TracksCR: r.Unique && len(r.Keys) == 0, DefersHeader: len(r.inputs) == 1 && (r.Limit == nil || !r.Merge)}
-	reading, err := r.planWhole(order.columns, textRules{Options: rules})
+	reading, err := r.planWhole(slices.Concat(order.columns, r.types), textRules{Options: rules})
+	reading.scan.WholeRows = len(r.Keys) == 0 && r.Verb == Sort
 	return &sortVerb{run: r, order: order, reading: reading}, err
 }
 
@@ -35,21 +37,19 @@ func (v *sortVerb) do() error {
 	case v.Merge && v.canOpenAll():
 		return v.merge()
 	}
-	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: v.order.combine(), CombineInPlace: v.order.combineInPlace()}
-	if v.Limit != nil {
-		opts.Limit = int64(max(*v.Limit, 1)) // To the sorter, 0 means all.
-	}
-	sorter, err := v.newKeySorter(opts)
+	s, err := v.openAndCheck(v.reading)
 	if err != nil {
 		return err
 	}
-	s, err := v.openAndCheck(v.reading)
+	sorter, err := v.newSorter(s)
 	if err != nil {
 		return err
 	}
 	switch {
 	case v.Merge:
 		err = v.loadSorted(s, sorter)
+	case v.Curve != "":
+		err = v.loadAlongCurve(s, sorter)
 	case v.Unique:
 		err = v.load(s, inAnyOrder(sorter), v.order.mapRows)
 	default:
@@ -65,15 +65,45 @@ func (v *sortVerb) do() error {
 	if !v.Unique && v.Limit == nil {
 		progress.Total = s.rowBytes.Load()
 	}
-	if err := v.write(s, sorter.All(v.ctx), progress); err != nil {
+	write := v.write
+	if v.converts {
+		write = v.writeConverted
+	}
+	if err := write(s, sorter.All(v.ctx), progress); err != nil {
 		return err
 	}
 	return v.commit(sorter.Stats())
 }
 
-// write reads on past the limit, since a later row of a merge may be out of order, and then belong before it.
-func (v *sortVerb) write(s *source, records iter.Seq2[partfile.Record, error], progress Phase) error {
+func (v *sortVerb) newSorter(s *source) (*unsafesort.KeySorter, error) {
 	v.order.bind(s)
+	if v.Curve == "" {
+		v.sortedBy = s.ownOrder(v.order.keys)
+	} else if err := v.setAsideForCurve(); err != nil {
+		return nil, err
+	}
+	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: v.order.combine(), CombineInPlace: v.order.combineInPlace()}
+	if opts.ArrivalOrder = v.order.arrival; v.Limit != nil {
+		opts.Limit = int64(max(*v.Limit, 1)) // To the sorter, 0 means all.
+	}
+	return v.newKeySorter(opts)
+}
+
+// writeConverted minds a header that may be a row wherever it would sort, since it is not written as one.
+func (v *sortVerb) writeConverted(s *source, all records, _ Phase) error {
+	if _, mayBeRow := v.takeHeaderKey(s); mayBeRow {
+		if err := s.text.NoteHeaderIsData(); err != nil {
+			return err
+		}
+	}
+	if v.Limit != nil && *v.Limit == 0 {
+		all = func(func(partfile.Record, error) bool) {}
+	}
+	return v.writeAll(s, s.Reader, s.selection.Columns[:v.order.keys], all, func() formatter { return v.order.appendRow })
+}
+
+// write reads on past the limit, since a later row of a merge may be out of order, and then belong before it.
+func (v *sortVerb) write(s *source, all records, progress Phase) error {
 	if err := v.startOutput(s, s, progress); err != nil {
 		return err
 	}
@@ -81,7 +111,7 @@ func (v *sortVerb) write(s *source, records iter.Seq2[partfile.Record, error], p
 	if v.Limit != nil {
 		limit = int64(*v.Limit)
 	}
-	for record, err := range records {
+	for record, err := range all {
 		if err == nil && !v.headerChecked {
 			err = v.checkHeader(s, record.Key)
 		}
@@ -102,7 +132,7 @@ func (v *sortVerb) write(s *source, records iter.Seq2[partfile.Record, error], p
 // checkHeader notes a header that may be a row, unless it would then sort before firstKey, so that the output is the same.
 func (v *sortVerb) checkHeader(s *source, firstKey []byte) error {
 	key, mayBeRow := v.takeHeaderKey(s)
-	if order := bytes.Compare(key, firstKey); !mayBeRow || order < 0 || order == 0 && !v.Unique {
+	if order := bytes.Compare(key, firstKey); !mayBeRow || v.Curve == "" && (order < 0 || order == 0 && !v.Unique) {
 		return nil
 	}
 	return s.text.NoteHeaderIsData()

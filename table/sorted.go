@@ -29,6 +29,7 @@ type sortedInput struct {
 }
 
 func (v *sortVerb) newSortedInput(s *source) *sortedInput {
+	v.order.bind(s)
 	in := &sortedInput{task: s.newTask(), order: v.order, stats: &v.result.Stats, lastInput: -1}
 	in.position = uint64(s.places[0].Input)<<40 + 1 // A header that may be a row has 0.
 	v.atEnd(in.closeSplit)

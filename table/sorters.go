@@ -22,12 +22,13 @@ func (r *run) newPartitionSorter() (*unsafesort.Sorter, error) {
 	return sorter, err
 }
 
+const leastSideMemory = 2 << 20
+
 // sideOptions are for a second, small sorter that a job fills while it writes. The splits' memory is free by then.
 func (r *run) sideOptions() unsafesort.KeyOptions {
-	const least = 2 << 20
 	main := r.opts.Sorter
 	return unsafesort.KeyOptions{Options: unsafesort.Options{
-		Memory: max(r.splits.memory, least), Pool: main.Pool, TempDir: main.TempDir, Disk: main.Disk, Observer: main.Observer, Workers: 1,
+		Memory: max(r.splits.memory, leastSideMemory), Pool: main.Pool, TempDir: main.TempDir, Disk: main.Disk, Observer: main.Observer, Workers: 1,
 	}}
 }
 

@@ -1,11 +1,15 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/sortkey"
+	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
@@ -24,7 +28,8 @@ type readPlan struct {
 // planReading chooses the format and the encoding of inputs[first:end], and checks the job's options against them.
 // It opens nothing.
 func (r *run) planReading(first, end int, columns []column.Column, format, encoding string, rules textRules) (_ readPlan, err error) {
-	p := readPlan{first: first, end: end, columns: columns, scan: Scan{SplitSize: r.splits.size, text: rules}}
+	scan := Scan{SplitSize: r.splits.size, Memory: r.budget.offered(), Workers: r.splits.workers, text: rules}
+	p := readPlan{first: first, end: end, columns: columns, scan: scan}
 	for _, c := range columns {
 		p.scan.Columns = append(p.scan.Columns, Field{Name: c.Name, Position: c.Position, Path: c.Path()})
 	}
@@ -45,6 +50,9 @@ func (r *run) planReading(first, end int, columns []column.Column, format, encod
 		return p, err
 	}
 	r.setTextOptions(&p.scan.text.Options)
+	if r.Verb != Join && (r.Verb != Reduce || rules.WholeRows) && r.asked != nil && r.asked != text {
+		p.scan.text.AllFields = text != "" || r.meansToConvert() || r.asked == textFormat(rows.JSONL)
+	}
 	p.scan.text.NoHeader = r.NoHeader && !rules.keepsHeader
 	p.scan.text.PlainLines, p.scan.text.EncodingNamed = format == string(rows.Lines), encoding != ""
 	return p, checkText(rows.Format(text), &p.scan.text.Options, p.scan.Columns)
@@ -72,10 +80,13 @@ type source struct {
 	Reader
 	text           *textReader // the same reader, if it is of a built-in format
 	places         []diag.Place
+	types          []cell.Type
 	selection      *column.Selection
 	parsers        []*column.Parser // all that have read its rows
 	rows, rowBytes atomic.Int64
 	interrupt      context.CancelFunc // ends a read that is blocked
+	close          func()             // closes the reader, and may be called twice
+	ownColumns     int                // are the job's; the reader has added those after them, to order whole rows by
 }
 
 // open reads up to the table's first row.
@@ -85,23 +96,36 @@ func (r *run) open(p readPlan) (_ *source, err error) {
 	s := &source{interrupt: interrupt}
 	p.scan.Inputs = slices.Clip(r.inputs[p.first:p.end])
 	for i := p.first; i < p.end; i++ {
-		place := diag.Place{Input: i, Name: r.inputs[i].Name}
+		place := diag.Place{Input: i, Name: r.inputs[i].Name, CountsRows: !isText(p.format)}
 		open := func(ctx context.Context) (rows.Text, error) { return r.openText(ctx, place, &p) }
 		s.places = append(s.places, place)
 		p.scan.text.sources = append(p.scan.text.sources, rows.Source{Place: place, Open: open})
 	}
+	p.scan.OpenFile = func(input int) (File, error) { return r.openFile(ctx, p.first+input) }
+	if !isText(p.format) {
+		if err := r.shareDisk(); err != nil {
+			return nil, err
+		}
+	}
 	if s.Reader, err = p.format.Open(ctx, p.scan); err != nil {
 		return nil, err
 	}
-	r.atEnd(s.Close)
+	s.close = sync.OnceFunc(s.Close)
+	r.atEnd(s.close)
 	r.sources = append(r.sources, s)
 	s.text, _ = s.Reader.(*textReader)
-	names, cells := s.Columns()
+	names, types := s.Columns()
+	s.ownColumns = len(p.columns)
+	columns := slices.Clone(p.columns)
+	for len(columns) < len(names) {
+		columns = append(columns, column.Column{Direction: sortkey.Direction(r.Reverse)})
+	}
 	s.selection = &column.Selection{
-		Columns: p.columns, Labels: names, JSON: cells == JSONCells, Semicolons: s.text != nil && s.text.Delimiter == ';',
+		Columns: columns, Labels: names, Semicolons: s.text != nil && s.text.Delimiter == ';',
 		Ragged: r.Ragged, Trims: r.Trim && r.Verb == Join, Notation: &r.notation, Log: &r.log,
 	}
-	return s, nil
+	s.types = types
+	return s, cmp.Or(s.selection.SetTypes(types), checkPathColumns(ctx, p.format, p.scan))
 }
 
 // openAndCheck is open for the table whose format the output will have.
@@ -110,7 +134,7 @@ func (r *run) openAndCheck(p readPlan) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s, r.checkOutputName(p, s)
+	return s, r.chooseOutput(p, s)
 }
 
 func (r *run) openText(ctx context.Context, place diag.Place, p *readPlan) (rows.Text, error) {
@@ -154,6 +178,21 @@ func (s *source) setBodies(records []partfile.Record, rows [][]byte, value []byt
 		records[i].Key = s.body(rows[i])
 	}
 	return onlyLF
+}
+
+// ordersByCells reports whether the reader has added columns to order whole rows by.
+func (s *source) ordersByCells() bool { return len(s.types) > s.ownColumns }
+
+// ownOrder returns the first of that many keys, for as long as they are compared as their own types are.
+func (s *source) ownOrder(keys int) (order []SortedBy) {
+	for i, c := range s.selection.Columns[:keys] {
+		readsText := s.selection.Types != nil && c.Type != column.Native && (c.Type != column.Text || len(s.selection.Notation.Missing) > 0)
+		if c.Fold || c.Natural || readsText {
+			break
+		}
+		order = append(order, SortedBy{Column: i, Descending: bool(c.Direction)})
+	}
+	return order
 }
 
 // isPlainLines reports whether an empty key is a value like any other.

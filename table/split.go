@@ -2,12 +2,14 @@ package table
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/fileset"
 	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/scalar"
 	"github.com/tungsort/tungsort/table/internal/slot"
 	"github.com/tungsort/tungsort/table/internal/stream"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -16,10 +18,13 @@ import (
 // A splitVerb sorts the rows by the file that they go to, so that one file is open at a time.
 type splitVerb struct {
 	*run
-	pattern fileset.Pattern
-	reading readPlan
-	source  *source
-	set     *fileset.Set
+	pattern   fileset.Pattern
+	reading   readPlan
+	source    *source
+	set       *fileset.Set
+	encoder   Encoder
+	converter formatter // nil unless the rows are converted
+	row       []byte
 }
 
 func planSplit(r *run) (verb, error) {
@@ -37,7 +42,7 @@ func planSplit(r *run) (verb, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.reading, err = r.planWhole(keys, textRules{Options: rows.Options{OnlyOrders: true}, dropsTitles: true})
+	v.reading, err = r.planWhole(slices.Concat(keys, r.types), textRules{Options: rows.Options{OnlyOrders: true}, dropsTitles: true})
 	return v, err
 }
 
@@ -49,6 +54,9 @@ func (v *splitVerb) do() (err error) {
 		return err
 	}
 	v.atEnd(v.set.Close)
+	if v.source, err = v.openAndCheck(v.reading); err != nil {
+		return err
+	}
 	write := v.writeByKey
 	if v.Partitions > 0 {
 		write = v.writeByPartition
@@ -71,15 +79,34 @@ func (v *splitVerb) noteStray(name string) error {
 		"read as one; remove it, or choose another pattern, or pass --beside")
 }
 
-func (v *splitVerb) loadAll(to destination, mapRows mapper) (err error) {
-	if v.source, err = v.openAndCheck(v.reading); err != nil {
-		return err
-	}
+// loadAll takes the records of a sorter, whose values have that many slots before the row. All files get the same columns.
+func (v *splitVerb) loadAll(to destination, mapRows mapper, all records, slots int) (err error) {
 	if err := v.load(v.source, to, mapRows); err != nil {
 		return err
 	}
+	if v.encoder = v.source.Reader; v.converts {
+		appendRow := func(dst, _, value []byte) ([]byte, error) { return append(dst, slot.Skip(value, slots)...), nil }
+		var newFormatter func() formatter
+		v.encoder, newFormatter, err = v.convert(v.source, v.encoder, v.source.selection.Columns[:len(v.Keys)], all, func() formatter { return appendRow })
+		if err != nil {
+			return err
+		}
+		v.converter = newFormatter()
+	}
 	v.begin(Phase{Name: "writing", Total: v.source.rowBytes.Load(), Done: v.set.Output().BytesWritten})
 	return nil
+}
+
+// put writes the row that a value ends in.
+func (v *splitVerb) put(value, row []byte) (err error) {
+	if v.converter != nil {
+		if v.row, err = v.converter(v.row[:0], nil, value); err != nil {
+			return err
+		}
+		row = v.row
+	}
+	v.set.Output().Put(row)
+	return v.set.Output().Err()
 }
 
 func (v *splitVerb) nextFile(parts ...[]byte) error {
@@ -87,7 +114,7 @@ func (v *splitVerb) nextFile(parts ...[]byte) error {
 	if v.Force {
 		style = v.styleOf(v.pattern.NameOf(parts))
 	}
-	return v.set.Next(style, v.newWriter(v.source, v.source, style), parts)
+	return v.set.Next(style, v.newWriter(v.source, v.encoder, style), parts)
 }
 
 // writeByKey names each file by its first row, since keys that are equal may be spelled differently.
@@ -96,11 +123,11 @@ func (v *splitVerb) writeByKey() (stats unsafesort.Stats, err error) {
 	if err != nil {
 		return stats, err
 	}
-	if err := v.loadAll(inOrder(sorter), mapWithName); err != nil {
+	if err := v.loadAll(inOrder(sorter), v.mapWithName, sorter.All(v.ctx), len(v.Keys)); err != nil {
 		return stats, err
 	}
 	var key []byte // never empty for a row
-	out, parts := v.set.Output(), make([][]byte, len(v.Keys))
+	parts := make([][]byte, len(v.Keys))
 	for record, err := range sorter.All(v.ctx) {
 		if err != nil {
 			return stats, err
@@ -115,19 +142,19 @@ func (v *splitVerb) writeByKey() (stats unsafesort.Stats, err error) {
 				return stats, err
 			}
 		}
-		if out.Put(row); out.Err() != nil {
-			break
+		if err := v.put(record.Value, row); err != nil {
+			return stats, err
 		}
 	}
-	return sorter.Stats(), out.Err()
+	return sorter.Stats(), nil
 }
 
 // mapWithName puts a slot for each key column before the row, with what the column adds to the file's name.
-func mapWithName(t *task) error {
+func (v *splitVerb) mapWithName(t *task) error {
 	for ; t.Row < t.rows; t.Row++ {
-		key := t.keep(t.AppendKey(t.room, len(t.Columns)))
+		key := t.keep(t.AppendKey(t.room, len(v.Keys)))
 		room := t.room
-		for i := range t.Columns {
+		for i := range v.Keys {
 			room = slot.Append(room, t.namePart(i))
 		}
 		t.emit(0, key, t.keep(append(room, t.row()...)))
@@ -139,6 +166,8 @@ func (t *task) namePart(i int) []byte {
 	text := t.cell(i)
 	if t.JSON && len(text) > 0 && text[0] == '"' {
 		text = column.UnquoteJSON(text, new([]byte))
+	} else if t.Types != nil && text != nil {
+		text = scalar.AppendText(nil, t.Types[i], text)
 	}
 	switch {
 	case len(t.cell(i)) == 0 && t.Value(i).Absent():
@@ -155,7 +184,7 @@ func (v *splitVerb) writeByPartition() (stats unsafesort.Stats, err error) {
 	if err != nil {
 		return stats, err
 	}
-	err = v.loadAll(byPartition(sorter), mapByPartition(v.Partitions, 0))
+	err = v.loadAll(byPartition(sorter), mapByPartition(v.Partitions, len(v.Keys), 0), sorter.All(v.ctx), 0)
 	if err != nil {
 		return stats, err
 	}
@@ -172,10 +201,12 @@ func (v *splitVerb) writeByPartition() (stats unsafesort.Stats, err error) {
 		if err == nil {
 			err = beginUpTo(record.Partition)
 		}
+		if err == nil {
+			err = v.put(record.Value, record.Value)
+		}
 		if err != nil {
 			return stats, err
 		}
-		out.Put(record.Value)
 	}
 	return sorter.Stats(), beginUpTo(v.Partitions - 1)
 }

@@ -90,6 +90,22 @@ func (t *task) setKeys(n int) {
 	}
 }
 
+const rowSizeSize = 4
+
+// rowKey returns the key of a whole row whose cells have types: the columns that the reader has added, then the row.
+func (t *task) rowKey() []byte {
+	room := t.room
+	for i := t.source.ownColumns; i < len(t.Columns); i++ {
+		room = t.Value(i).AppendKey(room, t.Columns[i].Direction)
+	}
+	return t.keep(binary.BigEndian.AppendUint32(append(room, t.row()...), uint32(len(t.row()))))
+}
+
+func rowInKey(key []byte) []byte {
+	end := len(key) - rowSizeSize
+	return key[end-int(binary.BigEndian.Uint32(key[end:])) : end]
+}
+
 // emit sets the record of the current row.
 func (t *task) emit(partition int, key, value []byte) {
 	r := &t.records[t.Row]

@@ -5,7 +5,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/compose"
+	"github.com/tungsort/tungsort/table/internal/convert"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
 )
@@ -48,6 +50,12 @@ func (f textFormat) Open(ctx context.Context, scan Scan) (Reader, error) {
 		return nil, err
 	}
 	t := &textReader{Reader: reader, columns: opts.Columns, decimalMark: opts.Notation.DecimalMark(), preamble: reader.Titles}
+	t.ragged, t.missing = opts.Ragged || opts.Log.Lenient, opts.Notation.Missing
+	var names []string
+	if reader.Header != nil {
+		names = reader.Header.Columns
+	}
+	t.Source = t.sourceOf(reader.Dialect, names)
 	if reader.Header != nil && scan.text.dropsTitles {
 		t.preamble = reader.Header.Row
 	} else if reader.Header != nil {
@@ -59,15 +67,27 @@ func (f textFormat) Open(ctx context.Context, scan Scan) (Reader, error) {
 type textReader struct {
 	*rows.Reader
 	preamble
+	convert.Source
+	ragged      bool
+	missing     []string
 	columns     []rows.Field
 	decimalMark byte
 }
 
-func (t *textReader) Columns() ([]string, CellType) {
+func (t *textReader) Columns() ([]string, []cell.Type) {
+	kind := cell.Text
 	if t.Format == rows.JSONL {
-		return t.Labels, JSONCells
+		kind = cell.JSON
 	}
-	return t.Labels, TextCells
+	return t.Labels, slices.Repeat([]cell.Type{{Kind: kind}}, len(t.Labels))
+}
+
+// sourceOf describes rows of a dialect under some names, for a conversion.
+func (t *textReader) sourceOf(dialect rows.Dialect, names []string) convert.Source {
+	if dialect.Format == rows.JSONL {
+		return convert.JSONLines{}
+	}
+	return &convert.Fields{Dialect: dialect, Header: names, Ragged: t.ragged, Missing: t.missing}
 }
 
 func (t *textReader) Next() (InputSplit, error) {
@@ -85,7 +105,7 @@ func (s textSplit) Read(b *Batch) error { return s.Split.Read((*rows.Batch)(b)) 
 // A preamble is what a file of text has above its rows.
 type preamble []byte
 
-func (p preamble) NewWriter(w io.Writer) (io.WriteCloser, error) {
+func (p preamble) NewWriter(w io.Writer, _ WriteOptions) (io.WriteCloser, error) {
 	_, err := w.Write(p)
 	return textWriter{w}, err
 }
@@ -97,7 +117,7 @@ func (textWriter) Close() error { return nil }
 func (t *textReader) Groups(columns []GroupColumn) (Groups, error) {
 	results := make([]compose.Result, len(columns))
 	for i, c := range columns {
-		results[i] = compose.Result(c)
+		results[i] = compose.Result{Name: c.Name, Column: c.Column, Computed: c.Computed}
 	}
 	groups := compose.NewGroups(&t.Layout, results, t.decimalMark)
 	return struct {
@@ -118,10 +138,10 @@ func (t *textReader) Pairs(other Reader, kind JoinKind) (Pairs, error) {
 	case kind == AntiJoin:
 		return leftRows{t}, nil
 	case t.Format == rows.JSONL || right.Format == rows.JSONL:
-		return textPairs{compose.NewObjectPairs(&t.Layout, t.columns, right.columns)}, nil
+		return textPairs{compose.NewObjectPairs(&t.Layout, t.columns, right.columns), t}, nil
 	}
 	pairs, err := compose.NewFieldPairs(&t.Layout, &right.Layout, kind == FullJoin)
-	return textPairs{pairs}, err
+	return textPairs{pairs, t}, err
 }
 
 // checkJoinable takes "" for a format that is not known.
@@ -132,10 +152,20 @@ func checkJoinable(left, right rows.Format) error {
 	return diag.Jobf("the left input is %s and the right is %s, but jsonl joins only with jsonl", left, right)
 }
 
-type textPairs struct{ compose.Pairs }
+type textPairs struct {
+	compose.Pairs
+	left *textReader
+}
 
-func (p textPairs) NewWriter(w io.Writer) (io.WriteCloser, error) {
-	return preamble(p.Top()).NewWriter(w)
+func (p textPairs) NewWriter(w io.Writer, opts WriteOptions) (io.WriteCloser, error) {
+	return preamble(p.Top()).NewWriter(w, opts)
+}
+
+func (p textPairs) source() convert.Source {
+	if fields, ok := p.Pairs.(*compose.FieldPairs); ok {
+		return p.left.sourceOf(fields.Layout())
+	}
+	return convert.JSONLines{}
 }
 
 // appendRegularLeftOf returns a faster AppendLeft for the rows of a regular batch, or nil.

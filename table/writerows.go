@@ -18,21 +18,41 @@ const (
 	chunkMemory = 1 << 20
 )
 
+// records are those that an output's rows are made of. With a conversion, they may be read twice.
+type records = iter.Seq2[partfile.Record, error]
+
 // A formatter appends the row of a record. It is used by one goroutine at a time.
 type formatter = func(dst, key, value []byte) ([]byte, error)
+
+// appendValue is the formatter of records whose values are rows.
+func appendValue(dst, _, value []byte) ([]byte, error) { return append(dst, value...), nil }
 
 // writeRows formats records on the workers, and puts the rows to the output in order. Of several errors it returns
 // that of the earliest record. newFormatter is called for each chunk, from several goroutines at once.
 //
 // The chunks take the place of the splits, so those must have been freed. Large records, and all records if there
 // is only one worker, are formatted on the calling goroutine, which a runtime.Goexit in the formatter then ends.
-func (r *run) writeRows(records iter.Seq2[partfile.Record, error], newFormatter func() formatter) (err error) {
+func (r *run) writeRows(all records, newFormatter func() formatter) error {
+	workers := r.chunkWorkers()
+	if r.out.CompressesSerially() {
+		workers = 1 // The compressor is far slower than one formatter, and leaves the heap no room for chunks.
+	}
+	return r.formatRows(all, newFormatter, r.out, workers)
+}
+
+// A sink takes whole rows, and keeps its first error.
+type sink interface {
+	Put(rows []byte)
+	Err() error
+}
+
+// formatRows is writeRows for any sink.
+func (r *run) formatRows(all records, newFormatter func() formatter, to sink, workers int) (err error) {
 	defer r.onPanic()(&err)
-	w := &rowWriter{run: r, newFormatter: newFormatter, format: newFormatter()}
-	workers := r.formattingWorkers()
+	w := &rowWriter{run: r, to: to, newFormatter: newFormatter, format: newFormatter()}
 	w.chunks = stream.NewPipeline(workers, func() *chunk { return &chunk{writer: w} })
 	defer w.chunks.Stop()
-	for record, err := range records {
+	for record, err := range all {
 		switch {
 		case err != nil:
 			return cmp.Or(w.flush(), err)
@@ -52,16 +72,14 @@ func (r *run) writeRows(records iter.Seq2[partfile.Record, error], newFormatter 
 	return w.flush()
 }
 
-func (r *run) formattingWorkers() int {
-	if r.out.CompressesSerially() {
-		return 1 // The compressor is far slower than one formatter, and leaves the heap no room for chunks.
-	}
+func (r *run) chunkWorkers() int {
 	return max(min(r.opts.Sorter.Workers, int(r.splits.memory/chunkMemory)), 1)
 }
 
 // A rowWriter is the state of one call of writeRows.
 type rowWriter struct {
 	*run
+	to           sink
 	newFormatter func() formatter
 	chunks       *stream.Pipeline[*chunk]
 	format       formatter // for the calling goroutine
@@ -73,8 +91,8 @@ func (w *rowWriter) put(key, value []byte) (err error) {
 	if w.row, err = w.format(w.row[:0], key, value); err != nil {
 		return err
 	}
-	w.out.Put(w.row)
-	return w.out.Err()
+	w.to.Put(w.row)
+	return w.to.Err()
 }
 
 func (w *rowWriter) putAfterChunks(key, value []byte) error {
@@ -91,7 +109,7 @@ func (w *rowWriter) flush() error {
 			return err
 		}
 	}
-	return cmp.Or(w.chunks.Drain(), w.out.Err())
+	return cmp.Or(w.chunks.Drain(), w.to.Err())
 }
 
 // A chunk is a copy of some records, and then their rows.
@@ -143,8 +161,8 @@ func (c *chunk) Process() (err error) {
 // Deliver also formats the records for whose rows Process had no room.
 func (c *chunk) Deliver() error {
 	w := c.writer
-	w.out.Put(c.rows)
-	err := w.out.Err()
+	w.to.Put(c.rows)
+	err := w.to.Err()
 	for i := c.formatted; i < len(c.ends) && err == nil; i++ {
 		err = w.put(c.record(i))
 	}

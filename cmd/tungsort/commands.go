@@ -16,10 +16,11 @@ import (
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tungsort",
-		Short: "Sort, reduce, join, split and partition files larger than memory",
-		Long: `Tungsort sorts, reduces, joins, splits and partitions lines, CSV, TSV and JSON
-Lines within a memory budget. Rows come out as the bytes that went in.`,
+		Short: "Sort, reduce, join, split, convert and partition files larger than memory",
+		Long: `Tungsort sorts, reduces, joins, splits, converts and partitions lines, CSV, TSV,
+JSON Lines and Parquet within a memory budget. Rows come out as they went in.`,
 		Example: `  tungsort sort -k "Flight Date:time" export.csv -o sorted.csv
+  tungsort sort -k shipped -k part sales.parquet -o sorted.parquet
   tungsort reduce -k country --count --sum price sales.csv.gz
   tungsort join -k id --left people.csv cities.csv
   tungsort split -k state -o 'states/{}.csv' sales.csv
@@ -35,7 +36,7 @@ Lines within a memory budget. Rows come out as the bytes that went in.`,
 	root.PersistentFlags().BoolVarP(&a.quiet, "quiet", "q", false, "no progress bar, summary or warnings")
 	root.Flags().Bool("version", false, "print the version") // Declared here so that cobra does not claim -v.
 	root.AddCommand(a.shuffleCommand(), a.catCommand(), a.inspectCommand())
-	root.AddCommand(a.sortCommand(), a.reduceCommand(), a.joinCommand(), a.splitCommand())
+	root.AddCommand(a.sortCommand(), a.reduceCommand(), a.joinCommand(), a.splitCommand(), a.convertCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}

@@ -159,7 +159,7 @@ func TestTextKeysOfOtherKinds(t *testing.T) {
 
 func TestOtherKindsOfFileAreRefused(t *testing.T) {
 	play(t, []scenario{
-		{name: "output", args: "sort -o b.parquet", stdin: "a\n", status: exitUsage, says: []string{"b.parquet", "cannot be written"}},
+		{name: "output", args: "sort -o b.orc", stdin: "a\n", status: exitUsage, says: []string{"b.orc", "cannot be written"}},
 		{name: "input", args: "sort a.XLSX", files: files{"a.XLSX": ""}, status: exitFailure, says: []string{"xlsx"}},
 		{name: "text named as a workbook", args: "sort a.xls", files: files{"a.xls": "b\na\n"}, want: "a\nb\n"},
 	})

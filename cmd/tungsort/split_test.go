@@ -58,7 +58,7 @@ func TestSplit(t *testing.T) {
 		{scenario{name: "a name that is too long", args: "split -k 1 -o out/{}" + strings.Repeat("x", 100), stdin: "a\n" + strings.Repeat("b", 200),
 			status: exitFailure, says: []string{"bbb"}}, files{}},
 		{scenario{name: "bad cell", args: csv + "-k k:num -o out/by/{}.csv", stdin: table, status: exitFailure, says: []string{"line 2"}}, files{}},
-		{scenario{name: "Parquet", args: csv + "-k k -o out/{}.parquet", stdin: table, status: exitUsage, says: []string{"cannot be written"}}, files{}},
+		{scenario{name: "ORC", args: csv + "-k k -o out/{}.orc", stdin: table, status: exitUsage, says: []string{"cannot be written"}}, files{}},
 		{scenario{name: "no hole", args: "split -k 1 -o out", status: exitUsage, says: []string{"{}"}}, files{}},
 		{scenario{name: "too many holes", args: "split -k 1 -o {}{}", status: exitUsage, says: []string{"one for each"}}, files{}},
 		{scenario{name: "directories alone", args: "split -k 1 -o {}/", status: exitUsage, says: []string{"directories"}}, files{}},

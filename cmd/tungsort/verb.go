@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/tungsort/tungsort/cmd/tungsort/internal/report"
 	"github.com/tungsort/tungsort/internal/sys"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table"
+	"github.com/tungsort/tungsort/table/parquet"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -53,13 +55,18 @@ const (
 )
 
 var (
-	formatNames   = []string{"lines", "csv", "tsv", "jsonl"}
+	formatNames   = []string{"lines", "csv", "tsv", "jsonl", "parquet"}
 	encodingNames = []string{"windows-1252", "windows-1251", "macintosh", "shift_jis", "gbk", "euc-kr", "utf-16le", "utf-16be", "utf-32"}
 )
 
 // finish declares the flags that all verbs have.
 func (v *verb) finish(keyNote string) *cobra.Command {
-	v.add("key", "k", "key `COL`[:num|:time|:text|:fold|:natural][:desc]: a name, a position from 1, or a JSON path "+keyNote, appendTo(&v.Keys))
+	if v.Verb != table.Convert {
+		v.add("key", "k", "key `COL`[:num|:time|:text|:fold|:natural][:desc]: a name, a position from 1, or a path "+keyNote, appendTo(&v.Keys))
+	}
+	if v.Verb != table.Shuffle {
+		v.writingFlags()
+	}
 	v.readingFlags()
 	v.add("memory", "m", "memory budget `SIZE`, such as 64M or 2GiB (default 256MiB)", sizeInto(&v.sorter.Memory, 1))
 	v.add("workers", "", "use at most `N` workers (default: by the number of CPUs)", countInto(&v.sorter.Workers, 0, 1<<16))
@@ -71,8 +78,17 @@ func (v *verb) finish(keyNote string) *cobra.Command {
 	return v.cmd
 }
 
+func (v *verb) writingFlags() {
+	v.add("to", "", "convert to `FORMAT`: csv, tsv, jsonl or parquet (default: by the output's extension; else the input's)",
+		textInto(&v.To), formatNames[1:]...)
+	v.add("type", "", "convert `COL`:num, COL:time or COL:text to that type; other text stays text (repeatable)", appendTo(&v.Types))
+	v.add("compression", "", "`CODEC` of Parquet: none, snappy, gzip, brotli, zstd or lz4 (default: the input's, or snappy)",
+		textInto(&v.Compression), "none", "snappy", "gzip", "brotli", "zstd", "lz4")
+	v.add("row-group-size", "", "`SIZE` of Parquet's row groups before compression (default: 1/16 of the budget)", sizeInto(&v.RowGroupSize, 1))
+}
+
 func (v *verb) readingFlags() {
-	v.add("format", "", "`FORMAT` of the rows: lines, csv, tsv or jsonl (default: by extension; else lines, or a table if a column is named)",
+	v.add("format", "", "`FORMAT` of the rows: lines, csv, tsv, jsonl or parquet (default: by extension; else lines, or a table if a column is named)",
 		textInto(&v.Format), formatNames...)
 	v.add("delimiter", "d", "`CHARACTER` between fields, or \\t (default: found in a csv's header)", delimiterInto(&v.Delimiter))
 	v.flags.BoolVar(&v.Blanks, "blanks", false, "runs of spaces and tabs separate fields, as in awk")
@@ -113,7 +129,7 @@ func (v *verb) run(ctx context.Context, files []string) error {
 			a.say("waiting for another program to release its lock on " + dir)
 		}
 	})
-	result, err := v.Run(ctx, inputs, v.destination(), table.Options{Sorter: v.sorter, Progress: bar.Begin})
+	result, err := v.Run(ctx, inputs, v.destination(), table.Options{Sorter: v.sorter, Formats: []table.Format{parquet.Format}, Progress: bar.Begin})
 	if bar.End(); !a.quiet {
 		for _, warning := range result.Warnings {
 			a.say("warning: " + warning)
@@ -150,7 +166,7 @@ func (v *verb) inputs(files []string) (inputs []table.Input, err error) {
 func (v *verb) destination() table.Output {
 	writesRows := v.Verb != table.Split && v.Verb != table.Shuffle && !v.Check
 	if writesRows && (v.output == "" || v.output == standard) {
-		return table.Output{Writer: v.app.stdout}
+		return table.Output{Writer: v.app.stdout, Text: term.IsTerminal(int(v.app.stdout.Fd()))}
 	}
 	return table.Output{Name: v.output}
 }

@@ -20,6 +20,8 @@ func (a *app) sortCommand() *cobra.Command {
 order, and a header stays on top. No FILE, or -, is standard input.`,
 		Example: `  tungsort sort -u words.txt
   tungsort sort -k state -k price:num:desc -o sorted.csv.zst sales.csv
+  tungsort sort -k shipped -k part -o sorted.parquet sales/
+  tungsort sort -k x -k y --curve hilbert -o clustered.parquet points.parquet
   tungsort sort -k user.id -u --keep max:at:time events.jsonl
   tungsort sort -k date:time --time-format %d/%m/%Y export.csv
   tungsort sort --merge -k at:time monday.csv tuesday.csv`,
@@ -30,6 +32,8 @@ order, and a header stays on top. No FILE, or -, is standard input.`,
 	v.add("keep", "", "`WHICH` row -u keeps: first, last, or max:COL or min:COL with a type as in -k (default first)",
 		keepInto(&v.Keep), "first", "last", "max:", "min:")
 	v.add("limit", "", "write only the first `N` rows", optionalCountInto(&v.Limit))
+	v.add("curve", "", "order rows along the `CURVE` hilbert, so that a filter on any key skips most row groups",
+		textInto((*string)(&v.Curve)), string(table.Hilbert))
 	v.flags.BoolVar(&v.Merge, "merge", false, "merge inputs that are sorted already")
 	v.flags.BoolVarP(&v.Check, "check", "c", false, "write nothing, and fail at the first row that is out of order")
 	return v.finish(keyOrRow)
@@ -111,6 +115,21 @@ when all are whole. No FILE, or -, is standard input.`,
 	v.flags.BoolVar(&v.Force, "force", false, "replace existing files")
 	v.flags.BoolVar(&v.Beside, "beside", false, "go on where other files fit PATTERN")
 	return v.finish(keyAlone)
+}
+
+func (a *app) convertCommand() *cobra.Command {
+	v := a.newVerb(table.Convert, &cobra.Command{
+		Use:   "convert [FILE...] -o FILE",
+		Short: "Convert between CSV, TSV, JSON Lines and Parquet",
+		Long: `Convert writes rows in their order, in the format that the output's extension or
+--to names. Text stays text unless --type says otherwise, decimals stay exact, and
+times keep their instant. No FILE, or -, is standard input.`,
+		Example: `  tungsort convert --type price:num --type shipped:time -o sales.parquet sales.csv
+  tungsort convert --to csv events.jsonl.gz
+  tungsort convert --compression zstd -o all.parquet parts/`,
+	})
+	v.outputFile()
+	return v.finish("")
 }
 
 func (a *app) shuffleCommand() *cobra.Command {

@@ -19,6 +19,7 @@ const (
 	Number
 	Time
 	NumberOrText // all cells must be of one of the two
+	Native       // the cells have a type of their own, which is not text
 )
 
 // A Column is what a user wrote to choose one.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/sortkey"
+	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/instant"
@@ -18,11 +19,12 @@ import (
 // A Selection is the columns that a job reads from a table. It is safe for several goroutines.
 type Selection struct {
 	Columns    []Column
-	Labels     []string // each column's name as the header spells it, or else as the user did
-	JSON       bool     // cells are JSON values as they are written
-	Semicolons bool     // separate the fields, as they do where the comma is the decimal mark
-	Ragged     bool     // no row need have a column
-	Trims      bool     // text with no type loses its outer spaces, even inside quotes
+	Labels     []string    // each column's name as the header spells it, or else as the user did
+	Types      []cell.Type // nil unless the columns have types of their own
+	JSON       bool        // cells are JSON values as they are written
+	Semicolons bool        // separate the fields, as they do where the comma is the decimal mark
+	Ragged     bool        // no row need have a column
+	Trims      bool        // text with no type loses its outer spaces, even inside quotes
 	Notation   *Notation
 	Log        *diag.Log
 }
@@ -66,6 +68,9 @@ func (p *Parser) Parse(cells [][][]byte, lines []int64) (rows int, err error) {
 
 // parseColumn leaves the row of its error as the current one.
 func (p *Parser) parseColumn(i int, cells [][]byte) error {
+	if p.Columns[i].Type == Native {
+		return p.parseNative(i, cells)
+	}
 	for row := 0; ; row++ {
 		if row += p.parsePlain(i, cells[row:], p.vectors[i][row:]); row == len(cells) {
 			return nil
@@ -84,6 +89,16 @@ func (p *Parser) parseColumn(i int, cells [][]byte) error {
 			return err
 		}
 	}
+}
+
+// ParseCell reads text as a batch of one row that has only the i'th column, and no line.
+func (p *Parser) ParseCell(i int, text []byte) (*Value, error) {
+	p.Row, p.lines, p.derived, p.numbers = 0, append(p.lines[:0], 0), p.derived[:0], p.numbers[:0]
+	p.vectors[i] = append(p.vectors[i][:0], Value{})
+	if err := p.parseColumn(i, [][]byte{text}); err != nil {
+		return nil, p.ErrorIn(i, err)
+	}
+	return p.Value(i), nil
 }
 
 // Value returns that of the i'th column in the current row.
@@ -125,7 +140,7 @@ func (p *Parser) AppendKeys(dst []byte, ends []int, n, rows int) ([]byte, []int)
 // HasKey reports whether one of the first n values is neither absent nor an empty field.
 func (p *Parser) HasKey(n int) bool {
 	for i := range n {
-		if v := p.Value(i); v.kind != kindAbsent && (v.kind != kindText || len(v.text) > 0 || p.JSON) {
+		if v := p.Value(i); v.kind != kindAbsent && (v.kind != kindText || len(v.text) > 0 || p.JSON || p.Types != nil) {
 			return true
 		}
 	}
@@ -274,27 +289,27 @@ func (p *Parser) readTime(i int, text []byte) error {
 	return nil
 }
 
-func (p *Parser) readJSON(i int, cell []byte) error {
+func (p *Parser) readJSON(i int, written []byte) error {
 	v, as := p.Value(i), p.Columns[i].Type
-	switch first := cell[0]; {
+	switch first := written[0]; {
 	case first == '{' || first == '[':
 		return errors.New("an array or an object is not a value to compare: give the path of one inside it")
 	case first == '"':
-		return p.read(i, UnquoteJSON(cell, &p.derived))
-	case first == 'n' || p.Notation.missing(cell):
+		return p.read(i, UnquoteJSON(written, &p.derived))
+	case first == 'n' || p.Notation.missing(written):
 		v.setAbsent()
 	case first != 't' && first != 'f' && as != Time:
-		n, err := decimal.Parse(cell, '.')
+		n, err := decimal.Parse(written, '.')
 		if err != nil {
-			return p.Notation.errNumber(cell, err)
+			return p.Notation.errNumber(written, err)
 		}
-		v.text = cell
+		v.text = written
 		p.setNumber(v, n)
-		p.sight(i, number, cell)
+		p.sight(i, number, written)
 	case as == Text:
-		v.kind, v.text = kindBool, cell
+		v.kind, v.text = kindBool, written
 	default:
-		return p.read(i, cell)
+		return p.read(i, written)
 	}
 	return nil
 }

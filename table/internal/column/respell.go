@@ -36,7 +36,7 @@ func (p *Parser) Respell() Respelling {
 	found := Respelling{ASCII: true}
 	for i := range p.vectors {
 		v := p.Value(i)
-		if v.kind != kindText || len(v.text) == 0 || p.Columns[i].Typed {
+		if v.kind != kindText || len(v.text) == 0 || p.Columns[i].Typed || p.Types != nil {
 			continue
 		}
 		ascii := isASCII(v.text)

@@ -64,6 +64,17 @@ func (v *Value) setTime(r *instant.Reading) {
 
 func (v *Value) time() time.Time { return time.Unix(v.units, int64(v.nanos)).UTC() }
 
+// Time returns the instant of a time, and whether its cell had a year.
+func (v *Value) Time() (_ time.Time, hasYear bool) { return v.time(), !v.noYear }
+
+// AppendNumber appends a number in its plainest spelling that has the same places.
+func (v *Value) AppendNumber(dst []byte) []byte {
+	if v.number != nil {
+		return v.number.AppendText(dst)
+	}
+	return v.fixed().AppendText(dst)
+}
+
 // AppendSum appends the decimal.Sum of a number alone.
 func (v *Value) AppendSum(dst []byte) ([]byte, error) {
 	if v.number != nil {

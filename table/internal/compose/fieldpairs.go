@@ -43,7 +43,7 @@ func NewFieldPairs(left, right *rows.Layout, full bool) (*FieldPairs, error) {
 	f.dialect.Delimiter = cmp.Or(left.Delimiter, '\t')
 	f.converts = right.Quotes() != left.Quotes() || right.Delimiter != f.dialect.Delimiter
 	f.settle = sync.OnceFunc(f.settleWidths)
-	var taken nameSet
+	var taken NameSet
 	if left.Header != nil {
 		f.left.width = len(left.Header.Columns)
 		taken.inherit(left.Header.Columns)
@@ -60,7 +60,7 @@ func NewFieldPairs(left, right *rows.Layout, full bool) (*FieldPairs, error) {
 			continue
 		}
 		var err error
-		if f.rightNames, err = f.appendText(append(f.rightNames, f.dialect.Delimiter), []byte(taken.add(name))); err != nil {
+		if f.rightNames, err = f.appendText(append(f.rightNames, f.dialect.Delimiter), []byte(taken.Add(name))); err != nil {
 			return nil, right.Header.Place.Refuse(err)
 		}
 	}
@@ -177,16 +177,24 @@ func (f *FieldPairs) Top() []byte {
 	top := pad(slices.Clone(f.left.Body(header.Row)), &f.dialect, f.left.width-len(header.Columns))
 	top = append(top, f.rightNames...)
 	if f.right.Header == nil {
-		var taken nameSet
+		var taken NameSet
 		taken.inherit(header.Columns)
 		for index, named := 0, 0; named < f.right.width; index++ {
 			if !slices.Contains(f.right.Fields, index) {
-				top = append(append(top, f.dialect.Delimiter), taken.add(strconv.Itoa(index+1))...)
+				top = append(append(top, f.dialect.Delimiter), taken.Add(strconv.Itoa(index+1))...)
 				named++
 			}
 		}
 	}
 	return append(top, f.dialect.LineEnd...)
+}
+
+// Layout returns how the rows are written, and their header if they have one. It is valid once all halves are made.
+func (f *FieldPairs) Layout() (rows.Dialect, rows.Columns) {
+	if f.left.Header == nil {
+		return f.dialect, nil
+	}
+	return f.dialect.Under(f.Top(), f.left.Header)
 }
 
 // AppendRow appends the row of two halves, of which one may be nil.

@@ -35,14 +35,14 @@ type Groups struct {
 func NewGroups(in *rows.Layout, results []Result, mark byte) *Groups {
 	g := &Groups{dialect: in.Dialect, results: results, mark: mark, end: []byte(in.LineEnd), top: in.Titles}
 	g.wholeRow = !results[0].Computed && results[0].Column < 0
-	var taken nameSet
+	var taken NameSet
 	if g.wholeRow && in.Header != nil {
 		taken.inherit(in.Header.Columns)
 		g.width = len(in.Header.Columns)
 	}
 	var names []string
 	for _, r := range results {
-		names = append(names, taken.add(r.Name))
+		names = append(names, taken.Add(r.Name))
 	}
 	if in.Format == rows.JSONL && (!g.wholeRow || len(results) > 1) {
 		g.mark, g.end = '.', []byte("}"+in.LineEnd)

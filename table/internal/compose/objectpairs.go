@@ -96,12 +96,12 @@ func (o *ObjectPairs) AppendRight(dst, row []byte) ([]byte, error) {
 
 func (o *ObjectPairs) rename() map[string][]byte {
 	rightNames := slices.Sorted(maps.Keys(o.right.names))
-	var taken nameSet
+	var taken NameSet
 	taken.inherit(slices.AppendSeq(slices.Clone(rightNames), maps.Keys(o.left.names)))
 	renamed := map[string][]byte{}
 	for _, name := range rightNames {
 		if o.left.names[name] && o.keys[name] == nil {
-			renamed[name] = quoteJSON(taken.add(name))
+			renamed[name] = quoteJSON(taken.Add(name))
 		}
 	}
 	return renamed

@@ -21,6 +21,21 @@ type Fixed struct {
 // smallDigits is the most digits of a Fixed that is parsed, and its greatest scale.
 const smallDigits = 18
 
+// FixedOf returns units times 10^-scale, if it has no more digits and places than one that is parsed.
+func FixedOf(units int64, scale int) (_ Fixed, ok bool) {
+	const limit = 1e18
+	return Fixed{units, uint8(scale)}, uint(scale) <= smallDigits && units > -limit && units < limit
+}
+
+// At returns f with that many places, if those are no fewer and it still has at most 18 digits.
+func (f Fixed) At(scale int) (_ Fixed, ok bool) {
+	more := scale - int(f.Scale)
+	if more < 0 || scale > smallDigits || max(f.Units, -f.Units) >= powersOfTen[smallDigits-more] {
+		return f, false
+	}
+	return Fixed{f.Units * powersOfTen[more], uint8(scale)}, true
+}
+
 // Eight bytes of text are read as one word, with the first in its lowest byte.
 const (
 	ones  = 0x0101010101010101

@@ -20,6 +20,20 @@ func ParseInfinity(text []byte) (Number, bool) {
 	return Number{digits: digitOne, count: 1, point: infinitePoint, negative: negative}, true
 }
 
+// nanPoint puts NaN above all else, as SQL does. Only a float can be one: as text, NaN stands for no value.
+const nanPoint = infinitePoint + 1
+
+// ParseAny is Parse for a number that a program has written, which may be an infinity or NaN.
+func ParseAny(text []byte) (Number, error) {
+	if string(text) == "NaN" {
+		return Number{digits: digitOne, count: 1, point: nanPoint}, nil
+	}
+	if infinity, ok := ParseInfinity(text); ok {
+		return infinity, nil
+	}
+	return Parse(text, '.')
+}
+
 // Grouping says whether a number's whole part is written in groups.
 type Grouping int
 
@@ -67,6 +81,25 @@ func AppendUngrouped(dst, text []byte, mark byte) ([]byte, Grouping) {
 	}
 	return append(plain, rest...), Grouped
 }
+
+// AppendText appends n with no exponent, and with the places that it was written with.
+func (n *Number) AppendText(dst []byte) []byte {
+	switch {
+	case n.point == infinitePoint && n.negative:
+		return append(dst, "-Infinity"...)
+	case n.point == infinitePoint:
+		return append(dst, "Infinity"...)
+	}
+	dst = n.AppendPlain(dst)
+	written := max(n.count-n.point, 0)
+	if written == 0 && n.scale > 0 {
+		dst = append(dst, '.')
+	}
+	return append(dst, bytes.Repeat([]byte{'0'}, max(min(n.scale, MaxDigits)-written, 0))...)
+}
+
+// Digits returns how many n has before its point, and how many it was written with after it.
+func (n *Number) Digits() (whole, places int) { return max(n.point, 0), n.scale }
 
 // AppendPlain appends n with no exponent, no plus sign and no zero that it can do without.
 func (n *Number) AppendPlain(dst []byte) []byte {

@@ -26,6 +26,9 @@ var powersOfTen = [smallDigits + 1]int64{
 
 // AppendSum appends the Sum of n alone.
 func (n *Number) AppendSum(dst []byte) ([]byte, error) {
+	if n.point == nanPoint {
+		return append(append(dst, MarkLarge), "NaN"...), nil
+	}
 	if n.point == infinitePoint {
 		return (&apd.Decimal{Form: apd.Infinite, Negative: n.negative}).Append(append(dst, MarkLarge), 'e'), nil
 	}

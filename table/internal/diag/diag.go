@@ -41,17 +41,22 @@ type Place struct {
 	Input int // among all that a job reads
 	Name  string
 	Line  int64
+
+	CountsRows bool // the input has no lines, so Line is a row's number
 }
 
 func (p Place) String() string {
-	if p.Line == 0 {
+	switch {
+	case p.Line == 0:
 		return p.Name
+	case p.CountsRows:
+		return fmt.Sprintf("%s, row %d", p.Name, p.Line)
 	}
 	return fmt.Sprintf("%s, line %d", p.Name, p.Line)
 }
 
 // At returns another line of the same input.
-func (p Place) At(line int64) Place { return Place{p.Input, p.Name, line} }
+func (p Place) At(line int64) Place { return Place{p.Input, p.Name, line, p.CountsRows} }
 
 // Before reports whether p is a place, and is read before other or other is none.
 func (p Place) Before(other Place) bool {

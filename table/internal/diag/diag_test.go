@@ -40,7 +40,8 @@ func TestErrorsMatchTheirClassAndHaveOnlyTheirOwnText(t *testing.T) {
 }
 
 func TestPlacesAreInReadingOrderAndNoPlaceIsLast(t *testing.T) {
-	places := []Place{{0, "z", 0}, {0, "z", 2}, {0, "z", 1 << 40}, {1, "a", 1}, {}}
+	z := Place{Name: "z"}
+	places := []Place{z, z.At(2), z.At(1 << 40), {Input: 1, Name: "a", Line: 1}, {}}
 	for i, a := range places {
 		for j, b := range places {
 			if a.Before(b) != (i < j) {

@@ -55,7 +55,7 @@ func (in *input) isRow(line []byte) bool {
 	switch {
 	case d.isComment(line) || d.isBlank(line):
 		return false
-	case !d.Format.Tabular() || d.width < 2 || !d.isFiller(line):
+	case !d.Format.Tabular() || d.width < 2 || !d.IsFiller(line):
 		return true
 	case !d.Blanks && bytes.IndexByte(line, d.Delimiter) >= 0:
 		return !in.ByValue
@@ -144,8 +144,8 @@ func (c *cutter) checkFields(d *Dialect, body, rest []byte) error {
 	if c.header == nil {
 		return nil
 	}
-	picked := len(c.picked)
-	if picked < len(c.indexes) && c.indexes[picked] < d.width || c.header.rowNames && len(c.indexes) > 0 && d.Width(body, d.width) < d.width {
+	picked, needsAll := len(c.picked), c.AllFields || c.header.rowNames && len(c.indexes) > 0
+	if picked < len(c.indexes) && c.indexes[picked] < d.width || needsAll && d.Width(body, d.width) < d.width {
 		return c.noteShortRow(d, body)
 	}
 	if !c.checksExtraFields {
@@ -163,7 +163,7 @@ func (c *cutter) checkFields(d *Dialect, body, rest []byte) error {
 	for ; left > 0 && rest != nil; left-- {
 		_, rest = d.Cut(rest)
 	}
-	if rest == nil || d.isFiller(rest) && !c.hasStrayComma(d, body) {
+	if rest == nil || d.IsFiller(rest) && !c.hasStrayComma(d, body) {
 		return nil
 	}
 	return c.Log.Note(diag.ExtraFields, c.here(), func() string { return c.explainExtraFields(d, body) })
@@ -184,7 +184,7 @@ func (c *cutter) hasStrayComma(d *Dialect, body []byte) bool {
 }
 
 func (c *cutter) noteShortRow(d *Dialect, body []byte) error {
-	if d.isFiller(body) {
+	if d.IsFiller(body) {
 		return nil
 	}
 	return c.Log.Note(diag.ShortRow, c.here(), func() string {

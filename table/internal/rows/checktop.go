@@ -113,7 +113,7 @@ func (t *top) looksLikeTitle() bool {
 	first := t.sample[0].body
 	if names[0] != "" && names.named() == 1 {
 		_, _, surplus := d.CutAt(first, 1)
-		return d.isFiller(first) || surplus != nil
+		return d.IsFiller(first) || surplus != nil
 	}
 	below := d.columns(first)
 	isValue := func(cell string) bool { return cell == "" || cell[0]-'0' <= 9 }
@@ -196,7 +196,7 @@ func (t *top) hasRowNames() bool {
 			return false
 		}
 		names[cells[0]] = true
-		endsEmpty = endsEmpty && d.isFiller([]byte(cells[len(cells)-1]))
+		endsEmpty = endsEmpty && d.IsFiller([]byte(cells[len(cells)-1]))
 		commasInText = commasInText && hasCommaInText(row.body)
 	}
 	return !endsEmpty && !commasInText && !t.hasTitleAbove(rows[0].body)

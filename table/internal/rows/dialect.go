@@ -47,6 +47,11 @@ type Dialect struct {
 	findsFields bool // the scan of plain rows notes where their fields end
 }
 
+// StandardCSV returns the dialect of RFC 4180 with some delimiter, but for its line ends of LF.
+func StandardCSV(delimiter byte) Dialect {
+	return Dialect{Format: CSV, Delimiter: delimiter, LineEnd: LF, quoting: doubled}
+}
+
 // Body returns a row without its line end. In a table that may be CR CR LF, which Python writes to a text file on Windows.
 func (d *Dialect) Body(row []byte) []byte {
 	end := len(row) - 1
@@ -148,7 +153,7 @@ func (d *Dialect) CutAt(body []byte, width int) (first []byte, count int, surplu
 		return body, count, nil
 	}
 	end := len(body) - len(rest) - 1
-	if d.isFiller(rest) {
+	if d.IsFiller(rest) {
 		return body[:end], count, nil
 	}
 	return body[:end], count, body[end:]
@@ -217,8 +222,8 @@ func (d *Dialect) isBlank(line []byte) bool {
 	return line[0] < ' ' && len(bytes.TrimLeft(line, CRLF)) == 0
 }
 
-// isFiller reports whether text holds only separators, spaces and empty quotes.
-func (d *Dialect) isFiller(text []byte) bool {
+// IsFiller reports whether text holds only separators, spaces and empty quotes.
+func (d *Dialect) IsFiller(text []byte) bool {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == d.Delimiter || c == ' ' || c == '\t' || c == '\r' || c == '\n':

@@ -145,6 +145,17 @@ func (d *Dialect) columns(body []byte) Columns {
 	return columns
 }
 
+// Under returns the dialect and the names of rows under a header that has added fields to another.
+func (d *Dialect) Under(header []byte, extended *Header) (Dialect, Columns) {
+	added := d.Body(header)[len(d.Body(extended.Row)):]
+	names, wider := extended.Columns, *d
+	if len(added) > 0 {
+		names = slices.Concat(names, d.columns(added[1:]))
+	}
+	wider.width = len(names)
+	return wider, names
+}
+
 func (d *Dialect) tooWide(body []byte) bool { return d.Width(body, maxColumns+1) > maxColumns }
 
 func (d *Dialect) holds(body []byte, names []string) bool {

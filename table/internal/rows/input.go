@@ -62,7 +62,7 @@ func (in *input) prepare(fields []int) {
 		in.picks = append(in.picks, pick)
 	}
 	firstFieldAlone := in.OnlyOrders && slices.Equal(in.indexes, []int{0})
-	in.checksExtraFields = in.AddsFields || len(fields) > 0 && !firstFieldAlone
+	in.checksExtraFields = in.AddsFields || in.AllFields || len(fields) > 0 && !firstFieldAlone
 	in.checksFields = !in.Ragged && (len(fields) > 0 || in.checksExtraFields && in.header != nil)
 	in.rewrites = in.ByValue && in.WholeRows && (in.order != nil || d.Trim || d.Blanks)
 	in.cutsRows = len(fields) > 0 || in.checksFields || in.rewrites || in.decoded || d.Format == TSV

@@ -106,7 +106,7 @@ func (d *Dialect) confirm(own trial, data []byte, final bool) choice {
 	if next.cutShort && !final {
 		return choice{needsMore: true}
 	}
-	if line := data[own.end:][:next.end]; !next.wellFormed || next.width >= d.width || d.isFiller(line) || d.isComment(line) {
+	if line := data[own.end:][:next.end]; !next.wellFormed || next.width >= d.width || d.IsFiller(line) || d.isComment(line) {
 		return regular
 	}
 	switch longer := d.try(doubled|backslashed, data); {

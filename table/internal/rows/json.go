@@ -102,7 +102,7 @@ func (m *Members) Next() bool {
 		return false
 	}
 	if m.isObject {
-		end := stringEnd(rest)
+		end := StringEnd(rest)
 		m.Quoted = rest[:end]
 		m.Name = column.UnquoteJSON(m.Quoted, new([]byte))
 		rest = skipBlanks(skipBlanks(rest[end:])[len(":"):])
@@ -119,8 +119,8 @@ func skipBlanks(text []byte) []byte {
 	return text
 }
 
-// stringEnd returns the length of the string that text starts with.
-func stringEnd(text []byte) int {
+// StringEnd returns the length of the string that text starts with.
+func StringEnd(text []byte) int {
 	for i := 1; ; i++ {
 		switch text[i] {
 		case '\\':
@@ -136,7 +136,7 @@ func valueEnd(text []byte) int {
 	for i, depth := 0, 0; ; i++ {
 		switch c := text[i]; {
 		case c == '"':
-			i += stringEnd(text[i:]) - 1
+			i += StringEnd(text[i:]) - 1
 		case c == '{' || c == '[':
 			depth++
 		case depth == 0 && (c == ',' || c == '}' || c == ']' || c <= ' '):

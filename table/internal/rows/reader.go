@@ -51,6 +51,7 @@ type Options struct {
 	WholeRows    bool // with ByValue, rows are rewritten in the first input's order and with no padding
 	Totals       bool // a last row that is a total or a note would spoil the result
 	AddsFields   bool // so it matters that a row has more than the header
+	AllFields    bool // are used, so it also matters that a row has fewer
 	OnlyOrders   bool // rows are written unchanged, so extra fields do not matter if the key is the first field
 	TracksCR     bool // the caller uses Split.OnlyLF
 	DefersHeader bool // the caller finds out whether it matters that the header may be data

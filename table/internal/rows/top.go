@@ -144,7 +144,7 @@ func (t *top) findHeader() (err error) {
 		columns := t.columns()
 		absent := columns.lack(t.names)
 		// A spreadsheet saves an empty row as separators. It is the header only if no other row can be.
-		empty := t.dialect.isFiller(t.body())
+		empty := t.dialect.IsFiller(t.body())
 		if absent == nil && (!empty || t.names != nil || tried == headerRows || !t.hasMore()) {
 			if !search.passedHeader(t, columns) {
 				return nil

@@ -40,9 +40,9 @@ func CheckName(name string) error {
 	return nil
 }
 
-// checkOutputName refuses a name that promises what the output would not be.
-func checkOutputName(name string) error {
-	if !slices.Contains(otherCompressions, extension(name)) && !slices.Contains(binaryFormats, extension(Uncompressed(name))) {
+// checkName refuses a name that promises what the output would not be.
+func (o OutputOptions) checkName(name string) error {
+	if o.Binary || !slices.Contains(otherCompressions, extension(name)) && !slices.Contains(binaryFormats, extension(Uncompressed(name))) {
 		return nil
 	}
 	var usual []string
@@ -61,6 +61,9 @@ func checkContent(name string, head []byte, anyContent bool) error {
 	if bytes.IndexByte(head, 0) < 0 { // Each kind below has a NUL, unlike text that starts with the same letters.
 		return nil
 	}
+	if bytes.HasPrefix(head, []byte("PARE")) { // Its footer is encrypted too.
+		return errForeign(name, foreignKinds[".parquet"])
+	}
 	if inner := compressionOf(head); inner != nil {
 		return diag.Inputf("%s is compressed twice, the first time with %s: decompress it once", name, inner.name)
 	}
@@ -73,6 +76,9 @@ func checkContent(name string, head []byte, anyContent bool) error {
 }
 
 func errForeign(name, what string) error {
+	if strings.HasSuffix(what, foreignKinds[".parquet"]) {
+		return diag.Inputf("%s is %s, but was to be read as text: pass --format parquet", name, what)
+	}
 	return diag.Inputf("%s is %s, but only text is read: use lines, csv, tsv or jsonl, plain or compressed", name, what)
 }
 

@@ -144,7 +144,7 @@ func (t *Text) Close() (err error) {
 
 type section struct {
 	ctx         context.Context
-	file        *os.File
+	file        io.ReaderAt
 	start, size int64
 	read        *atomic.Int64
 }

@@ -17,6 +17,7 @@ const (
 type OutputOptions struct {
 	Sync    bool // Commit survives a power cut
 	Overlap bool // one buffer is compressed and written while the next fills
+	Binary  bool // the name's extension is that of a format which the caller writes
 
 	// Workers compress at once, as many as fit in CompressionMemory and at least one. Neither changes the output's bytes.
 	Workers           int
@@ -40,7 +41,7 @@ type Output struct {
 // Create opens the file called name if w is nil, and otherwise writes to w, which it never closes. Either
 // is compressed as the name says. The caller must Close the output.
 func Create(ctx context.Context, name string, w io.Writer, opts OutputOptions) (*Output, error) {
-	if err := checkOutputName(name); err != nil {
+	if err := opts.checkName(name); err != nil {
 		return nil, err
 	}
 	target, onDisk, err := openTarget(ctx, name, w)

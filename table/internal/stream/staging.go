@@ -34,7 +34,7 @@ type Staging struct {
 // NewStaging prepares for files below root, which it makes if it has to. They are compressed as a file
 // called like would be. The caller must Close it.
 func NewStaging(ctx context.Context, root, like string, opts OutputOptions) (_ *Staging, err error) {
-	if err := checkOutputName(like); err != nil {
+	if err := opts.checkName(like); err != nil {
 		return nil, err
 	}
 	s := &Staging{ctx: ctx, opts: opts}

@@ -1,0 +1,93 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/tungsort/tungsort/table/cell"
+	"github.com/tungsort/tungsort/table/internal/compose"
+	"github.com/tungsort/tungsort/table/internal/convert"
+	"github.com/tungsort/tungsort/table/internal/rows"
+)
+
+// groupsToConvert takes the place of a format's own Groups. A row has an optional slot for each cell.
+type groupsToConvert struct {
+	Encoder // is never used
+	columns []GroupColumn
+	rows    convert.Source // of a whole row
+	lineEnd string         // which such a row lacks
+	nested  bool           // its members are those of an object called row
+}
+
+func newGroupsToConvert(s *source, columns []GroupColumn) *groupsToConvert {
+	g := &groupsToConvert{columns: slices.Clone(columns), rows: s.Reader.(convert.Source)}
+	if s.text != nil {
+		g.lineEnd, g.nested = s.text.LineEnd, s.text.Format == rows.JSONL && len(columns) > 1
+	}
+	var taken compose.NameSet
+	if shape, _ := g.rows.Shape(); columns[0].isRow() {
+		for _, member := range shape.Members {
+			taken.Add(member.Name)
+		}
+	}
+	for i := range g.columns {
+		g.columns[i].Name = taken.Add(columns[i].Name)
+	}
+	return g
+}
+
+func (c *GroupColumn) isRow() bool { return c.Column < 0 && !c.Computed }
+
+func (g *groupsToConvert) AppendRow(dst []byte, cells [][]byte) []byte {
+	for i, c := range cells {
+		if g.columns[i].isRow() {
+			c = append(slices.Clip(c), g.lineEnd...)
+		}
+		dst = appendCell(dst, c)
+	}
+	return dst
+}
+
+func (g *groupsToConvert) Shape() (shape *convert.Shape, complete bool) {
+	shape, complete = convert.NewShape(), true
+	for _, c := range g.columns {
+		switch {
+		case c.isRow() && !g.nested:
+			shape, complete = g.rows.Shape()
+		case shape.Unnamed: // The results follow as many fields as the rows have.
+		case c.isRow():
+			shape.Add(c.Name, convert.Null)
+			complete = false
+		case c.Computed:
+			shape.Add(c.Name, convert.Number)
+		default:
+			shape.Add(c.Name, convert.KindOf(c.Type))
+			complete = complete && c.Type.Kind != cell.JSON
+		}
+	}
+	return shape, complete
+}
+
+func (g *groupsToConvert) NewDecoder() convert.Decoder {
+	decodeRow := g.rows.NewDecoder()
+	var cells convert.CellDecoder
+	var names [][]byte
+	for _, c := range g.columns {
+		names = append(names, []byte(c.Name))
+	}
+	return func(row []byte, v convert.Visitor) (err error) {
+		for i := 0; i < len(g.columns) && err == nil; i++ {
+			var text []byte
+			switch text, row = cutCell(row); {
+			case g.columns[i].isRow() && g.nested:
+				cells.JSON.Decode(names[i], text, v)
+			case g.columns[i].isRow():
+				err = decodeRow(text, v)
+			case g.columns[i].Computed && text != nil:
+				v.Value(names[i], &convert.Value{Kind: convert.Number, Text: text})
+			default:
+				cells.Decode(names[i], g.columns[i].Type, text, v)
+			}
+		}
+		return err
+	}
+}

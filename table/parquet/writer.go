@@ -1,0 +1,150 @@
+package parquet
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/tungsort/tungsort/table"
+	"github.com/tungsort/tungsort/table/internal/stream"
+)
+
+// A writerPlan says how row groups are put together.
+type writerPlan struct {
+	groupSize int // of a row group's values, before they are encoded
+	groups    int // in memory at once, each of which a worker encodes
+}
+
+const (
+	leastGroupSize, mostGroupSize = 1 << 10, 1 << 30
+	// leastRowSize bounds the count of a group's rows, so that their offsets take at most a quarter of its size.
+	leastRowSize = 32
+)
+
+func planWriter(opts table.WriteOptions) (p writerPlan, err error) {
+	const leastDefault, mostDefault, mostGroups = 1 << 20, 128 << 20, 4 // Each group's compressor takes heap.
+	size := cmp.Or(opts.RowGroupSize, min(max(opts.Memory/4, leastDefault), mostDefault))
+	if _, known := codecsByName[opts.Compression]; !known && opts.Compression != "" {
+		return p, fmt.Errorf("unknown compression %q: use none, snappy, gzip, brotli, zstd or lz4", opts.Compression)
+	}
+	if size < leastGroupSize || size > mostGroupSize {
+		return p, errors.New("--row-group-size takes from 1KiB to 1GiB")
+	}
+	return writerPlan{int(size), max(min(opts.Workers, mostGroups, int(opts.Memory/(2*size))), 1)}, nil
+}
+
+// memory counts the rows, and beside them either their encoding or, if that goes straight out, one column's.
+func (p writerPlan) memory() int64 {
+	if p.groups == 1 {
+		return int64(p.groupSize) * 3 / 2
+	}
+	return int64(p.groups) * int64(p.groupSize) * 2
+}
+
+// A writer gathers rows into groups, which workers encode side by side.
+type writer struct {
+	*layout
+	writerPlan
+	file      fileWriter
+	codecs    []format.CompressionCodec // of each leaf
+	leastSize int                       // that a row counts as
+	all       []*groupEncoder
+	pipeline  *stream.Pipeline[*groupEncoder]
+
+	start   []byte // of a row whose length has not all come
+	lacking int    // bytes of the current group's last row
+	err     error
+}
+
+// NewWriter implements table.Encoder.
+func (l *layout) NewWriter(out io.Writer, opts table.WriteOptions) (io.WriteCloser, error) {
+	plan, err := planWriter(opts)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.WriteString(out, magic); err != nil {
+		return nil, err
+	}
+	w := &writer{layout: l, writerPlan: plan, file: newFileWriter(out, l, opts)}
+	for i, leaf := range l.leaves {
+		codec, isGiven := codecsByName[opts.Compression]
+		if !isGiven {
+			codec = l.columns[i].codec
+		}
+		w.codecs = append(w.codecs, codec)
+		if leaf.rep == 0 {
+			w.leastSize += cmp.Or(leaf.cell.Size, 4)
+		}
+	}
+	w.pipeline = stream.NewPipeline(plan.groups, func() *groupEncoder {
+		w.all = append(w.all, &groupEncoder{writer: w})
+		return w.all[len(w.all)-1]
+	})
+	return w, nil
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	size := len(p)
+	for len(p) > 0 && w.err == nil {
+		if w.lacking > 0 {
+			g, part := w.pipeline.Current(), p[:min(w.lacking, len(p))]
+			g.rows, p, w.lacking = append(g.rows, part...), p[len(part):], w.lacking-len(part)
+			continue
+		}
+		if len(w.start) > 0 || len(p) < binary.MaxVarintLen32 {
+			w.start, p = append(w.start, p[0]), p[1:]
+			if length, n := binary.Uvarint(w.start); n > 0 {
+				w.start, w.err = w.start[:0], w.startRow(int(length))
+			}
+			continue
+		}
+		length, n := binary.Uvarint(p)
+		p, w.err = p[n:], w.startRow(int(length))
+	}
+	return size - len(p), w.err
+}
+
+func (w *writer) startRow(length int) error {
+	g, size := w.pipeline.Current(), max(length, w.leastSize)
+	if len(g.starts) > 0 && (size > w.groupSize-g.size || len(g.starts) == w.groupSize/leastRowSize) {
+		if err := w.pipeline.Submit(); err != nil {
+			return err
+		}
+		g = w.pipeline.Current()
+	}
+	if g.rows == nil {
+		if err := g.allocate(context.Background()); err != nil {
+			return err
+		}
+	}
+	g.starts, g.size, w.lacking = append(g.starts, uint32(len(g.rows))), g.size+size, length
+	return nil
+}
+
+func (w *writer) Close() error {
+	defer w.file.close()
+	defer func() {
+		w.pipeline.Stop()
+		for _, g := range w.all {
+			g.free()
+		}
+	}()
+	if w.err == nil && (w.lacking > 0 || len(w.start) > 0) {
+		w.err = errors.New("parquet: the last row is cut off")
+	}
+	if w.err == nil && len(w.pipeline.Current().starts) > 0 {
+		w.err = w.pipeline.Submit()
+	}
+	if w.err == nil {
+		w.err = w.pipeline.Drain()
+	}
+	if w.err != nil {
+		return w.err
+	}
+	return w.file.finish(w.codecs)
+}
