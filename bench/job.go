@@ -11,7 +11,8 @@ import (
 type job struct {
 	name, title string
 	inputs      []input
-	columns     []measure // the first is the one that ratios are taken of
+	generate    func(context.Context) error // makes those that have no shape, or returns a missingPeer; may be nil
+	columns     []measure                   // the first is the one that ratios are taken of
 	sides       []side
 	cost        cost // zero for a job that has no such column
 }
@@ -49,6 +50,8 @@ type side struct {
 	resident bool
 	// check judges the output of a run. It is nil where the run checks itself.
 	check func(context.Context) error
+	// inspect, if it is set, returns further measures of the output.
+	inspect func(context.Context) (sample, error)
 }
 
 // A run does a side's work once.
@@ -78,7 +81,7 @@ func (s side) named(name string) side {
 // catalog lists every job, in the report's order.
 func (l lab) catalog() []job {
 	return slices.Concat(
-		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.shapeJobs(), l.orderJobs(), l.libraryJobs(),
+		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.parquetJobs(), l.shapeJobs(), l.orderJobs(), l.libraryJobs(),
 		l.writerJobs(), []job{l.serviceJob(), l.fullPoolJob()},
 		l.readJobs(), l.hardJobs(), l.tenfoldJobs(), l.workerJobs(), l.smallJobs(), l.compareJobs(),
 		[]job{l.budgetJob(), l.diskJob(), l.radixJob()}, l.internalJobs(),

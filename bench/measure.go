@@ -37,6 +37,9 @@ const (
 	longestWait measure = "Longest wait"
 	jobsDone    measure = "Jobs"
 	sortRate    measure = "Records sorted per second"
+
+	skippedByShipped measure = "Skipped by shipped"
+	skippedByPart    measure = "Skipped by part"
 )
 
 // timesAnd returns the columns of wall, user and system time, and then others.
@@ -53,7 +56,7 @@ func (m measure) format(v float64) string {
 		return fmt.Sprintf("%.0f MiB", v/mib)
 	case m == coresBusy:
 		return fmt.Sprintf("%.2f", v)
-	case m == unevenness || m == serialShare:
+	case m == unevenness || m == serialShare || m == skippedByShipped || m == skippedByPart:
 		return fmt.Sprintf("%.1f%%", 100*v)
 	case m == outputSize || m == peakDisk:
 		return fmt.Sprintf("%.1f MB", v/1e6)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,7 +12,7 @@ import (
 // A query is what the SQL peers run in one job.
 type query struct {
 	sql    string   // with a %s for each source
-	from   []source // the first decides the output: lines for lines, and otherwise CSV with a header
+	from   []source // the first decides the output: lines for lines, Parquet for Parquet, and otherwise CSV with a header
 	memory int      // DuckDB's, where it always fails in the budget
 }
 
@@ -26,9 +27,10 @@ type source struct {
 type format string
 
 const (
-	asLines format = "lines" // the table has one column, l
-	asCSV   format = "csv"
-	asJSON  format = "jsonl" // the table has user.name and ms
+	asLines   format = "lines" // the table has one column, l
+	asCSV     format = "csv"
+	asJSON    format = "jsonl" // the table has user.name and ms
+	asParquet format = "parquet"
 )
 
 // text returns the query in a peer's dialect, in which table spells a source.
@@ -61,21 +63,30 @@ func (l lab) duckDB(q query, options ...string) side {
 	if q.from[0].format == asLines {
 		options = append(options, "HEADER false", "QUOTE ''", "DELIMITER '\t'")
 	}
-	options = append(options, "FORMAT csv")
+	if q.from[0].format == asParquet {
+		options = append(options, "FORMAT parquet", "COMPRESSION snappy")
+	} else {
+		options = append(options, "FORMAT csv")
+	}
 	within := func(memory int) func(context.Context) ([]string, error) {
 		return func(context.Context) ([]string, error) {
 			script := fmt.Sprintf("SET memory_limit='%dMiB'; SET threads=%d; SET temp_directory=%s; COPY (%s) TO %s (%s)",
 				memory/mib, processThreads, sqlString(l.tempDir()), q.text(duckDBTable), sqlString(l.output()), strings.Join(options, ", "))
-			for _, name := range []string{os.Getenv("DUCKDB"), peerDir("duckdb/bin/duckdb"), "duckdb"} {
-				if path, err := exec.LookPath(name); err == nil {
-					return []string{path, "-c", script}, nil
-				}
-			}
-			return nil, missingPeer("DuckDB is not installed: set DUCKDB to its program, or run bench/install-peers.")
+			program, err := duckDBProgram()
+			return []string{program, "-c", script}, err
 		}
 	}
 	memory := max(budget, q.memory)
 	return side{name: "DuckDB", threads: processThreads, reference: true, command: within(memory), withMoreMemory: within(2 * memory)}
+}
+
+func duckDBProgram() (string, error) {
+	for _, name := range []string{os.Getenv("DUCKDB"), peerDir("duckdb/bin/duckdb"), "duckdb"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", missingPeer("DuckDB is not installed: set DUCKDB to its program, or run bench/install-peers.")
 }
 
 func duckDBTable(s source) string {
@@ -83,6 +94,8 @@ func duckDBTable(s source) string {
 	switch s.format {
 	case asLines:
 		return "read_csv(" + path + ", columns={'l': 'text'}, header=false, delim=chr(1), quote='', escape='', auto_detect=false)"
+	case asParquet:
+		return "read_parquet(" + path + ")"
 	case asJSON:
 		return "read_ndjson(" + path + ", columns={'user': 'STRUCT(name text)', 'ms': 'bigint'})"
 	}
@@ -100,10 +113,7 @@ func duckDBTable(s source) string {
 // clickHouse is a side that runs ClickHouse inside node, through the package chdb. It has no limit on
 // its memory, and spills at half of the budget, as its manual advises.
 func (l lab) clickHouse(q query) side {
-	output := "CSVWithNames"
-	if q.from[0].format == asLines {
-		output = "TabSeparatedRaw"
-	}
+	output := cmp.Or(map[format]string{asLines: "TabSeparatedRaw", asParquet: "Parquet"}[q.from[0].format], "CSVWithNames")
 	return side{name: "ClickHouse", threads: processThreads, reference: true, command: func(context.Context) ([]string, error) {
 		chdb := peerDir("chdb/node_modules/chdb")
 		if _, err := exec.LookPath("node"); err != nil || !exists(chdb) {
@@ -112,7 +122,7 @@ func (l lab) clickHouse(q query) side {
 		settings := fmt.Sprintf("max_threads=%[1]d, max_parsing_threads=%[1]d, "+
 			"max_bytes_before_external_sort=%[2]d, max_bytes_ratio_before_external_sort=0, "+
 			"max_bytes_before_external_group_by=%[2]d, max_bytes_ratio_before_external_group_by=0, "+
-			"engine_file_truncate_on_insert=1, output_format_decimal_trailing_zeros=1", processThreads, budget/2)
+			"engine_file_truncate_on_insert=1, output_format_decimal_trailing_zeros=1, output_format_parquet_compression_method='snappy'", processThreads, budget/2)
 		insert := fmt.Sprintf("INSERT INTO FUNCTION file(%s, %s) %s SETTINGS %s", sqlString(l.output()), output, q.text(clickHouseTable), settings)
 		return []string{"env", "TMPDIR=" + l.tempDir(), "node", "-e", "require(process.argv[1]).query(process.argv[2])", chdb, insert}, nil
 	}}
@@ -121,6 +131,8 @@ func (l lab) clickHouse(q query) side {
 func clickHouseTable(s source) string {
 	name, columns := "CSVWithNames", s.schema
 	switch s.format {
+	case asParquet:
+		return fmt.Sprintf("file(%s, Parquet)", sqlString(s.path))
 	case asLines:
 		name, columns = "LineAsString", "l text"
 	case asJSON:

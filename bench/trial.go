@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"strings"
 	"time"
 )
@@ -22,6 +23,15 @@ type contestant struct {
 func (l lab) measure(ctx context.Context, j job, runs int) (res result, err error) {
 	res = result{Job: j.name, Title: j.title, Columns: j.columns, Cost: j.cost, Scale: l.Scale, Machine: machine()}
 	if err := errors.Join(emptyDir(l.tempDir()), emptyDir(l.outputDir())); err != nil {
+		return res, err
+	}
+	if j.generate != nil {
+		err = j.generate(ctx)
+	}
+	if missing, ok := errors.AsType[missingPeer](err); ok {
+		res.Notes = []string{fmt.Sprintf("The job was not run. %s", missing)}
+		return res, nil
+	} else if err != nil {
 		return res, err
 	}
 	for _, in := range j.inputs {
@@ -122,6 +132,13 @@ func (l lab) runAndCheck(ctx context.Context, c *contestant) (sample, error) {
 		if err := c.check(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if c.inspect != nil {
+		more, err := c.inspect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(got, more)
 	}
 	if c.gigabytes > 0 {
 		got[userPerGB] = got[userTime] / c.gigabytes

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"hash/crc32"
 	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,6 +64,23 @@ func TestHugeLinesAmongShortOnes(t *testing.T) {
 	checkPeak(t, "sort", filled("z\nb\n*\ny\na\n", letters, huge), filled("a\nb\n*\ny\nz\n", letters, huge), huge)
 	nine := strings.Repeat("*\n", 9)
 	checkPeak(t, "sort", filled(nine+"a\n", letters, a, b, c, a, b, c, a, b, c), filled("a\n"+nine, letters, a, a, a, b, b, b, c, c, c), c)
+}
+
+func TestAThousandColumnsOfParquet(t *testing.T) {
+	var header, rest strings.Builder
+	for i := range 1000 {
+		fmt.Fprint(&header, ",c", i)
+		fmt.Fprint(&rest, ",", i)
+	}
+	rows := make([]string, testkit.Size(10_000, 1500))
+	for i := range rows {
+		rows[i] = fmt.Sprintf("%05d%s\n", i, &rest)
+	}
+	want := "k" + header.String() + "\n" + strings.Join(rows, "")
+	slices.Reverse(rows)
+	file := filepath.Join(t.TempDir(), "wide.parquet")
+	succeed(t, "k"+header.String()+"\n"+strings.Join(rows, ""), "convert", "--header", "--row-group-size", "64M", "-o", file)
+	checkPeak(t, "sort -k k --to csv --workers 4 "+file, nil, strings.NewReader(want), 0)
 }
 
 func TestHugeRowsUnderKeysOnManyWorkers(t *testing.T) {

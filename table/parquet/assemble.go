@@ -93,6 +93,14 @@ func (a *assembler) advance(n *node) {
 	}
 }
 
+// passAbsent passes the entries that say that a field has no value.
+func (a *assembler) passAbsent(n *node) {
+	for _, c := range a.columns[n.first:n.end] {
+		a.broken = a.broken || c.def != n.parent.def || n.def == n.parent.def
+	}
+	a.advance(n)
+}
+
 func (a *assembler) isPresent(n *node) bool { return a.columns[n.first].def >= n.def }
 
 func (a *assembler) members(n *node) {
@@ -118,7 +126,7 @@ func (a *assembler) field(n *node, name []byte) {
 	case a.isPresent(n):
 		a.value(n, name)
 	default:
-		a.advance(n)
+		a.passAbsent(n)
 		a.Decode(name, n.cell, nil, a.visitor)
 	}
 }
@@ -131,7 +139,7 @@ func (a *assembler) each(n *node, name []byte, kind convert.Kind, visit func()) 
 			visit()
 		}
 	} else {
-		a.advance(n)
+		a.passAbsent(n)
 	}
 	a.visitor.Close()
 }

@@ -10,37 +10,45 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/tungsort/tungsort/table/cell"
+	"github.com/tungsort/tungsort/table/internal/scalar"
 )
 
 // A bloomFilter is that of one chunk. With no blocks, the chunk has none.
 type bloomFilter struct {
+	leaf   *node
 	blocks bloom.SplitBlockFilter
 	hashes []uint64
+	text   []byte
 }
 
 // reset makes room for that many distinct values, with at most one false match in a hundred. Some readers want a
 // size that is a power of two.
-func (f *bloomFilter) reset(values int) {
+func (f *bloomFilter) reset(leaf *node, values int) {
 	const bitsPerValue, mostBlocks = 11, 4 << 20 / bloom.BlockSize
-	if f.blocks = f.blocks[:0]; values > 0 {
+	if leaf.cell.Kind == cell.Bytes { // Each may be added twice.
+		values *= 2
+	}
+	if f.leaf, f.blocks = leaf, f.blocks[:0]; values > 0 {
 		count := min(bloom.NumSplitBlocksOf(int64(values), bitsPerValue), mostBlocks)
 		f.blocks = append(f.blocks, make([]bloom.Block, 1<<bits.Len(uint(count-1)))...)
 	}
 }
 
-func (f *bloomFilter) add(e *chunkEncoder, values []value) {
+func (f *bloomFilter) add(rows []byte, values []value) {
 	if len(f.blocks) == 0 {
 		return
 	}
 	f.hashes = f.hashes[:0]
-	for _, v := range values {
-		if !e.leaf.isWord() {
-			f.hashes = append(f.hashes, xxhash.Sum64(e.rows[v.offset:][:v.size]))
-			continue
-		}
-		f.addWord(v.word, e.leaf.cell.Size)
-		if e.leaf.cell.Kind == cell.Float {
-			f.addEqualFloats(v.word, e.leaf.cell.Size)
+	var room [wordSize]byte
+	for i := range values {
+		plain := f.leaf.plain(rows, &values[i], &room)
+		f.hashes = append(f.hashes, xxhash.Sum64(plain))
+		switch t := f.leaf.cell; t.Kind {
+		case cell.Float:
+			f.addEqualFloats(values[i].word, t.Size)
+		case cell.Bytes: // DuckDB 1.5 looks for the text of a blob, and would skip the rows that it is asked for.
+			f.text = scalar.AppendText(f.text[:0], t, plain)
+			f.hashes = append(f.hashes, xxhash.Sum64(f.text))
 		}
 	}
 	f.blocks.InsertBulk(f.hashes)

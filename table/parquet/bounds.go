@@ -165,14 +165,8 @@ func (n *node) boundsOf(rows []byte, values []value) (least, most bound) {
 	if n.isNumeric() {
 		return n.numericBounds(values)
 	}
-	var rooms [3][wordSize]byte
-	plain := func(v *value, room int) []byte {
-		if !n.isWord() {
-			return rows[v.offset:][:v.size]
-		}
-		binary.LittleEndian.PutUint64(rooms[room][:], v.word)
-		return rooms[room][:n.cell.Size]
-	}
+	var rooms [2][wordSize]byte
+	plain := func(v *value, room int) []byte { return n.plain(rows, v, &rooms[room]) }
 	low, high, byPrefix := &values[0], &values[0], n.cell.Kind != cell.BigEndianInt
 	for i := range values {
 		v := &values[i]
@@ -180,11 +174,11 @@ func (n *node) boundsOf(rows []byte, values []value) (least, most bound) {
 		if (!byPrefix || prefix <= bits.ReverseBytes64(low.word)) && n.compare(plain(v, 0), plain(low, 1)) < 0 {
 			low = v
 		}
-		if (!byPrefix || prefix >= bits.ReverseBytes64(high.word)) && n.compare(plain(v, 0), plain(high, 2)) > 0 {
+		if (!byPrefix || prefix >= bits.ReverseBytes64(high.word)) && n.compare(plain(v, 0), plain(high, 1)) > 0 {
 			high = v
 		}
 	}
-	return n.lowerBound(plain(low, 1)), n.upperBound(plain(high, 2))
+	return n.lowerBound(plain(low, 0)), n.upperBound(plain(high, 1))
 }
 
 // numericBounds has none for values with a NaN: readers that take it for the greatest value would skip it by them.

@@ -21,6 +21,15 @@ type value struct {
 	offset, size uint32
 }
 
+// plain returns a value with all its bytes, which may be put in room.
+func (n *node) plain(rows []byte, v *value, room *[wordSize]byte) []byte {
+	if !n.isWord() {
+		return rows[v.offset:][:v.size]
+	}
+	binary.LittleEndian.PutUint64(room[:], v.word)
+	return room[:n.cell.Size]
+}
+
 // A chunkEncoder encodes one column of some rows after another.
 type chunkEncoder struct {
 	compressor
@@ -65,17 +74,18 @@ var errManyValues = errors.New("too many values for a dictionary")
 // encode writes the chunk of the column that starts points to, and sets ends. It tries a dictionary first.
 func (e *chunkEncoder) encode(leaf *node, meta columnMeta, hasBloom bool, to emitter) (encodedChunk, error) {
 	e.leaf = leaf
+	e.filter.reset(leaf, 0)
 	if leaf.Type.V != format.Boolean {
 		if chunk, err := e.encodeIndexed(meta, hasBloom, to); !errors.Is(err, errManyValues) {
 			return chunk, err
 		}
 	}
-	if e.filter.reset(0); hasBloom {
-		e.filter.reset(e.mostValues())
+	if hasBloom {
+		e.filter.reset(leaf, e.mostValues())
 	}
 	chunk := encodedChunk{meta: meta}
 	err := e.encodePages(&chunk, format.Plain, to, func() ([]value, error) {
-		e.filter.add(e, e.values)
+		e.filter.add(e.rows, e.values)
 		e.appendPlain(e.values)
 		return e.values, nil
 	})
@@ -115,9 +125,9 @@ func (e *chunkEncoder) encodeIndexed(meta columnMeta, hasBloom bool, to emitter)
 	for i := range chunk.pages {
 		chunk.pages[i].Offset += chunk.meta.DataOffset
 	}
-	if e.filter.reset(0); hasBloom {
-		e.filter.reset(len(d.values))
-		e.filter.add(e, d.values)
+	if hasBloom {
+		e.filter.reset(e.leaf, len(d.values))
+		e.filter.add(e.rows, d.values)
 	}
 	return chunk, nil
 }

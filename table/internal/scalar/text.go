@@ -43,11 +43,11 @@ func AppendText(dst []byte, t cell.Type, c []byte) []byte {
 	return append(dst, c...)
 }
 
-// appendEscaped keeps printable ASCII, since old writers store strings as bytes. DuckDB reads this form back.
+// appendEscaped keeps printable ASCII, since old writers store strings as bytes. This is DuckDB's text of a blob.
 func appendEscaped(dst, c []byte) []byte {
 	const digits = "0123456789ABCDEF"
 	for _, b := range c {
-		if b >= ' ' && b <= '~' && b != '\\' {
+		if b >= ' ' && b <= '~' && b != '\\' && b != '\'' && b != '"' {
 			dst = append(dst, b)
 		} else {
 			dst = append(dst, '\\', 'x', digits[b>>4], digits[b&15])
