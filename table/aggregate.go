@@ -145,11 +145,11 @@ func (a *boundAggregate) put(slot []byte, s summary, splitNumber uint32) {
 }
 
 func (a *boundAggregate) isSmall(f decimal.Fixed, c []byte) bool {
-	return a.op < opMin || f.Scale == decimal.MarkEmpty || a.givesBack(f, c)
+	return a.op < opMin || f.Scale == decimal.MarkEmpty || a.restores(f, c)
 }
 
-// givesBack reports whether a cell can be made again from the number that was read in it.
-func (a *boundAggregate) givesBack(f decimal.Fixed, c []byte) bool {
+// restores reports whether a cell can be made again from the number that was read in it.
+func (a *boundAggregate) restores(f decimal.Fixed, c []byte) bool {
 	return scalar.IsInteger(a.cells) && a.cells.Scale >= 0 || scalar.IsText(a.cells) && f.IsSpelledAs(c)
 }
 

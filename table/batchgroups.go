@@ -88,7 +88,7 @@ func (a *boundAggregate) summarize(t *task) bool {
 		if a.op < opMin {
 			s.sum, ok = s.sum.Plus(f.Widen())
 		} else if s.count == 1 || a.order(f, s.best) < 0 {
-			s.best, ok = f, a.givesBack(f, cells[row])
+			s.best, ok = f, a.restores(f, cells[row])
 		}
 		if !ok {
 			return false

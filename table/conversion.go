@@ -8,6 +8,7 @@ import (
 	"github.com/tungsort/tungsort/table/internal/convert"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
 // A target is a Format that the rows of others can be converted to.
@@ -28,50 +29,45 @@ func (f textFormat) EncodersFor(shape *convert.Shape, _ [][]string) (Encoder, fu
 
 // A conversion turns the rows that a verb makes into those of the output's format.
 type conversion struct {
-	Encoder
-	source     convert.Source
+	*run
+	input      *source
+	from       convert.Source
+	flat       bool // the output is fields, with a column for each path
 	types      convert.Types
-	like       column.Selection // says how text is read
 	newEncoder func() convert.Encoder
 }
 
 // convert returns the encoder and the formatters that take the place of a verb's own. keys are the output's
-// columns that the verb has read as numbers or times. If the output's columns depend on its rows, it reads all of them.
-func (r *run) convert(s *source, from Encoder, keys []column.Column, all records, newFormatter func() formatter) (Encoder, func() formatter, error) {
-	c := &conversion{like: *s.selection}
-	if pairs, isText := from.(textPairs); isText {
-		c.source = pairs.source()
+// columns that the verb has read. If the output's columns depend on its rows, it reads all of them.
+func (r *run) convert(s *source, own Encoder, keys []column.Column, all records, newFormatter func() formatter) (Encoder, func() formatter, error) {
+	c := &conversion{run: r, input: s, flat: r.outputFormat == textFormat(rows.CSV) || r.outputFormat == textFormat(rows.TSV)}
+	if pairs, isText := own.(textPairs); isText {
+		c.from = pairs.source()
 	} else {
-		c.source = from.(convert.Source) // as chooseOutput has found the reader to be
+		c.from = own.(convert.Source) // as chooseOutput has found the reader to be
 	}
-	shape, complete := c.source.Shape()
-	flat := r.outputFormat == textFormat(rows.CSV) || r.outputFormat == textFormat(rows.TSV)
-	paths, err := c.setTypes(shape, complete, keys, r.types)
+	shape, complete := c.from.Shape()
+	sorted, err := c.setTypes(shape, complete, keys, r.types)
 	if err != nil {
 		return nil, nil, err
 	}
-	if flat {
+	if c.flat {
 		c.types = convert.Types{} // The cells keep their text.
 	}
-	if r.Verb != Reduce && r.Verb != Join { // The columns have been read as the input's, with their lines.
-		c.like.Log = &diag.Log{Lenient: true}
+	needsColumns := r.outputFormat != textFormat(rows.JSONL) && !complete
+	needsTypes := !isText(r.outputFormat) && (c.types.Len() > 0 || r.Verb == Reduce)
+	if needsColumns || needsTypes || c.checksTypes() {
+		if err := c.survey(shape, all, newFormatter); err != nil {
+			return nil, nil, err
+		}
 	}
-	switch {
-	case c.like.Log == &r.log && len(r.types) > 0,
-		r.outputFormat != textFormat(rows.JSONL) && !complete,
-		!isText(r.outputFormat) && (c.types.Len() > 0 || r.Verb == Reduce):
-		r.begin(Phase{Name: "surveying", Done: func() int64 { return 0 }})
-		err = c.survey(convert.NewSurvey(shape, flat), s.places[0], all, newFormatter())
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	c.like.Log = &diag.Log{Lenient: true}
-	if c.Encoder, c.newEncoder, err = r.outputFormat.(target).EncodersFor(shape, paths); err != nil {
-		return nil, nil, err
-	}
-	return c.Encoder, func() formatter { return c.newFormatter(s.places[0], newFormatter()) }, nil
+	encoder, newEncoder, err := r.outputFormat.(target).EncodersFor(shape, sorted)
+	c.newEncoder = newEncoder
+	return encoder, func() formatter { return c.newFormatter(newFormatter()) }, err
 }
+
+// checksTypes reports whether some cells are read as their type for the first time, and so may be ambiguous.
+func (c *conversion) checksTypes() bool { return len(c.run.types) > 0 && !c.typesAreRead && !c.flat }
 
 // setTypes returns the paths of the first keys, as far as the output has them with the type that they were sorted by.
 func (c *conversion) setTypes(shape *convert.Shape, complete bool, keys, given []column.Column) (sorted [][]string, _ error) {
@@ -91,45 +87,98 @@ func (c *conversion) setTypes(shape *convert.Shape, complete bool, keys, given [
 		}
 		c.types.Set(shape, path, typed)
 		i := slices.IndexFunc(sorted, func(key []string) bool { return slices.Equal(key, path) })
-		if i >= 0 && (keys[i].Type != typed.Type || !keys[i].Typed) {
+		if i >= 0 && (keys[i].Type != typed.Type || typed.Type == column.Text) {
 			sorted = sorted[:i]
 		}
 	}
 	return sorted, nil
 }
 
-func (c *conversion) survey(survey *convert.Survey, place diag.Place, all records, format formatter) error {
-	decode, typed := c.source.NewDecoder(), c.types.NewRetyper(c.like, place, survey)
-	var row []byte
-	for record, err := range all {
-		if err == nil {
-			row, err = format(row[:0], record.Key, record.Value)
-		}
-		if err == nil {
-			err = cmp.Or(decode(row, typed), typed.Err(), survey.EndRow())
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return typed.Review()
+// A rowVisitor takes rows through their types to a visitor, on one goroutine.
+type rowVisitor struct {
+	decode  convert.Decoder
+	typed   *convert.Retyper
+	visitor convert.Visitor
 }
 
-func (c *conversion) newFormatter(place diag.Place, format formatter) formatter {
-	decode, encoder := c.source.NewDecoder(), c.newEncoder()
-	typed := c.types.NewRetyper(c.like, place, encoder)
-	visitor := convert.Visitor(typed)
-	if c.types.Len() == 0 {
-		visitor = encoder
+// newRowVisitor notes what is ambiguous only if it is to be strict.
+func (c *conversion) newRowVisitor(to convert.Visitor, strict bool) *rowVisitor {
+	reading := *c.input.selection
+	if !strict {
+		reading.Log = &diag.Log{Lenient: true}
 	}
+	v := &rowVisitor{c.from.NewDecoder(), c.types.NewRetyper(reading, c.input.places[0], to), to}
+	if c.types.Len() > 0 {
+		v.visitor = v.typed
+	}
+	return v
+}
+
+func (v *rowVisitor) visit(row []byte) error { return cmp.Or(v.decode(row, v.visitor), v.typed.Err()) }
+
+func (c *conversion) newFormatter(format formatter) formatter {
+	encoder := c.newEncoder()
+	visitor := c.newRowVisitor(encoder, false)
 	var row []byte
 	return func(dst, key, value []byte) (_ []byte, err error) {
 		if row, err = format(row[:0], key, value); err != nil {
 			return dst, err
 		}
-		if err := cmp.Or(decode(row, visitor), typed.Err()); err != nil {
+		if err := visitor.visit(row); err != nil {
 			return dst, err
 		}
 		return encoder.AppendRow(dst)
 	}
+}
+
+// A surveyor is a sink of rows in slots.
+type surveyor struct {
+	*rowVisitor
+	survey *convert.Survey
+	err    error
+}
+
+func (c *conversion) newSurveyor(shape *convert.Shape, strict bool) *surveyor {
+	survey := convert.NewSurvey(shape, c.flat)
+	return &surveyor{rowVisitor: c.newRowVisitor(survey, strict), survey: survey}
+}
+
+// add reports whether a row has shown anything new.
+func (s *surveyor) add(row []byte) (isNew bool) {
+	visitErr := s.visit(row)
+	isNew, err := s.survey.EndRow()
+	s.err = cmp.Or(visitErr, err)
+	return isNew
+}
+
+func (s *surveyor) Put(slots []byte) {
+	for len(slots) > 0 && s.err == nil {
+		var row []byte
+		row, slots = slot.Cut(slots)
+		s.add(row)
+	}
+}
+
+func (s *surveyor) Err() error { return s.err }
+
+// survey adds what all rows have to a shape. Workers survey a chunk each, and pass on only the rows that were new
+// to it, which give the same shape in the same order.
+func (c *conversion) survey(shape *convert.Shape, all records, newFormatter func() formatter) error {
+	c.begin(Phase{Name: "surveying", Done: func() int64 { return 0 }})
+	whole := c.newSurveyor(shape, c.checksTypes())
+	err := c.formatRows(all, func() formatter {
+		format, chunk := newFormatter(), c.newSurveyor(convert.NewShape(), false)
+		return func(dst, key, value []byte) ([]byte, error) {
+			kept, start := slot.Open(dst)
+			kept, err := format(kept, key, value)
+			if err != nil || !c.checksTypes() && !chunk.add(kept[start+1:]) {
+				return kept[:start], cmp.Or(err, chunk.err)
+			}
+			return slot.Close(kept, start), chunk.err
+		}
+	}, whole, c.chunkWorkers())
+	if err != nil {
+		return err
+	}
+	return whole.typed.Review()
 }

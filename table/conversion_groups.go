@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tungsort/tungsort/table/cell"
+	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/compose"
 	"github.com/tungsort/tungsort/table/internal/convert"
 	"github.com/tungsort/tungsort/table/internal/rows"
@@ -11,15 +12,16 @@ import (
 
 // groupsToConvert takes the place of a format's own Groups. A row has an optional slot for each cell.
 type groupsToConvert struct {
-	Encoder // is never used
-	columns []GroupColumn
-	rows    convert.Source // of a whole row
-	lineEnd string         // which such a row lacks
-	nested  bool           // its members are those of an object called row
+	Encoder  // is never used
+	columns  []GroupColumn
+	rows     convert.Source // of a whole row
+	lineEnd  string         // which such a row lacks
+	notation *column.Notation
+	nested   bool // its members are those of an object called row
 }
 
 func newGroupsToConvert(s *source, columns []GroupColumn) *groupsToConvert {
-	g := &groupsToConvert{columns: slices.Clone(columns), rows: s.Reader.(convert.Source)}
+	g := &groupsToConvert{columns: slices.Clone(columns), rows: s.Reader.(convert.Source), notation: s.selection.Notation}
 	if s.text != nil {
 		g.lineEnd, g.nested = s.text.LineEnd, s.text.Format == rows.JSONL && len(columns) > 1
 	}
@@ -42,7 +44,7 @@ func (g *groupsToConvert) AppendRow(dst []byte, cells [][]byte) []byte {
 		if g.columns[i].isRow() {
 			c = append(slices.Clip(c), g.lineEnd...)
 		}
-		dst = appendCell(dst, c)
+		dst = appendOptional(dst, c)
 	}
 	return dst
 }
@@ -77,15 +79,19 @@ func (g *groupsToConvert) NewDecoder() convert.Decoder {
 	return func(row []byte, v convert.Visitor) (err error) {
 		for i := 0; i < len(g.columns) && err == nil; i++ {
 			var text []byte
-			switch text, row = cutCell(row); {
+			switch text, row = cutOptional(row); {
 			case g.columns[i].isRow() && g.nested:
 				cells.JSON.Decode(names[i], text, v)
 			case g.columns[i].isRow():
 				err = decodeRow(text, v)
-			case g.columns[i].Computed && text != nil:
-				v.Value(names[i], &convert.Value{Kind: convert.Number, Text: text})
-			default:
+			case g.columns[i].Type.Kind != cell.Text || text == nil:
 				cells.Decode(names[i], g.columns[i].Type, text, v)
+			case g.columns[i].Computed:
+				v.Value(names[i], &convert.Value{Kind: convert.Number, Text: text})
+			case g.notation.IsMissing(text):
+				v.Value(names[i], &convert.Value{Kind: convert.Null})
+			default:
+				v.Value(names[i], &convert.Value{Kind: convert.String, Text: text})
 			}
 		}
 		return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tungsort/tungsort/internal/unchecked"
+	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -58,7 +59,7 @@ func (g *grouping) include(c *column.Column) int {
 	return slices.Index(g.columns, *c)
 }
 
-// bind notes what is known once the table is open. Computed cells stay text if the rows are to be converted.
+// bind notes what is known once the table is open. Exact results stay text if the rows are to be converted.
 func (g *grouping) bind(s *source, converts bool) error {
 	read := s.selection
 	g.byCells = s.ordersByCells()
@@ -82,7 +83,7 @@ func (g *grouping) bind(s *source, converts bool) error {
 		case scalar.IsTyped(a.cells) && read.Holds(a.column) != "numbers":
 			return diag.Jobf("column %q holds %s, and only numbers have a %s; to read text as numbers, add :num",
 				read.Labels[a.column], read.Holds(a.column), a.Function)
-		case !converts && scalar.IsTyped(a.cells):
+		case !converts && scalar.IsTyped(a.cells), a.cells.Kind == cell.Float:
 			c.Type = resultType(a.op, a.cells)
 		}
 		g.output = append(g.output, c)
@@ -188,7 +189,7 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 	if g.spelled {
 		dst = t.appendSplitNumber(dst)
 		for i := range g.keys {
-			dst = appendCell(dst, t.cell(i))
+			dst = appendOptional(dst, t.cell(i))
 		}
 	}
 	return dst

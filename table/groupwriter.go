@@ -26,15 +26,15 @@ func resultType(op operation, of cell.Type) cell.Type {
 	return cell.Type{Kind: cell.Int, Size: 32, Scale: of.Scale, Precision: 2 * usualDigits}
 }
 
-// appendCell is like slot.Append, but keeps nil apart from an empty cell.
-func appendCell(dst, c []byte) []byte {
+// appendOptional is like slot.Append, but keeps nil apart from an empty cell.
+func appendOptional(dst, c []byte) []byte {
 	if c == nil {
 		return append(dst, 0)
 	}
 	return append(binary.AppendUvarint(dst, uint64(len(c))+1), c...)
 }
 
-func cutCell(src []byte) (c, rest []byte) {
+func cutOptional(src []byte) (c, rest []byte) {
 	size, n := binary.Uvarint(src)
 	if size == 0 {
 		return nil, src[n:]
@@ -82,7 +82,7 @@ func (w *groupWriter) appendRow(dst, key, value []byte) ([]byte, error) {
 	case w.spelled:
 		value = value[splitNumberSize:]
 		for i := range w.keys {
-			w.cells[i], value = cutCell(value)
+			w.cells[i], value = cutOptional(value)
 		}
 	default:
 		for i := range w.keys {

@@ -70,7 +70,7 @@ func (r *run) filesOf(in Input, named string) (files []Input, _ error) {
 		return nil, err
 	case len(files) == 0:
 		return nil, diag.Inputf("%s is a directory with no files to read", in.Name)
-	case r.Verb != Split && r.output.Name != "" && r.output.Writer == nil && holds(directory, r.output.Name):
+	case r.output.Name != "" && r.output.Writer == nil && holds(directory, r.output.Name):
 		return nil, diag.Jobf("the output would lie in %s, and its rows be read twice from then on: write it elsewhere", in.Name)
 	}
 	return files, nil

@@ -109,7 +109,7 @@ func (v *joinVerb) do() error {
 			return err
 		}
 	}
-	if v.Kind != FullJoin {
+	if v.Kind != FullJoin && !v.converts { // Text may be padded, or have been trimmed for its key.
 		v.sortedBy = v.left.ownOrder(len(v.Keys))
 	}
 	if err := v.write(pairs); err != nil {

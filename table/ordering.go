@@ -114,7 +114,7 @@ func (o *ordering) record(t *task) (key, value []byte) {
 	case o.keyIsRow():
 		key, value = o.wholeRow(t)
 	case o.byCells:
-		key = t.rowKey()
+		key, value = t.rowKey(), nil
 	default:
 		room := t.AppendKey(t.room, o.keys)
 		if o.keep != "" && t.equalsNothing(o.keys) {
@@ -177,6 +177,8 @@ func (o *ordering) put(out *stream.Output, key, value []byte) {
 		_, value = slot.Cut(value)
 	}
 	switch {
+	case o.byCells:
+		out.Put(rowInKey(key))
 	case !o.keyIsRow():
 	case o.reverse:
 		putDescending(out, key)
@@ -195,12 +197,15 @@ func (o *ordering) appendRow(dst, key, value []byte) (_ []byte, err error) {
 	if o.keep != "" && len(value) > 0 {
 		_, value = slot.Cut(value)
 	}
-	if o.keyIsRow() && o.reverse {
+	switch {
+	case o.byCells:
+		key = rowInKey(key)
+	case !o.keyIsRow():
+		key = nil
+	case o.reverse:
 		key, _, err = sortkey.Bytes(key, sortkey.Descending)
 	}
-	if o.keyIsRow() {
-		dst = append(dst, key...)
-	}
+	dst = append(dst, key...)
 	if len(value) == 0 && o.isText {
 		return append(dst, '\n'), err
 	}

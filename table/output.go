@@ -17,7 +17,7 @@ func (r *run) outputOptions() stream.OutputOptions {
 	sorter := r.opts.Sorter
 	return stream.OutputOptions{
 		Sync: sorter.Sync, Overlap: sorter.Workers != 1, Workers: sorter.Workers, CompressionMemory: r.splits.memory * 9 / 8,
-		Binary: r.formats.ofFile(r.output.Name) != nil,
+		KnownFormat: r.formats.ofFile(r.output.Name) != nil,
 	}
 }
 

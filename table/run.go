@@ -64,6 +64,7 @@ type run struct {
 	asked        Format // for the output, by Job.To or by its name; may be nil
 	outputFormat Format // nil until the input is open
 	converts     bool
+	typesAreRead bool // as columns of the input, and so have been checked
 	sortedBy     []SortedBy
 	out          *stream.Output // nil unless the job writes one stream of rows
 }

@@ -3,7 +3,6 @@ package table
 import (
 	"bytes"
 	"math"
-	"slices"
 
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/rows"
@@ -25,7 +24,7 @@ func planSort(r *run) (verb, error) {
 		return nil, err
 	}
 	rules := rows.Options{OnlyOrders: true, TracksCR: r.Unique && len(r.Keys) == 0, DefersHeader: len(r.inputs) == 1 && (r.Limit == nil || !r.Merge)}
-	reading, err := r.planWhole(slices.Concat(order.columns, r.types), textRules{Options: rules})
+	reading, err := r.planWithTypes(order.columns, textRules{Options: rules})
 	reading.scan.WholeRows = len(r.Keys) == 0 && r.Verb == Sort
 	return &sortVerb{run: r, order: order, reading: reading}, err
 }

@@ -58,6 +58,17 @@ func (r *run) planReading(first, end int, columns []column.Column, format, encod
 	return p, checkText(rows.Format(text), &p.scan.text.Options, p.scan.Columns)
 }
 
+// planWithTypes is planWhole for a verb whose output has the input's columns. In text, those of Job.Types are read
+// too, so that a cell which is not of its type is found at its line.
+func (r *run) planWithTypes(columns []column.Column, rules textRules) (readPlan, error) {
+	p, err := r.planWhole(columns, rules)
+	if err != nil || len(r.types) == 0 || !isText(p.format) {
+		return p, err
+	}
+	r.typesAreRead = true
+	return r.planWhole(slices.Concat(columns, r.types), rules)
+}
+
 // planWhole is planReading for all inputs.
 func (r *run) planWhole(columns []column.Column, rules textRules) (readPlan, error) {
 	return r.planReading(0, len(r.inputs), columns, r.Format, r.Encoding, rules)
@@ -186,8 +197,8 @@ func (s *source) ordersByCells() bool { return len(s.types) > s.ownColumns }
 // ownOrder returns the first of that many keys, for as long as they are compared as their own types are.
 func (s *source) ownOrder(keys int) (order []SortedBy) {
 	for i, c := range s.selection.Columns[:keys] {
-		readsText := s.selection.Types != nil && c.Type != column.Native && (c.Type != column.Text || len(s.selection.Notation.Missing) > 0)
-		if c.Fold || c.Natural || readsText {
+		parsesStrings := s.selection.Types != nil && (c.Type == column.Number || c.Type == column.Time)
+		if c.Fold || c.Natural || parsesStrings || c.Type != column.Native && len(s.selection.Notation.Missing) > 0 {
 			break
 		}
 		order = append(order, SortedBy{Column: i, Descending: bool(c.Direction)})

@@ -2,7 +2,6 @@ package table
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 
 	"github.com/tungsort/tungsort/table/internal/column"
@@ -42,7 +41,7 @@ func planSplit(r *run) (verb, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.reading, err = r.planWhole(slices.Concat(keys, r.types), textRules{Options: rows.Options{OnlyOrders: true}, dropsTitles: true})
+	v.reading, err = r.planWithTypes(keys, textRules{Options: rows.Options{OnlyOrders: true}, dropsTitles: true})
 	return v, err
 }
 

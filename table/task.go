@@ -90,7 +90,7 @@ func (t *task) setKeys(n int) {
 	}
 }
 
-const rowSizeSize = 4
+const rowLengthSize = 4
 
 // rowKey returns the key of a whole row whose cells have types: the columns that the reader has added, then the row.
 func (t *task) rowKey() []byte {
@@ -102,7 +102,7 @@ func (t *task) rowKey() []byte {
 }
 
 func rowInKey(key []byte) []byte {
-	end := len(key) - rowSizeSize
+	end := len(key) - rowLengthSize
 	return key[end-int(binary.BigEndian.Uint32(key[end:])) : end]
 }
 

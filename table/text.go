@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tungsort/tungsort/table/cell"
+	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/compose"
 	"github.com/tungsort/tungsort/table/internal/convert"
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -49,8 +50,8 @@ func (f textFormat) Open(ctx context.Context, scan Scan) (Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &textReader{Reader: reader, columns: opts.Columns, decimalMark: opts.Notation.DecimalMark(), preamble: reader.Titles}
-	t.ragged, t.missing = opts.Ragged || opts.Log.Lenient, opts.Notation.Missing
+	t := &textReader{Reader: reader, columns: opts.Columns, preamble: reader.Titles}
+	t.ragged, t.notation = opts.Ragged || opts.Log.Lenient, opts.Notation
 	var names []string
 	if reader.Header != nil {
 		names = reader.Header.Columns
@@ -68,10 +69,9 @@ type textReader struct {
 	*rows.Reader
 	preamble
 	convert.Source
-	ragged      bool
-	missing     []string
-	columns     []rows.Field
-	decimalMark byte
+	ragged   bool
+	notation *column.Notation
+	columns  []rows.Field
 }
 
 func (t *textReader) Columns() ([]string, []cell.Type) {
@@ -87,7 +87,7 @@ func (t *textReader) sourceOf(dialect rows.Dialect, names []string) convert.Sour
 	if dialect.Format == rows.JSONL {
 		return convert.JSONLines{}
 	}
-	return &convert.Fields{Dialect: dialect, Header: names, Ragged: t.ragged, Missing: t.missing}
+	return &convert.Fields{Dialect: dialect, Header: names, Ragged: t.ragged, Missing: t.notation.IsMissing}
 }
 
 func (t *textReader) Next() (InputSplit, error) {
@@ -119,7 +119,7 @@ func (t *textReader) Groups(columns []GroupColumn) (Groups, error) {
 	for i, c := range columns {
 		results[i] = compose.Result{Name: c.Name, Column: c.Column, Computed: c.Computed}
 	}
-	groups := compose.NewGroups(&t.Layout, results, t.decimalMark)
+	groups := compose.NewGroups(&t.Layout, results, t.notation.DecimalMark())
 	return struct {
 		*compose.Groups
 		preamble

@@ -22,11 +22,13 @@ func bufferSize(capacity int64) int64 { return (capacity + padding + 63) &^ 63 }
 
 // reset ends the life of all buffers, and makes room for that many bytes of new ones.
 func (a *arena) reset(ctx context.Context, size int64) (err error) {
-	if a.used = 0; size <= int64(len(a.mapping.Bytes)) {
+	a.used = 0
+	if size <= int64(len(a.mapping.Bytes)) {
 		return nil
 	}
 	a.free()
-	if size += size / 8; size > math.MaxInt { // The next row group may be a little larger.
+	size += size / 8 // The next row group may be a little larger.
+	if size > math.MaxInt {
 		return fmt.Errorf("%d bytes of pages do not fit in this machine's addresses", size)
 	}
 	if a.mapping, err = sys.Map(ctx, int(size), false); err != nil {

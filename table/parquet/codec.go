@@ -23,6 +23,17 @@ var codecsByName = map[string]format.CompressionCodec{
 	"brotli": format.Brotli, "zstd": format.Zstd, "lz4": format.Lz4Raw,
 }
 
+// codecFor returns the codec to write in place of an input's. Readers disagree on the old LZ4.
+func codecFor(input format.CompressionCodec) format.CompressionCodec {
+	switch _, known := mostExpansion[input]; {
+	case input == format.Lz4:
+		return format.Lz4Raw
+	case !known:
+		return format.Snappy
+	}
+	return input
+}
+
 // mostExpansion is how many times its size a stored page can hold.
 var mostExpansion = map[format.CompressionCodec]int64{
 	format.Uncompressed: 1, format.Snappy: 32, format.Lz4: 256, format.Lz4Raw: 256, format.Gzip: 1040, format.Zstd: 1 << 16, format.Brotli: 1 << 30,

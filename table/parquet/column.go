@@ -14,13 +14,13 @@ import (
 
 // A columnReader turns a chunk's pages into entries, some hundreds at a time.
 type columnReader struct {
-	entries []entry // that are ready
-	next    int
-	buffer  []byte // has their values, until the next refill
-	def     uint32 // of the leaf
-	special bool   // it repeats, or the job wants its cells
-	leaf    *node
-	cells   [][]byte // of the batch; nil unless they are wanted
+	entries  []entry // that are ready
+	next     int
+	buffer   []byte // has their values, until the next refill
+	def      uint32 // of the leaf
+	slowPath bool   // it repeats, or the job wants its cells
+	leaf     *node
+	cells    [][]byte // of the batch; nil unless they are wanted
 
 	defs, reps []uint32 // that have been decoded; those of the entries come first
 	entryRoom  []entry
@@ -30,7 +30,8 @@ type columnReader struct {
 
 	pages            pageCursor
 	page             []byte
-	dictionary       []entry
+	dictionarySize   int64
+	dictionary       []entry // is empty if each value lies where its index says
 	dictionaryValues []byte
 	shared           *workspace
 
@@ -45,7 +46,7 @@ type columnReader struct {
 func (c *columnReader) start(pages pageCursor, sizes chunkSizes, from *arena) {
 	c.pages, c.page, c.dictionaryValues = pages, from.buffer(sizes.page), from.buffer(sizes.dictionary)
 	c.dictionary = unsafecast.Slice[entry](from.buffer(sizes.entries * entrySize))
-	c.entries, c.next, c.defs, c.reps, c.levelsLeft = nil, 0, nil, nil, 0
+	c.entries, c.next, c.defs, c.reps, c.levelsLeft, c.dictionarySize = nil, 0, nil, nil, 0, 0
 }
 
 // refill makes the next entries ready, or returns io.EOF.
@@ -93,7 +94,7 @@ func (c *columnReader) readValues(entries []entry) (set []entry, err error) {
 		return nil, nil
 	}
 	if c.values == nil { // A page of nulls may have no valid values at all.
-		if c.values, err = c.newValueDecoder(c.encoding, c.data, c.levelsLeft+int64(len(c.defs))); err != nil {
+		if c.values, err = c.newValueDecoder(c.encoding, c.data); err != nil {
 			return nil, err
 		}
 	}
@@ -179,20 +180,29 @@ func (c *columnReader) cutLevels(levels *hybrid, most uint32, encoding format.En
 
 func (c *columnReader) readDictionary(h *pageHeader) error {
 	encoding := h.Dictionary.V.Encoding
-	if c.pages.valuesLeft < c.pages.meta.Values || len(c.dictionary) > 0 || h.values() > int64(cap(c.dictionary)) ||
-		encoding != format.Plain && encoding != format.PlainDictionary {
+	if c.pages.valuesLeft < c.pages.meta.Values || c.dictionarySize > 0 || encoding != format.Plain && encoding != format.PlainDictionary {
 		return damagef("a dictionary must be its chunk's first page, and be PLAIN")
 	}
 	data, err := c.pages.read(h, c.dictionaryValues, c.shared.stored, &c.shared.decompressor)
 	if err != nil {
 		return err
 	}
-	values, err := c.newValueDecoder(format.Plain, data, h.values())
+	c.dictionarySize, c.dictionaryValues = h.values(), padded(data)
+	switch {
+	case !needsEntries(c.leaf.Type.V) && c.dictionarySize*int64(c.leaf.cell.Size) <= int64(len(data)):
+		return nil
+	case !needsEntries(c.leaf.Type.V) || c.dictionarySize > int64(cap(c.dictionary)):
+		return errShortPage
+	}
+	values, err := c.newValueDecoder(format.Plain, data)
 	if err == nil {
-		c.dictionary, c.dictionaryValues, err = values.read(c.dictionary[:h.values()])
+		c.dictionary, c.dictionaryValues, err = values.read(c.dictionary[:c.dictionarySize])
 	}
 	return err
 }
+
+// needsEntries reports whether the values in a dictionary of some type cannot be found by their index alone.
+func needsEntries(t format.Type) bool { return t == format.ByteArray || t == format.Boolean }
 
 // peekRep returns the repetition level of the next entry, or 0 if there is none.
 func (c *columnReader) peekRep() (uint32, error) {

@@ -77,6 +77,7 @@ func TestAForgedOrDamagedFileIsRefused(t *testing.T) {
 		{bytes.ReplaceAll(sound, []byte(magic), []byte(encryptedMagic)), "encrypted"},
 		{withFooter([]byte(magic), bytes.Repeat([]byte{0xfc}, 4<<20)), "nested too deeply"},
 		{withFooter([]byte(magic), []byte("\x29\xfc\xff\xff\xff\xff\x07")), "a list of 2147483647"},
+		{footer(func(f *otherFile) { f.Groups[0].Columns[0].Meta.Path = make([]string, 200_000) }), "lists are too long"},
 		{withFooter([]byte(magic), []byte("\x68\xff\xff\xff\xff\x07")), "ends too early"},
 		{footer(func(f *otherFile) { f.Algorithm = rawStruct{0} }), "encrypted"},
 		{footer(func(f *otherFile) { f.Rows++ }), "claims 51 rows"},

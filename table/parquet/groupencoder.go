@@ -53,21 +53,19 @@ func (g *groupEncoder) Process() error {
 		if err != nil {
 			return err
 		}
-		if chunk.meta.BloomOffset = int64(len(g.filters)); g.columns[i].hasBloom {
-			g.filters = g.appendFilter(g.filters)
-			chunk.meta.BloomLength = int32(int64(len(g.filters)) - chunk.meta.BloomOffset)
-		}
+		start := len(g.filters)
+		g.filters = g.appendFilter(g.filters)
+		chunk.meta.BloomLength = int32(len(g.filters) - start)
 		g.chunks = append(g.chunks, chunk)
 		g.starts, g.ends = g.ends, g.starts
 	}
+	offset := g.emit(g.filters)
 	for i := range g.chunks {
 		if meta := &g.chunks[i].meta; meta.BloomLength > 0 {
-			meta.BloomOffset += g.written
-		} else {
-			meta.BloomOffset = 0
+			meta.BloomOffset = offset
+			offset += int64(meta.BloomLength)
 		}
 	}
-	g.emit(g.filters)
 	return g.emitErr
 }
 

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -32,40 +33,48 @@ func newLayout(s *schema) *layout {
 func (l *layout) addGroup(g *rowGroup) {
 	for i := range l.columns {
 		c, meta := &l.columns[i], &g.Columns[i].Meta
-		if c.hasBloom = c.hasBloom || meta.BloomOffset > 0; l.hasGroup {
-			continue
-		}
-		if c.codec, c.keyValues = meta.Codec, meta.KeyValues; c.codec == format.Lz4 { // which readers disagree on
-			c.codec = format.Lz4Raw
+		c.hasBloom = c.hasBloom || meta.BloomOffset > 0
+		if !l.hasGroup {
+			c.codec, c.keyValues = codecFor(meta.Codec), meta.KeyValues
 		}
 	}
 	l.hasGroup = true
 }
 
-// addKeyValues keeps the first value of each key.
-func (l *layout) addKeyValues(added []keyValue) (err error) {
-	if l.keyValues == nil {
-		l.keyValues = added
-		return nil
-	}
-	indexes := map[string]int{}
-	for i, pair := range l.keyValues {
-		indexes[pair.Key] = i
+// addKeyValues takes those of a further input. The first value of each key stays.
+func (l *layout) addKeyValues(added []keyValue) error {
+	first, second := valueOf(l.keyValues, geoKey), valueOf(added, geoKey)
+	taken := map[string]bool{}
+	for _, pair := range l.keyValues {
+		taken[pair.Key] = true
 	}
 	for _, pair := range added {
-		switch i, found := indexes[pair.Key]; {
-		case !found && len(l.keyValues) < maxElements:
+		if !taken[pair.Key] && len(l.keyValues) < maxElements {
 			l.keyValues = append(l.keyValues, pair)
-		case found && pair.Key == "geo" && pair != l.keyValues[i]:
-			if l.keyValues[i].Value.V, err = mergeGeo(l.keyValues[i].Value.V, pair.Value.V); err != nil {
-				return err
-			}
 		}
 	}
-	return nil
+	if first == second {
+		return nil
+	}
+	merged, err := mergeGeo(first, second)
+	l.keyValues = slices.DeleteFunc(l.keyValues, func(pair keyValue) bool { return pair.Key == geoKey || pair.Key == arrowKey })
+	l.keyValues = append(l.keyValues, keyValue{geoKey, thrift.New(merged)})
+	return err
 }
 
-var errGeo = errors.New("their GeoParquet metadata gives other columns, encodings or coordinate systems")
+const (
+	geoKey   = "geo"
+	arrowKey = "ARROW:schema" // has a copy of all other metadata, which Arrow's readers prefer
+)
+
+func valueOf(pairs []keyValue, key string) string {
+	if i := slices.IndexFunc(pairs, func(pair keyValue) bool { return pair.Key == key }); i >= 0 {
+		return pairs[i].Value.V
+	}
+	return ""
+}
+
+var errGeo = errors.New("only one has GeoParquet metadata, or that gives other columns, encodings or coordinate systems")
 
 // mergeGeo returns GeoParquet metadata that holds for two files. What each says of its own rows is left out, since
 // readers skip a file by its bounding box.

@@ -103,7 +103,10 @@ func (f *footer) measure(meta *columnMeta) (sizes chunkSizes, _ error) {
 		case err != nil:
 			return sizes, err
 		case h.Type == format.DictionaryPage:
-			sizes.dictionary, sizes.entries = max(sizes.dictionary, int64(h.Size)), max(sizes.entries, h.values())
+			sizes.dictionary = max(sizes.dictionary, int64(h.Size))
+			if needsEntries(meta.Type) {
+				sizes.entries = max(sizes.entries, h.values())
+			}
 		default:
 			sizes.page = max(sizes.page, int64(h.Size))
 		}

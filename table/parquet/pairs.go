@@ -103,10 +103,13 @@ func (p *pairs) setLayout(left, right *layout, leftFields, rightFields [][]schem
 	if err != nil {
 		return err
 	}
-	p.layout = &layout{schema: s, columns: slices.Clone(left.columns), sortable: left.sortable}
+	p.layout = &layout{schema: s, sortable: left.sortable}
+	for _, c := range left.columns {
+		p.columns = append(p.columns, columnLayout{codec: c.codec, hasBloom: c.hasBloom})
+	}
 	for i, c := range right.columns {
-		if c.codec = left.columns[0].codec; !p.right.dropped[i] {
-			p.columns = append(p.columns, c)
+		if !p.right.dropped[i] {
+			p.columns = append(p.columns, columnLayout{codec: left.columns[0].codec, hasBloom: c.hasBloom})
 		}
 	}
 	return nil

@@ -94,8 +94,8 @@ func (r *reader) survey(f *openFile) error {
 		if err := r.chooseColumns(f.schema); err != nil {
 			return diag.Inputf("%s: %w", f.name, err)
 		}
-	}
-	if err := r.addKeyValues(f.keyValues); err != nil {
+		r.keyValues = f.keyValues
+	} else if err := r.addKeyValues(f.keyValues); err != nil {
 		return diag.Inputf("%s and %s differ: %w", r.scan.Inputs[0].Name, f.name, err)
 	}
 	for {
@@ -147,7 +147,8 @@ func (r *reader) mostMemory(g *rowGroup) (memory int64) {
 	for _, leaf := range r.needed {
 		meta := &g.Columns[leaf.first].Meta
 		size := min(max(meta.Size, 0), implausible)
-		if stored = max(stored, meta.StoredSize); slices.ContainsFunc(meta.Encodings, isIndexed) {
+		stored = max(stored, meta.StoredSize)
+		if needsEntries(meta.Type) && slices.ContainsFunc(meta.Encodings, isIndexed) {
 			size *= 1 + entrySize/4
 		}
 		memory += size + chunkSizes{}.ownMemory()

@@ -25,7 +25,7 @@ type node struct {
 	annotation
 	parent     *node
 	children   []*node
-	def, rep   uint32          // the definition level at which it is present, and how many fields down to it repeat
+	def, rep   uint32          // its maximum definition and repetition levels
 	first, end int             // of its leaves
 	elements   []schemaElement // its own, and those below it
 }

@@ -191,12 +191,12 @@ func (e *shredder) Value(name []byte, v *convert.Value) {
 		e.room, err = scalar.AppendNumber(e.room[:0], n.cell, v.Text)
 		e.put(n, e.room, err)
 	default:
-		e.room = binary.LittleEndian.AppendUint64(e.room[:0], uint64(unitsOf(v.Time, n.cell)))
+		e.room = binary.LittleEndian.AppendUint64(e.room[:0], uint64(ticksOf(v.Time, n.cell)))
 		e.put(n, e.room[:n.cell.Size], nil)
 	}
 }
 
-func unitsOf(at time.Time, t cell.Type) int64 {
+func ticksOf(at time.Time, t cell.Type) int64 {
 	switch {
 	case t.Kind == cell.Date:
 		return at.Unix() / scalar.SecondsPerDay

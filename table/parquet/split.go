@@ -34,7 +34,7 @@ func (r *reader) newWorkspace() *workspace {
 	count := min(max(entriesAtOnce/max(len(r.needed), 1), 8), 512) &^ 7
 	for i, leaf := range r.needed {
 		c := &s.columns[i]
-		*c = columnReader{leaf: leaf, def: leaf.def, special: leaf.rep > 0, shared: s}
+		*c = columnReader{leaf: leaf, def: leaf.def, slowPath: leaf.rep > 0, shared: s}
 		c.entryRoom, c.defRoom, c.indexes = make([]entry, count), make([]uint32, count), make([]uint32, count)
 		if leaf.rep > 0 {
 			c.repRoom = make([]uint32, count)
@@ -42,7 +42,7 @@ func (r *reader) newWorkspace() *workspace {
 	}
 	for _, leaf := range r.wanted {
 		i, _ := slices.BinarySearchFunc(r.needed, leaf, func(a, b *node) int { return a.first - b.first })
-		s.columns[i].special, s.columns[i].cells = true, [][]byte{}
+		s.columns[i].slowPath, s.columns[i].cells = true, [][]byte{}
 		s.cellsOf = append(s.cellsOf, &s.columns[i])
 	}
 	return s
@@ -143,7 +143,7 @@ func (s *split) appendRow() (failed *columnReader, err error) {
 		}
 		e := c.entries[c.next]
 		size, at := int(max(e.tag, c.def)-c.def), len(row)
-		if c.special || size > shortValue || e.tag > slot.Short || cap(row)-at <= shortValue {
+		if c.slowPath || size > shortValue || e.tag > slot.Short || cap(row)-at <= shortValue {
 			if row, err = s.appendColumn(row, c); err == nil && len(row)-start > maxRowSize {
 				err = errLargeRow
 			}

@@ -79,7 +79,7 @@ func (c *cursor) next(parse func(thrift.BytesReader) error) ([]byte, error) {
 }
 
 func (c *cursor) skip(t thrift.Type) ([]byte, error) {
-	return c.next(func(r thrift.BytesReader) error { return skip(r, t, 0) })
+	return c.next(func(r thrift.BytesReader) error { return (&skipper{BytesReader: r}).skip(t, 0) })
 }
 
 // list reads the start of a list of structs, and returns their count.
@@ -107,9 +107,14 @@ func decode[T any](c *cursor) (v T, err error) {
 	return v, nil
 }
 
-// skip passes a value. The library's decoder has no limit on depth, so it only gets what this has passed.
-func skip(r thrift.BytesReader, t thrift.Type, depth int) (err error) {
-	const maxDepth = 32
+// A skipper passes values. The library's decoder has no limits, so it only gets what this has passed.
+type skipper struct {
+	thrift.BytesReader
+	elements int // of all lists, each of which may take a byte here and dozens once it is decoded
+}
+
+func (r *skipper) skip(t thrift.Type, depth int) (err error) {
+	const maxDepth, maxListed = 32, 12 * maxElements
 	if depth > maxDepth {
 		return errors.New("it is nested too deeply")
 	}
@@ -124,23 +129,27 @@ func skip(r thrift.BytesReader, t thrift.Type, depth int) (err error) {
 		_, err = r.ReadBytes()
 	case thrift.LIST, thrift.SET:
 		var list thrift.List
-		for list, err = r.ReadList(); err == nil && list.Size > 0; list.Size-- {
-			err = skip(r, list.Type, depth+1)
+		list, err = r.ReadList()
+		if r.elements += int(min(list.Size, maxListed)); list.Size > maxElements || r.elements > maxListed {
+			return errors.New("its lists are too long")
+		}
+		for ; err == nil && list.Size > 0; list.Size-- {
+			err = r.skip(list.Type, depth+1)
 		}
 	case thrift.MAP:
 		var pairs thrift.Map
 		for pairs, err = r.ReadMap(); err == nil && pairs.Size > 0; pairs.Size-- {
-			err = errors.Join(skip(r, pairs.Key, depth+1), skip(r, pairs.Value, depth+1))
+			err = errors.Join(r.skip(pairs.Key, depth+1), r.skip(pairs.Value, depth+1))
 		}
 	case thrift.STRUCT:
-		return skipFields(r, depth)
+		return r.skipFields(depth)
 	default:
-		return fmt.Errorf("Thrift has no type %d", t) //nolint:staticcheck // It is a name.
+		return fmt.Errorf("%d is no type of Thrift", t)
 	}
 	return err
 }
 
-func skipFields(r thrift.BytesReader, depth int) error {
+func (r *skipper) skipFields(depth int) error {
 	for {
 		field, err := r.ReadField()
 		if err != nil || field.Type == thrift.STOP && !field.Delta {
@@ -149,7 +158,7 @@ func skipFields(r thrift.BytesReader, depth int) error {
 		if isBool(field.Type) { // which the field's type has told
 			continue
 		}
-		if err := skip(r, field.Type, depth+1); err != nil {
+		if err := r.skip(field.Type, depth+1); err != nil {
 			return err
 		}
 	}
@@ -180,7 +189,7 @@ func (rawStruct) EncodeFunc(thrift.EncodeFuncCache) thrift.EncodeFunc {
 func (rawStruct) DecodeFunc(thrift.DecodeFuncCache) thrift.DecodeFunc {
 	return func(r thrift.Reader, v reflect.Value, _ thrift.Flags) error {
 		rest, start := r.Reader(), r.BytesRead() // which is a view of what follows
-		if err := skipFields(r.(thrift.BytesReader), 0); err != nil {
+		if err := (&skipper{BytesReader: r.(thrift.BytesReader)}).skipFields(0); err != nil {
 			return err
 		}
 		v.SetBytes(make([]byte, r.BytesRead()-start))

@@ -20,8 +20,8 @@ type valueDecoder interface {
 	read(entries []entry) (set []entry, buffer []byte, err error)
 }
 
-// newValueDecoder takes what follows a page's levels. count is at least that of its values.
-func (c *columnReader) newValueDecoder(encoding format.Encoding, data []byte, count int64) (valueDecoder, error) {
+// newValueDecoder takes what follows a page's levels.
+func (c *columnReader) newValueDecoder(encoding format.Encoding, data []byte) (valueDecoder, error) {
 	physical, size := c.leaf.Type.V, c.leaf.cell.Size
 	switch {
 	case encoding == format.Plain && physical == format.Boolean:
@@ -41,8 +41,7 @@ func (c *columnReader) newValueDecoder(encoding format.Encoding, data []byte, co
 	case encoding == format.ByteStreamSplit && size > 0 && len(data)%size == 0:
 		return &splitValues{leaf: c.leaf, data: data}, nil
 	case encoding == format.ALP && (physical == format.Float || physical == format.Double):
-		plain, err := expandALP(data, size, count)
-		return &plainValues{leaf: c.leaf, data: plain}, err
+		return &alpValues{plainValues: plainValues{leaf: c.leaf}, page: data}, nil
 	case len(data) == 0:
 		return nil, errShortPage
 	}
@@ -118,17 +117,23 @@ type indexedValues struct {
 }
 
 func (v *indexedValues) read(entries []entry) ([]entry, []byte, error) {
-	dictionary, indexes := v.column.dictionary, v.column.indexes[:len(entries)]
+	c, indexes := v.column, v.column.indexes[:len(entries)]
 	if err := v.hybrid.read(indexes); err != nil {
 		return nil, nil, err
 	}
-	for i, index := range indexes {
-		if uint(index) >= uint(len(dictionary)) {
-			return nil, nil, damagef("a page has the index %d, in a dictionary of %d", index, len(dictionary))
-		}
-		entries[i] = dictionary[index]
+	if most := slices.Max(indexes); int64(most) >= c.dictionarySize {
+		return nil, nil, damagef("a page has the index %d, in a dictionary of %d", most, c.dictionarySize)
 	}
-	return entries, v.column.dictionaryValues, nil
+	if dictionary := c.dictionary; len(dictionary) > 0 {
+		for i, index := range indexes {
+			entries[i] = dictionary[index]
+		}
+		return entries, c.dictionaryValues, nil
+	}
+	for i, index := range indexes {
+		entries[i] = c.leaf.sizedEntry(c.dictionaryValues, int(index)*c.leaf.cell.Size)
+	}
+	return entries, c.dictionaryValues, nil
 }
 
 type deltaValues struct {
@@ -235,26 +240,54 @@ func (s *splitValues) read(entries []entry) ([]entry, []byte, error) {
 	return entries, padded(s.room), nil
 }
 
-// expandALP returns a whole page's values as PLAIN, on the Go heap.
-func expandALP(data []byte, size int, most int64) (plain []byte, err error) {
-	const countOffset, mostValues = 3, 1 << 24
-	if len(data) < countOffset+4 || int64(binary.LittleEndian.Uint32(data[countOffset:])) > min(most, mostValues) {
-		return nil, damagef("a page in ALP claims too many values")
+// alpValues has a header, the offset of each vector of values, and those vectors.
+type alpValues struct {
+	plainValues // of the current vector
+	page        []byte
+	vector      int64 // the next one
+}
+
+func (a *alpValues) read(entries []entry) ([]entry, []byte, error) {
+	if a.at == len(a.data) {
+		if err := a.nextVector(); err != nil {
+			return nil, nil, err
+		}
 	}
-	if size == 4 {
-		plain, err = appendFloats(new(alp.Encoding).DecodeFloat(nil, data))
+	return a.plainValues.read(entries[:min(len(entries), (len(a.data)-a.at)/a.leaf.cell.Size)])
+}
+
+// nextVector makes a page of one vector, since the library decodes only whole pages.
+func (a *alpValues) nextVector() (err error) {
+	const sizeOffset, countOffset, headerSize, mostSizeBits = 2, 3, 7, 15
+	if len(a.page) < headerSize || a.page[sizeOffset] > mostSizeBits {
+		return errShortPage
+	}
+	body, size := a.page[headerSize:], int64(1)<<a.page[sizeOffset]
+	left := int64(binary.LittleEndian.Uint32(a.page[countOffset:])) - a.vector*size
+	if left <= 0 || 4*a.vector+8 > int64(len(body)) {
+		return errShortPage
+	}
+	start, end := int64(binary.LittleEndian.Uint32(body[4*a.vector:])), int64(len(body))
+	if left > size {
+		end = int64(binary.LittleEndian.Uint32(body[4*a.vector+4:]))
+	}
+	if start > end || end > int64(len(body)) {
+		return errShortPage
+	}
+	page := binary.LittleEndian.AppendUint32(slices.Clone(a.page[:countOffset]), uint32(min(left, size)))
+	page = append(binary.LittleEndian.AppendUint32(page, 4), body[start:end]...)
+	if a.leaf.cell.Size == 4 {
+		a.data, err = plainFloats(new(alp.Encoding).DecodeFloat(nil, page))
 	} else {
-		plain, err = appendFloats(new(alp.Encoding).DecodeDouble(nil, data))
+		a.data, err = plainFloats(new(alp.Encoding).DecodeDouble(nil, page))
 	}
+	a.at, a.vector = 0, a.vector+1
+	return err
+}
+
+func plainFloats[F float32 | float64](values []F, err error) ([]byte, error) {
 	if err != nil {
 		return nil, damagef("%v", err)
 	}
-	return slices.Grow(plain, padding), nil
-}
-
-func appendFloats[F float32 | float64](values []F, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
-	}
-	return binary.Append(nil, binary.LittleEndian, values)
+	return binary.Append(make([]byte, 0, len(values)*wordSize+padding), binary.LittleEndian, values)
 }

@@ -206,10 +206,71 @@ func TestGeoMetadataHoldsForAllInputs(t *testing.T) {
 		geo(`{"id": 1}`, `"bbox":[0,0,1,1],`, `"Point"`):  first,
 		geo(`{"id":1}`, `"bbox":[5,5,6,6],`, `"Polygon"`): geo(`{"id":1}`, "", ""),
 		geo(`{"id":2}`, `"bbox":[0,0,1,1],`, `"Point"`):   "",
-		"null": "",
+		"": "",
 	} {
 		if got, err := mergeGeo(first, second); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: %s, %v", second, got, err)
 		}
+	}
+}
+
+func TestMergedGeoMetadataHasNoStaleCopy(t *testing.T) {
+	var files [][]byte
+	for _, box := range []string{"1", "2", "3"} {
+		f := smallFile(format.Snappy, nil)
+		f.KeyValues = []keyValue{{arrowKey, thrift.New(box)}, {geoKey, thrift.New(`{"columns":{"g":{"bbox":` + box + `}}}`)}, {"n", thrift.New(box)}}
+		files = append(files, f.bytes())
+	}
+	want := []keyValue{{"n", thrift.New("1")}, {geoKey, thrift.New(`{"columns":{"g":{}}}`)}}
+	if got := footerOf[otherFooter](t, run(t, table.Job{Verb: table.Convert}, files...)).KeyValues; !slices.Equal(got, want) {
+		t.Error(got)
+	}
+}
+
+func TestOnlyAnOrderThatHoldsIsRecorded(t *testing.T) {
+	text := `{"s":"x","n":9,"at":"2024-03-15"}` + "\n" + `{"s":"NA","n":10,"at":"15.03.2023"}`
+	for _, c := range []struct {
+		job    table.Job
+		sorted int // columns, when the input is that text and when it is Parquet
+		again  int
+	}{
+		{table.Job{Keys: keys("n:desc", "s")}, 2, 2},
+		{table.Job{Keys: keys("n", "at:time")}, 2, 1},
+		{table.Job{Keys: keys("n", "s:fold", "at")}, 1, 1},
+		{table.Job{Keys: keys("n", "s"), Missing: []string{"NA"}}, 0, 1},
+		{table.Job{Keys: keys("n", "s"), Curve: table.Hilbert}, 0, 0},
+		{table.Job{Keys: keys("s", "n:text"), Types: keys("n:text")}, 1, -1},
+	} {
+		c.job.Verb, c.job.To = table.Sort, "parquet"
+		file, _, err := runOn(t.Context(), c.job, unsafesort.Options{}, []table.Input{{Name: "a.jsonl", Reader: strings.NewReader(text)}})
+		testkit.Must(t, err)
+		sorted, again := len(footerOf[otherFooter](t, file).Groups[0].SortingColumns), -1
+		if c.job.Types == nil {
+			again = len(footerOf[otherFooter](t, run(t, c.job, fromJSON(t, text))).Groups[0].SortingColumns)
+		}
+		if sorted != c.sorted || again != c.again {
+			t.Errorf("%+v: %d and %d", c.job, sorted, again)
+		}
+	}
+}
+
+func TestACodecThatCannotBeWrittenIsNotClaimed(t *testing.T) {
+	s, random := mustSchema(slices.Repeat([][]schemaElement{{leafOf("n", format.Required, format.Int32, 0, nil)}}, 2)...), testkit.Rand(1)
+	f := newOtherFile(random, s, format.Gzip)
+	f.addGroup(s, randomRows(random, s, 5))
+	f.Groups[0].Columns[0].Meta.Codec = format.LZO
+	if got := footerOf[otherFooter](t, run(t, table.Job{Verb: table.Reduce, Keys: keys("#2")}, f.bytes())); got.Groups[0].Columns[0].Meta.Codec != format.Snappy {
+		t.Error(got)
+	}
+}
+
+func TestFloatsAddUpAsTheirShortestDecimals(t *testing.T) {
+	file := fromJSON(t, strings.ReplaceAll(`{"k":1,"f":0.1} {"k":1,"f":0.2} {"k":2,"f":1e308} {"k":2,"f":1e308}`, " ", "\n"))
+	job := table.Job{Verb: table.Reduce, Keys: keys("k"), Aggregates: []table.Aggregate{{Function: table.Sum, Column: "f"}, {Function: table.Mean, Column: "f"}}}
+	stored := run(t, table.Job{Verb: table.Convert, To: "jsonl", Types: keys("k:text")}, run(t, job, file))
+	job.To, job.Types = "jsonl", keys("k:text")
+	const want = `{"k":"1","sum_f":0.3,"mean_f":0.15}` + "\n" + `{"k":"2","sum_f":"Infinity","mean_f":1e+308}` + "\n"
+	if direct := run(t, job, file); string(direct) != want || string(stored) != want {
+		t.Errorf("%s%s", direct, stored)
 	}
 }

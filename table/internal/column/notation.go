@@ -29,17 +29,18 @@ func (n *Notation) DecimalMark() byte {
 	return '.'
 }
 
-func (n *Notation) missing(text []byte) bool {
+// IsMissing reports whether the user has said that text stands for no value.
+func (n *Notation) IsMissing(text []byte) bool {
 	return len(n.Missing) > 0 && slices.Contains(n.Missing, string(text))
 }
 
 // noValue reports whether trimmed text stands for no number and no time. As text, NA may be Namibia.
 func (n *Notation) noValue(text []byte) bool {
 	if len(text) > 0 && text[0]-'0' <= 9 {
-		return n.missing(text)
+		return n.IsMissing(text)
 	}
 	isText := func(word string) bool { return len(word) == len(text) && strings.EqualFold(word, string(text)) }
-	return slices.ContainsFunc(wordsForNoValue, isText) || string(text) == `\N` || n.missing(text)
+	return slices.ContainsFunc(wordsForNoValue, isText) || string(text) == `\N` || n.IsMissing(text)
 }
 
 var wordsForNoValue = []string{"", "NA", "N/A", "#N/A", "NaN", "null", "None"}

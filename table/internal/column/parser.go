@@ -186,7 +186,7 @@ func (p *Parser) read(i int, text []byte) error {
 	c, v, n := &p.Columns[i], p.Value(i), p.Notation
 	v.setAbsent()
 	v.text = text
-	if n.missing(text) {
+	if n.IsMissing(text) {
 		return nil
 	}
 	if c.Type == Text {
@@ -296,7 +296,7 @@ func (p *Parser) readJSON(i int, written []byte) error {
 		return errors.New("an array or an object is not a value to compare: give the path of one inside it")
 	case first == '"':
 		return p.read(i, UnquoteJSON(written, &p.derived))
-	case first == 'n' || p.Notation.missing(written):
+	case first == 'n' || p.Notation.IsMissing(written):
 		v.setAbsent()
 	case first != 't' && first != 'f' && as != Time:
 		n, err := decimal.Parse(written, '.')

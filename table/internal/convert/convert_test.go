@@ -22,8 +22,9 @@ func flatten(from Source, to rows.Format, text string) (string, error) {
 	shape, _ := from.Shape()
 	survey, decode := NewSurvey(shape, true), from.NewDecoder()
 	for row := range strings.Lines(text) {
-		if err := cmp.Or(decode([]byte(row), survey), survey.EndRow()); err != nil {
-			return "", err
+		decodeErr := decode([]byte(row), survey)
+		if _, err := survey.EndRow(); cmp.Or(decodeErr, err) != nil {
+			return "", cmp.Or(decodeErr, err)
 		}
 	}
 	table := NewTable(to, shape)
@@ -53,7 +54,8 @@ func TestEachPathIsAColumn(t *testing.T) {
 		{JSONLines{}, rows.CSV, `{"a.b":1,"a":{"b":2},"a.b_2":3}` + "\n", "a.b,a.b_3,a.b_2\n1,2,3\n"},
 		{JSONLines{}, rows.CSV, "[1,[2]]\n\"s\"\nnull\n", "1,2.0\n1,2\ns,\n,\n"},
 		{JSONLines{}, rows.TSV, `{"a":"\"q\""}` + "\n" + `{"a":"t\tt"}` + "\n" + `{"a":""}` + "\n", "a\n\"q\"\n\"t\tt\"\n\"\"\n"},
-		{&Fields{Dialect: csv, Header: []string{"a", "a", ""}, Missing: []string{"-"}}, rows.TSV, "\"1,\",-,3,,\r\n", "a\ta_2\t\n1,\t\t3\n"},
+		{&Fields{Dialect: csv, Header: []string{"a", "a", ""}, Missing: func(text []byte) bool { return string(text) == "-" }}, rows.TSV, "\"1,\",-,3,,\r\n", "a\ta_2\t\n1,\t\t3\n"},
+		{JSONLines{}, rows.TSV, `{"a":"\"q","b":"t\tt"}` + "\n", "a\tb\n\"\"\"q\"\t\"t\tt\"\n"},
 		{&Fields{Dialect: csv, Header: []string{"2"}, Ragged: true}, rows.TSV, "x\nx,y\n", "2\t2_2\nx\t\nx\ty\n"},
 		{&Fields{Dialect: csv}, rows.TSV, "x\nx,y\n", "x\t\nx\ty\n"},
 	} {

@@ -2,7 +2,6 @@ package convert
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 
 	"github.com/tungsort/tungsort/table/internal/compose"
@@ -15,7 +14,7 @@ type Fields struct {
 	Dialect rows.Dialect
 	Header  []string // nil if there is none
 	Ragged  bool     // rows may have more fields than the header
-	Missing []string // the texts that stand for no value
+	Missing func(text []byte) bool
 }
 
 func (f *Fields) names() (names []string, taken *compose.NameSet) {
@@ -65,7 +64,7 @@ func (f *Fields) NewDecoder() Decoder {
 			field, rest = d.Cut(rest)
 			room = room[:0]
 			value.Kind, value.Text = String, d.Unquote(field, &room)
-			if len(f.Missing) > 0 && slices.Contains(f.Missing, string(value.Text)) {
+			if f.Missing != nil && f.Missing(value.Text) {
 				value.Kind = Null
 			}
 			v.Value(names[i], &value)
@@ -120,15 +119,19 @@ func (t *Table) Header() []byte {
 }
 
 func (t *Table) appendRow(dst []byte, cell func(column int) []byte) []byte {
-	start := len(dst)
+	// In a TSV quotes are text, unless the row has no other way to hold a tab or a line break.
+	start, quotes := len(dst), t.dialect.Format == rows.CSV
+	for i := 0; !quotes && i < len(t.names); i++ {
+		quotes = bytes.ContainsAny(cell(i), "\t\r\n")
+	}
 	for i := range t.names {
 		if i > 0 {
 			dst = append(dst, t.dialect.Delimiter)
 		}
-		if text := cell(i); t.dialect.Format == rows.TSV && !bytes.ContainsAny(text, "\t\r\n") {
-			dst = append(dst, text...) // Quotes are text to most readers of TSV.
+		if quotes {
+			dst = t.dialect.AppendField(dst, cell(i))
 		} else {
-			dst = t.dialect.AppendField(dst, text)
+			dst = append(dst, cell(i)...)
 		}
 	}
 	if len(dst) == start { // A blank line would be no row.

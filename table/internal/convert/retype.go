@@ -90,8 +90,8 @@ type openPath struct {
 }
 
 // NewRetyper reads text by the notation and the log of a selection. The place is for messages.
-func (t *Types) NewRetyper(like column.Selection, place diag.Place, next Visitor) *Retyper {
-	s := &column.Selection{Columns: t.columns, Semicolons: like.Semicolons, Ragged: true, Notation: like.Notation, Log: like.Log}
+func (t *Types) NewRetyper(reading column.Selection, place diag.Place, next Visitor) *Retyper {
+	s := &column.Selection{Columns: t.columns, Semicolons: reading.Semicolons, Ragged: true, Notation: reading.Notation, Log: reading.Log}
 	for _, c := range t.columns {
 		s.Labels = append(s.Labels, c.Name)
 	}
@@ -149,10 +149,15 @@ var errNoYear = errors.New("a time with no year is no instant: give the column t
 func (r *Retyper) retype(i int, v *Value) error {
 	as := r.parser.Columns[i].Type
 	r.value.Kind, r.value.Text = String, r.value.Text[:0]
-	if as == column.Text || as == column.Number && v.Kind == Number {
-		if r.value.Text = v.appendText(r.value.Text); as == column.Number {
-			r.value.Kind = Number
-		}
+	switch {
+	case r.parser.Notation.IsMissing(v.Text):
+		r.value.Kind = Null
+		return nil
+	case as == column.Number && v.Kind == Number:
+		r.value.Kind = Number
+		fallthrough
+	case as == column.Text:
+		r.value.Text = v.appendText(r.value.Text)
 		return nil
 	}
 	parsed, err := r.parser.ParseCell(i, v.Text)

@@ -108,6 +108,7 @@ type Survey struct {
 	objects      int64
 	paths, bytes int
 	name         []byte
+	changed      bool
 	err          error
 }
 
@@ -123,11 +124,12 @@ func NewSurvey(row *Shape, flat bool) *Survey {
 	return &Survey{flat: flat, open: []openShape{{Shape: row, object: 1}}, objects: 1}
 }
 
-// EndRow follows each row. No call may follow an error.
-func (s *Survey) EndRow() error {
+// EndRow follows each row, and reports whether that has changed the shape. No call may follow an error.
+func (s *Survey) EndRow() (changed bool, _ error) {
 	s.objects++
 	s.open[0].next, s.open[0].object = 0, s.objects
-	return s.err
+	changed, s.changed = s.changed, false
+	return changed, s.err
 }
 
 // Value implements Visitor.
@@ -135,11 +137,15 @@ func (s *Survey) Value(name []byte, v *Value) {
 	switch shape := s.enter(name, v.Kind); {
 	case s.flat:
 	case v.Kind == Number:
+		before := shape.Numbers
 		if err := shape.Numbers.add(v.Text); err != nil && s.err == nil {
 			s.err = diag.Inputf("column %s: %s is %w", diag.Excerpt(shape.Path()), diag.Excerpt(v.Text), err)
 		}
+		s.changed = s.changed || shape.Numbers != before
 	case v.Kind == Date || v.Kind == Time:
+		before := shape.Times
 		shape.Times.add(v.Time)
+		s.changed = s.changed || shape.Times != before
 	}
 }
 
@@ -171,6 +177,7 @@ func (s *Survey) enter(name []byte, kind Kind) (shape *Shape) {
 	default:
 		shape, parent.next = s.member(parent, name)
 	}
+	s.changed = s.changed || shape.kinds&(1<<kind) == 0
 	shape.kinds |= 1 << kind
 	return shape
 }
@@ -189,8 +196,10 @@ func (s *Survey) member(parent *openShape, name []byte) (member *Shape, next int
 }
 
 func (s *Survey) count(added *Shape) {
+	s.changed = true
 	s.paths++
-	if s.bytes += added.pathSize; s.paths > maxPaths || s.bytes > maxPathBytes {
+	s.bytes += added.pathSize
+	if s.paths > maxPaths || s.bytes > maxPathBytes {
 		s.err = errPaths
 	}
 }

@@ -62,7 +62,6 @@ func TestANumberThatDoesNotFitIsAnError(t *testing.T) {
 		"1e36":                {Kind: cell.Int, Size: 16, Scale: 2, Precision: 38},
 		"0.001":               {Kind: cell.Int, Size: 8, Scale: 2, Precision: 18},
 		"Infinity":            {Kind: cell.Int, Size: 8},
-		"1e400":               {Kind: cell.Float, Size: 8},
 	} {
 		if got, err := AppendNumber(nil, in, []byte(text)); !errors.Is(err, ErrRange) {
 			t.Errorf("%s: %x, %v", text, got, err)

@@ -98,10 +98,7 @@ var ErrRange = errors.New("too large for its column's type")
 // the nearest one, and any other type takes the text.
 func AppendNumber(dst []byte, t cell.Type, text []byte) ([]byte, error) {
 	if t.Kind == cell.Float {
-		f, err := strconv.ParseFloat(string(text), 64)
-		if err != nil {
-			return dst, ErrRange
-		}
+		f, _ := strconv.ParseFloat(string(text), 64) // One that is too large gives an infinity.
 		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), nil
 	}
 	if !IsInteger(t) {

@@ -42,7 +42,7 @@ func CheckName(name string) error {
 
 // checkName refuses a name that promises what the output would not be.
 func (o OutputOptions) checkName(name string) error {
-	if o.Binary || !slices.Contains(otherCompressions, extension(name)) && !slices.Contains(binaryFormats, extension(Uncompressed(name))) {
+	if o.KnownFormat || !slices.Contains(otherCompressions, extension(name)) && !slices.Contains(binaryFormats, extension(Uncompressed(name))) {
 		return nil
 	}
 	var usual []string

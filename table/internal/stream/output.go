@@ -15,9 +15,9 @@ const (
 
 // OutputOptions say how to write an output.
 type OutputOptions struct {
-	Sync    bool // Commit survives a power cut
-	Overlap bool // one buffer is compressed and written while the next fills
-	Binary  bool // the name's extension is that of a format which the caller writes
+	Sync        bool // Commit survives a power cut
+	Overlap     bool // one buffer is compressed and written while the next fills
+	KnownFormat bool // the name's extension is that of a format which the caller writes
 
 	// Workers compress at once, as many as fit in CompressionMemory and at least one. Neither changes the output's bytes.
 	Workers           int
