@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -27,14 +28,20 @@ func parseKeys(keys []Column) (parsed []column.Column, err error) {
 	return parsed, nil
 }
 
-func parseTypes(types []Column) ([]column.Column, error) {
-	parsed, err := parseKeys(types)
-	for i, c := range parsed {
-		if !c.Typed || c.Fold || c.Natural || bool(c.Direction) {
-			return nil, diag.Jobf("--type %s: want COL:num, COL:time or COL:text", types[i])
+func parseTypes(types []Column) (parsed []column.Column, _ error) {
+	for _, given := range types {
+		name, rounds := strings.CutSuffix(string(given), ":float")
+		if rounds {
+			name += ":num"
 		}
+		c, err := column.Parse(name, column.Text)
+		if err != nil || !c.Typed || c.Fold || c.Natural || bool(c.Direction) {
+			return nil, diag.Jobf("--type %s: want COL:num, COL:float, COL:time or COL:text", given)
+		}
+		c.Rounds = rounds
+		parsed = append(parsed, c)
 	}
-	return parsed, err
+	return parsed, nil
 }
 
 // parse returns the aggregate's column, or nil if its function has none.

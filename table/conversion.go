@@ -24,7 +24,8 @@ func (f textFormat) EncodersFor(shape *convert.Shape, _ [][]string) (Encoder, fu
 		return preamble(nil), func() convert.Encoder { return new(convert.JSONEncoder) }, nil
 	}
 	table := convert.NewTable(rows.Format(f), shape)
-	return preamble(table.Header()), table.NewEncoder, nil
+	header, err := table.Header()
+	return preamble(header), table.NewEncoder, err
 }
 
 // A conversion turns the rows that a verb makes into those of the output's format.
@@ -41,18 +42,11 @@ type conversion struct {
 // columns that the verb has read. If the output's columns depend on its rows, it reads all of them.
 func (r *run) convert(s *source, own Encoder, keys []column.Column, all records, newFormatter func() formatter) (Encoder, func() formatter, error) {
 	c := &conversion{run: r, input: s, flat: r.outputFormat == textFormat(rows.CSV) || r.outputFormat == textFormat(rows.TSV)}
-	if pairs, isText := own.(textPairs); isText {
-		c.from = pairs.source()
-	} else {
-		c.from = own.(convert.Source) // as chooseOutput has found the reader to be
-	}
+	c.from = own.(convert.Source) // as chooseOutput has found the reader to be
 	shape, complete := c.from.Shape()
 	sorted, err := c.setTypes(shape, complete, keys, r.types)
 	if err != nil {
 		return nil, nil, err
-	}
-	if c.flat {
-		c.types = convert.Types{} // The cells keep their text.
 	}
 	needsColumns := r.outputFormat != textFormat(rows.JSONL) && !complete
 	needsTypes := !isText(r.outputFormat) && (c.types.Len() > 0 || r.Verb == Reduce)
@@ -76,7 +70,8 @@ func (c *conversion) setTypes(shape *convert.Shape, complete bool, keys, given [
 		if err != nil {
 			return nil, err
 		}
-		if sorted = append(sorted, path); key.Type == column.Number || key.Type == column.Time {
+		sorted = append(sorted, path)
+		if !c.flat && (key.Type == column.Number || key.Type == column.Time) {
 			c.types.Set(shape, path, key)
 		}
 	}
@@ -85,9 +80,11 @@ func (c *conversion) setTypes(shape *convert.Shape, complete bool, keys, given [
 		if err != nil {
 			return nil, err
 		}
-		c.types.Set(shape, path, typed)
+		if !c.flat || typed.Type == column.Text { // Fields keep the text of their numbers and times.
+			c.types.Set(shape, path, typed)
+		}
 		i := slices.IndexFunc(sorted, func(key []string) bool { return slices.Equal(key, path) })
-		if i >= 0 && (keys[i].Type != typed.Type || typed.Type == column.Text) {
+		if i >= 0 && (keys[i].Type != typed.Type || typed.Type == column.Text || typed.Rounds) {
 			sorted = sorted[:i]
 		}
 	}

@@ -60,7 +60,7 @@ func (g *grouping) include(c *column.Column) int {
 }
 
 // bind notes what is known once the table is open. Exact results stay text if the rows are to be converted.
-func (g *grouping) bind(s *source, converts bool) error {
+func (g *grouping) bind(s *source, converts, toText bool) error {
 	read := s.selection
 	g.byCells = s.ordersByCells()
 	g.spelled = slices.ContainsFunc(read.Columns[:g.keys], func(c column.Column) bool { return !read.KeepsText(&c) || bool(c.Direction) })
@@ -83,7 +83,7 @@ func (g *grouping) bind(s *source, converts bool) error {
 		case scalar.IsTyped(a.cells) && read.Holds(a.column) != "numbers":
 			return diag.Jobf("column %q holds %s, and only numbers have a %s; to read text as numbers, add :num",
 				read.Labels[a.column], read.Holds(a.column), a.Function)
-		case !converts && scalar.IsTyped(a.cells), a.cells.Kind == cell.Float:
+		case !converts && scalar.IsTyped(a.cells), a.cells.Kind == cell.Float, converts && !toText && a.op == opMean:
 			c.Type = resultType(a.op, a.cells)
 		}
 		g.output = append(g.output, c)

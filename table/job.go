@@ -45,7 +45,7 @@ type Job struct {
 
 	// To is the output's format. By default its name tells it and, if that does not, it is the input's.
 	To string `json:"to,omitempty"`
-	// Types are columns of the output, each with :num, :time or :text, which get that type where rows are converted.
+	// Types are columns of the output, each with :num, :float, :time or :text, which get that type where rows are converted.
 	// So do keys with :num or :time. All other cells of text stay strings.
 	Types []Column `json:"types,omitempty"`
 	// Compression and RowGroupSize are for an output in Parquet. They default to the input's codec, and to a

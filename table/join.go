@@ -225,6 +225,9 @@ func (v *joinVerb) write(pairs Pairs) error {
 			return v.out.Err()
 		})
 	}
+	if text, ok := pairs.(textPairs); ok {
+		pairs = newPairsToConvert(text)
+	}
 	all := func(yield func(partfile.Record, error) bool) {
 		err := v.eachRow(pairs, near, func(row []byte) error {
 			if !yield(partfile.Record{Value: row}, nil) {

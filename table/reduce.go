@@ -30,7 +30,7 @@ func (v *reduceVerb) do() error {
 	if err != nil {
 		return err
 	}
-	if err := g.bind(s, v.converts); err != nil {
+	if err := g.bind(s, v.converts, isText(v.outputFormat)); err != nil {
 		return err
 	}
 	groups, err := v.groupsOf(s)

@@ -66,7 +66,8 @@ func (r *run) planWithTypes(columns []column.Column, rules textRules) (readPlan,
 		return p, err
 	}
 	r.typesAreRead = true
-	return r.planWhole(slices.Concat(columns, r.types), rules)
+	parsed := slices.DeleteFunc(slices.Clone(r.types), func(c column.Column) bool { return c.Type == column.Text })
+	return r.planWhole(slices.Concat(columns, parsed), rules)
 }
 
 // planWhole is planReading for all inputs.

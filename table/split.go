@@ -83,7 +83,7 @@ func (v *splitVerb) loadAll(to destination, mapRows mapper, all records, slots i
 	if err := v.load(v.source, to, mapRows); err != nil {
 		return err
 	}
-	if v.encoder = v.source.Reader; v.converts {
+	if v.encoder = v.source.Reader; v.converts && (v.source.rows.Load() > 0 || v.Partitions > 0) {
 		appendRow := func(dst, _, value []byte) ([]byte, error) { return append(dst, slot.Skip(value, slots)...), nil }
 		var newFormatter func() formatter
 		v.encoder, newFormatter, err = v.convert(v.source, v.encoder, v.source.selection.Columns[:len(v.Keys)], all, func() formatter { return appendRow })

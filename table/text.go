@@ -161,13 +161,6 @@ func (p textPairs) NewWriter(w io.Writer, opts WriteOptions) (io.WriteCloser, er
 	return preamble(p.Top()).NewWriter(w, opts)
 }
 
-func (p textPairs) source() convert.Source {
-	if fields, ok := p.Pairs.(*compose.FieldPairs); ok {
-		return p.left.sourceOf(fields.Layout())
-	}
-	return convert.JSONLines{}
-}
-
 // appendRegularLeftOf returns a faster AppendLeft for the rows of a regular batch, or nil.
 func appendRegularLeftOf(pairs Pairs) func(dst, row []byte) ([]byte, error) {
 	text, _ := pairs.(textPairs)

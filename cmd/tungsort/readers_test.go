@@ -19,7 +19,7 @@ func TestParquetBesideDuckDBAndPyArrow(t *testing.T) {
 	}
 	script, err := filepath.Abs("testdata/readers.py")
 	testkit.Must(t, err)
-	for _, check := range []string{"keys", "filters", "encodings", "verbs"} {
+	for _, check := range []string{"keys", "filters", "encodings", "categories", "verbs"} {
 		t.Run(check, func(t *testing.T) {
 			t.Parallel()
 			command := process(t)

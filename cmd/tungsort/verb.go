@@ -81,7 +81,7 @@ func (v *verb) finish(keyNote string) *cobra.Command {
 func (v *verb) writingFlags() {
 	v.add("to", "", "convert to `FORMAT`: csv, tsv, jsonl or parquet (default: by the output's extension; else the input's)",
 		textInto(&v.To), formatNames[1:]...)
-	v.add("type", "", "convert `COL`:num, COL:time or COL:text to that type; other text stays text (repeatable)", appendTo(&v.Types))
+	v.add("type", "", "convert `COL`:num, COL:float, COL:time or COL:text to that type; other text stays text (repeatable)", appendTo(&v.Types))
 	v.add("compression", "", "`CODEC` of Parquet: none, snappy, gzip, brotli, zstd or lz4 (default: the input's, or snappy)",
 		textInto(&v.Compression), "none", "snappy", "gzip", "brotli", "zstd", "lz4")
 	v.add("row-group-size", "", "`SIZE` of Parquet's row groups before compression (default: 1/16 of the budget)", sizeInto(&v.RowGroupSize, 1))

@@ -67,7 +67,25 @@ func (b *pageBounds) finish() (statistics, columnIndex []byte) {
 		all.MaxValue, all.IsMaxValueExact = b.max.value, thrift.New(b.max.exact)
 	}
 	b.index.BoundaryOrder = b.order()
-	return marshal(&all), marshal(&b.index)
+	return marshal(&all), marshalIndex(&b.index)
+}
+
+// marshalIndex writes the list of booleans that an index starts with as Java and C++ do: with the type 1, and false
+// as 2. Thrift allows the library's way too, but DataFusion and other readers in Rust refuse it.
+func marshalIndex(index *format.ColumnIndex) []byte {
+	const fieldSize, shortList = 1, 14
+	data, start := marshal(index), fieldSize+1
+	data[fieldSize] = data[fieldSize]&0xf0 | byte(thrift.TRUE)
+	if len(index.NullPages) > shortList {
+		_, size := binary.Uvarint(data[start:])
+		start += size
+	}
+	for i, isNull := range index.NullPages {
+		if !isNull {
+			data[start+i] = byte(thrift.FALSE)
+		}
+	}
+	return data
 }
 
 func (b *pageBounds) order() format.BoundaryOrder {

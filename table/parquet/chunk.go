@@ -72,15 +72,15 @@ func (h heldPages) emit(p []byte) int64 {
 var errManyValues = errors.New("too many values for a dictionary")
 
 // encode writes the chunk of the column that starts points to, and sets ends. It tries a dictionary first.
-func (e *chunkEncoder) encode(leaf *node, meta columnMeta, hasBloom bool, to emitter) (encodedChunk, error) {
+func (e *chunkEncoder) encode(leaf *node, meta columnMeta, c *columnLayout, to emitter) (encodedChunk, error) {
 	e.leaf = leaf
 	e.filter.reset(leaf, 0)
 	if leaf.Type.V != format.Boolean {
-		if chunk, err := e.encodeIndexed(meta, hasBloom, to); !errors.Is(err, errManyValues) {
+		if chunk, err := e.encodeIndexed(meta, c, to); !errors.Is(err, errManyValues) {
 			return chunk, err
 		}
 	}
-	if hasBloom {
+	if c.hasBloom {
 		e.filter.reset(leaf, e.mostValues())
 	}
 	chunk := encodedChunk{meta: meta}
@@ -95,10 +95,12 @@ func (e *chunkEncoder) encode(leaf *node, meta columnMeta, hasBloom bool, to emi
 	return chunk, err
 }
 
-func (e *chunkEncoder) encodeIndexed(meta columnMeta, hasBloom bool, to emitter) (encodedChunk, error) {
+func (e *chunkEncoder) encodeIndexed(meta columnMeta, c *columnLayout, to emitter) (encodedChunk, error) {
 	chunk, d := encodedChunk{meta: meta, hasDictionary: true}, &e.dictionary
 	chunk.meta.Encodings = append(chunk.meta.Encodings, format.RLEDictionary)
-	d.reset(dictionaryLimit(len(e.starts)))
+	defer func(size int) { e.rows = e.rows[:size] }(len(e.rows))
+	e.startDictionary(c.categories.values)
+	categoriesPage := d.page
 	e.heldPages = e.heldPages[:0]
 	err := e.encodePages(&chunk, format.RLEDictionary, heldPages{e}, func() (_ []value, err error) {
 		if !d.add(e.rows, e.values) {
@@ -125,11 +127,29 @@ func (e *chunkEncoder) encodeIndexed(meta columnMeta, hasBloom bool, to emitter)
 	for i := range chunk.pages {
 		chunk.pages[i].Offset += chunk.meta.DataOffset
 	}
-	if hasBloom {
-		e.filter.reset(e.leaf, len(d.values))
-		e.filter.add(e.rows, d.values)
+	if c.hasBloom {
+		used := d.usedAfter(categoriesPage)
+		e.filter.reset(e.leaf, len(used))
+		e.filter.add(e.rows, used)
 	}
 	return chunk, nil
+}
+
+// startDictionary puts any categories after the rows, since that is where a value lies.
+func (e *chunkEncoder) startDictionary(categories []string) {
+	if len(categories) == 0 {
+		e.dictionary.reset(dictionaryLimit(len(e.starts)))
+		return
+	}
+	e.values = e.values[:0]
+	for _, category := range categories {
+		var word [wordSize]byte
+		copy(word[:], category)
+		e.values = append(e.values, value{binary.LittleEndian.Uint64(word[:]), uint32(len(e.rows)), uint32(len(category))})
+		e.rows = append(e.rows, category...)
+	}
+	e.dictionary.reset(min(len(categories)+dictionaryLimit(len(e.starts)), maxDictionaryValues))
+	e.dictionary.add(e.rows, e.values) // They are within its limits.
 }
 
 // encodePages writes all data pages. appendValues appends those of one to page, and returns them or the distinct ones.

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -160,4 +161,21 @@ func TestColumnsThatDisagreeOnAListAreRefusedInAConversion(t *testing.T) {
 			t.Errorf("%v: %s, %v", leaves, got, err)
 		}
 	}
+}
+
+// arrowSample is pyarrow's schema of a duration in seconds, and of an ordered category with indexes of 8 bits.
+const arrowSample = "/////9gAAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAIAAAB8AAAAFAAAABAAGAAIAAYABwAMABAAFAAQAAAAAAABBRQA" +
+	"AABEAAAAHAAAAAQAAAAAAAAAAQAAAGMACgAMAAAACAAHAAoAAAAAAAABDAAAAAgADAAIAAcACAAAAAAAAAEIAAAABAAEAAQAAAAQABQACAAGAAcADAAAABAAEAAAAAAAAR" +
+	"IQAAAAGAAAAAQAAAAAAAAAAQAAAGQABgAIAAYABgAAAAAAAAA="
+
+func FuzzArrowSchema(f *testing.F) {
+	f.Add(must(base64.StdEncoding.DecodeString(arrowSample)))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		s := parseArrowSchema(base64.StdEncoding.EncodeToString(message), 2)
+		for leaf := range s.columns {
+			if s.fit(leaf, math.MaxInt32, false); s.fit(leaf, math.MaxInt32, false) {
+				t.Errorf("column %d is changed twice", leaf)
+			}
+		}
+	})
 }

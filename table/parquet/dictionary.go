@@ -9,9 +9,11 @@ import (
 
 // dictionaryLimit is the most values for which a dictionary pays, in a row group of that many rows. Beyond it,
 // the indexes save little that the codec would not, and cost more time than that.
-func dictionaryLimit(rows int) int { return min(max(rows/16, min(rows/2, 4096), 1), 1<<15) }
+func dictionaryLimit(rows int) int {
+	return min(max(rows/16, min(rows/2, 4096), 1), maxDictionaryValues)
+}
 
-const maxDictionarySize = 1 << 20
+const maxDictionaryValues, maxDictionarySize = 1 << 15, 1 << 20
 
 // A dictionary has the distinct values of a chunk.
 type dictionary struct {
@@ -64,6 +66,17 @@ func (d *dictionary) add(rows []byte, values []value) bool {
 		}
 	}
 	return true
+}
+
+// usedAfter returns the values that later pages have had. It overwrites inPage.
+func (d *dictionary) usedAfter(page uint32) []value {
+	d.inPage = d.inPage[:0]
+	for i, v := range d.values {
+		if d.seenIn[i] > page {
+			d.inPage = append(d.inPage, v)
+		}
+	}
+	return d.inPage
 }
 
 func equal(rows []byte, a, b *value) bool {

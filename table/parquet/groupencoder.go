@@ -29,7 +29,7 @@ func (g *groupEncoder) allocate(ctx context.Context) error {
 	rooms := []struct {
 		buffer *[]byte
 		size   int64
-	}{{&g.rows, size}, {&g.encoded, 2 * size}, {&g.filters, size}, {&g.heldPages, size}, {&g.page, 2 * pageSize}, {&g.stored, 3 * pageSize}}
+	}{{&g.rows, size + maxDictionarySize}, {&g.encoded, 2 * size}, {&g.filters, size}, {&g.heldPages, size}, {&g.page, 2 * pageSize}, {&g.stored, 3 * pageSize}}
 	total := 2 * bufferSize(offsets)
 	for _, room := range rooms {
 		total += bufferSize(room.size)
@@ -46,10 +46,10 @@ func (g *groupEncoder) allocate(ctx context.Context) error {
 
 // Process implements stream.Batch.
 func (g *groupEncoder) Process() error {
-	g.rows = slices.Grow(g.rows, padding)
+	g.rows = slices.Grow(g.rows, maxDictionarySize+padding) // for the categories of one column at a time
 	g.chunks, g.written, g.ends = g.chunks[:0], 0, g.ends[:len(g.starts)]
 	for i, leaf := range g.leaves {
-		chunk, err := g.encode(leaf, g.newMeta(i, g.codecs[i]), g.columns[i].hasBloom, g)
+		chunk, err := g.encode(leaf, g.newMeta(i, g.codecs[i]), &g.columns[i], g)
 		if err != nil {
 			return err
 		}

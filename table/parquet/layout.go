@@ -20,9 +20,10 @@ type layout struct {
 }
 
 type columnLayout struct {
-	codec     format.CompressionCodec
-	hasBloom  bool
-	keyValues []keyValue
+	codec      format.CompressionCodec
+	hasBloom   bool
+	categories categories
+	keyValues  []keyValue
 }
 
 func newLayout(s *schema) *layout {
@@ -57,15 +58,13 @@ func (l *layout) addKeyValues(added []keyValue) error {
 		return nil
 	}
 	merged, err := mergeGeo(first, second)
+	// Arrow's schema has a copy of all other metadata, which its readers prefer.
 	l.keyValues = slices.DeleteFunc(l.keyValues, func(pair keyValue) bool { return pair.Key == geoKey || pair.Key == arrowKey })
 	l.keyValues = append(l.keyValues, keyValue{geoKey, thrift.New(merged)})
 	return err
 }
 
-const (
-	geoKey   = "geo"
-	arrowKey = "ARROW:schema" // has a copy of all other metadata, which Arrow's readers prefer
-)
+const geoKey = "geo"
 
 func valueOf(pairs []keyValue, key string) string {
 	if i := slices.IndexFunc(pairs, func(pair keyValue) bool { return pair.Key == key }); i >= 0 {

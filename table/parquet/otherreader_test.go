@@ -81,6 +81,9 @@ func readChunk(t *testing.T, file []byte, leaf *node, chunk *format.ColumnChunk)
 		}
 		if chunk.ColumnIndexOffset > 0 {
 			index, _ := decodeAt[format.ColumnIndex](t, file, chunk.ColumnIndexOffset)
+			if file[chunk.ColumnIndexOffset+1]&15 != 1 || len(index.NullPages) < 15 && file[chunk.ColumnIndexOffset+2+page] == 0 {
+				t.Errorf("readers in Rust refuse the booleans of %x", file[chunk.ColumnIndexOffset:][:chunk.ColumnIndexLength])
+			}
 			checkIndex(t, leaf, &index, int(page), triples)
 		}
 		for _, triple := range triples {

@@ -23,6 +23,9 @@ type reader struct {
 	wanted []*node // the leaves of the scan's columns
 	needed []*node // all that are read, in their order
 
+	arrow         arrowSchema // of the first input
+	categoryBytes int
+
 	splitMemory int64 // the most that any split takes
 	workspaces  []*workspace
 	idle        chan *workspace
@@ -59,6 +62,7 @@ func openReader(ctx context.Context, scan table.Scan) (*reader, error) {
 			return nil, err
 		}
 	}
+	r.fitArrowSchema()
 	r.idle = make(chan *workspace, splitsAtOnce(scan, r.splitMemory, len(r.needed)))
 	return r, nil
 }
@@ -98,13 +102,19 @@ func (r *reader) survey(f *openFile) error {
 	} else if err := r.addKeyValues(f.keyValues); err != nil {
 		return diag.Inputf("%s and %s differ: %w", r.scan.Inputs[0].Name, f.name, err)
 	}
-	for {
+	if err := r.checkArrowSchema(f); err != nil {
+		return err
+	}
+	for d := new(decompressor); ; {
 		g, err := f.nextGroup()
 		if g == nil || err != nil {
 			return blame(f.name, err)
 		}
 		f.groups++
 		r.addGroup(g)
+		if err := r.addCategories(f, g, d); err != nil {
+			return err
+		}
 		memory := r.mostMemory(g)
 		if memory > max(r.splitMemory, r.scan.Memory/int64(r.scan.Workers)) {
 			if _, _, memory, err = r.measure(f, g); err != nil {

@@ -19,6 +19,9 @@ import (
 
 // EncodersFor lets package table convert rows to Parquet.
 func (parquetFormat) EncodersFor(shape *convert.Shape, sorted [][]string) (table.Encoder, func() convert.Encoder, error) {
+	if len(shape.Members) == 0 {
+		return nil, nil, diag.Inputf("the output would have no columns, and such a file is one that readers of Parquet refuse")
+	}
 	var fields [][]schemaElement
 	for _, member := range shape.Members {
 		field, err := appendField(nil, member.Name, member, 0)
@@ -91,6 +94,8 @@ func typeOf(s *convert.Shape, kind convert.Kind) (cell.Type, error) {
 	case kind != convert.Time && kind != convert.Number:
 		return cell.Type{Kind: cell.String}, nil
 	case kind == convert.Time:
+	case numbers.AreFloats:
+		return cell.Type{Kind: cell.Float, Size: wordSize}, nil
 	case !numbers.NotInt64:
 		return cell.Type{Kind: cell.Int, Size: wordSize}, nil
 	case !numbers.NotFinite && digits <= wordDigits:
@@ -100,7 +105,7 @@ func typeOf(s *convert.Shape, kind convert.Kind) (cell.Type, error) {
 	case !numbers.NotFloat64:
 		return cell.Type{Kind: cell.Float, Size: wordSize}, nil
 	}
-	return cell.Type{}, diag.Inputf("no type of Parquet holds all the values of column %s exactly: to keep them as text, pass --type %s:text",
+	return cell.Type{}, diag.Inputf("no type of Parquet holds all the values of column %s exactly: to round them, pass --type %s:float, and to keep them as text, --type %[2]s:text",
 		diag.Excerpt(s.Path()), s.Path())
 }
 
@@ -241,12 +246,7 @@ func (e *shredder) pop() {
 	e.open, e.seen = e.open[:len(e.open)-1], e.seen[:start]
 }
 
-var errNoColumns = diag.Inputf("the rows have no columns, and Parquet cannot hold such rows")
-
 func (e *shredder) AppendRow(dst []byte) ([]byte, error) {
-	if len(e.leaves) == 0 {
-		return dst, errNoColumns
-	}
 	root := e.open[0]
 	e.pop()
 	e.push(root.node, root.shape)

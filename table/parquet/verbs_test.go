@@ -146,6 +146,7 @@ func TestTheTypesOfConvertedValues(t *testing.T) {
 		{"9223372036854775808 -1", "", "v FIXED_LEN_BYTE_ARRAY(16) DECIMAL(38,0)", ""},
 		{"1.5 -2 1e2 0.25", "", "v INT64 DECIMAL(18,2)", "1.50 -2.00 100.00 0.25"},
 		{"1e+300 0.30000000000000004", "", "v DOUBLE", ""},
+		{"1 0.300000000000000041", "v:float", "v DOUBLE", "1 0.30000000000000004"},
 		{`"007" "inf" "NA"`, "v:num", "v DOUBLE", `7 "Infinity" null`},
 		{"1e+300 0.300000000000000041", "v:text", "v BYTE_ARRAY STRING", `"1e+300" "0.300000000000000041"`},
 		{`"2024-03-15" "15.03.1960"`, "v:time", "v INT32 DATE", `"2024-03-15" "1960-03-15"`},

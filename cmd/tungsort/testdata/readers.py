@@ -122,6 +122,27 @@ def encodings():
         assert not rows("FROM 'in.parquet' EXCEPT ALL FROM 'out.parquet'"), codec
 
 
+def categories():
+    """What only Arrow's own schema says of a column still holds."""
+    def category(indexes, values, ordered=False):
+        return pa.DictionaryArray.from_arrays(pa.array(indexes, pa.int8()), values, ordered=ordered)
+
+    table = pa.table({"id": [3, 1, 2], "size": category([2, 0, 3], ["low", "unused", "middle, and longer", "high"], True)})
+    pq.write_table(table, "in.parquet")
+    tungsort("sort -k id in.parquet -o out.parquet")
+    assert pq.read_table("out.parquet").equals(pq.read_table("in.parquet").sort_by("id"), check_metadata=True)
+
+    for name in "ab":
+        pq.write_table(pa.table({"id": range(100), "c": category(range(100), [f"{name}{i}" for i in range(100)])}), f"{name}.parquet")
+    tungsort("sort -k id a.parquet b.parquet -o out.parquet")
+    assert pq.read_table("out.parquet")["c"].to_pylist() == [f"{name}{i}" for i in range(100) for name in "ab"]
+
+    for unit in ("s", "ms"):
+        pq.write_table(pa.table({"took": pa.array([5], pa.duration(unit))}), f"{unit}.parquet")
+    mixed = subprocess.run([command, "sort", "s.parquet", "ms.parquet"], capture_output=True)
+    assert b'"took" counts seconds in the first, and milliseconds in the second' in mixed.stderr, mixed
+
+
 def verbs():
     """A reduce, a join and a conversion give DuckDB's rows."""
     duckdb.sql("""COPY (SELECT i AS id, nullif(i % 37, 5)::INT AS k, ((i * 7919) % 1000 / 8 - 50)::DECIMAL(12, 3) AS price,
@@ -137,6 +158,9 @@ def verbs():
         tungsort(ours + " -m 1M -o out.parquet")
         differing = f"(({theirs}) EXCEPT ALL FROM 'out.parquet') UNION ALL (FROM 'out.parquet' EXCEPT ALL ({theirs}))"
         assert rows(f"SELECT count(*) FROM ({differing})") == [(0,)], ours
+    tungsort("convert left.parquet -o text.csv")
+    tungsort("reduce -k k --mean price text.csv -o out.parquet")
+    assert pq.read_schema("out.parquet").field("mean_price").type == pa.float64()
     for middle in ("csv", "tsv", "jsonl"):
         tungsort(f"convert left.parquet -o text.{middle}")
         tungsort(f"convert text.{middle} --type id:num --type k:num --type price:num --type day:time --type moment:time -o out.parquet")

@@ -29,6 +29,7 @@ type Column struct {
 	Literal   bool   // the name was quoted, so its dots are not a path
 	Type      Type
 	Typed     bool // a suffix has said how it is compared
+	Rounds    bool // a number is converted to the nearest float
 	Fold      bool // text is compared ignoring case, and how accents are composed
 	Natural   bool // runs of digits in text are compared as numbers
 	Direction sortkey.Direction

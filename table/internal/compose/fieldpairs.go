@@ -189,7 +189,13 @@ func (f *FieldPairs) Top() []byte {
 	return append(top, f.dialect.LineEnd...)
 }
 
-// Layout returns how the rows are written, and their header if they have one. It is valid once all halves are made.
+// LeftWidth is how many fields of a row are its left half's. It is valid once all halves are made, as Layout is.
+func (f *FieldPairs) LeftWidth() int {
+	f.settle()
+	return f.left.width
+}
+
+// Layout returns how the rows are written, and their header if they have one.
 func (f *FieldPairs) Layout() (rows.Dialect, rows.Columns) {
 	if f.left.Header == nil {
 		return f.dialect, nil

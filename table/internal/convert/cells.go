@@ -37,7 +37,7 @@ func (d *CellDecoder) Decode(name []byte, t cell.Type, c []byte, v Visitor) {
 		d.value.Kind, d.value.Text = String, c
 	default:
 		d.room = scalar.AppendText(d.room[:0], t, c)
-		d.value.Kind, d.value.Text = KindOf(t), d.room
+		d.value = Value{Kind: KindOf(t), Text: d.room, IsFloat: t.Kind == cell.Float}
 	}
 	v.Value(name, &d.value)
 }

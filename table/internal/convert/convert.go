@@ -26,8 +26,9 @@ const (
 type Value struct {
 	Kind Kind
 	// Text is that of a Bool or a Number as in JSON, but for Infinity, -Infinity and NaN. A String's may be any bytes.
-	Text []byte
-	Time time.Time // of a Date or a Time, in UTC
+	Text    []byte
+	IsFloat bool      // a Number is the shortest text of a float
+	Time    time.Time // of a Date or a Time, in UTC
 }
 
 // A Visitor is told the members of a row in their order. The elements of an array have no name.

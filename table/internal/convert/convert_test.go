@@ -28,7 +28,11 @@ func flatten(from Source, to rows.Format, text string) (string, error) {
 		}
 	}
 	table := NewTable(to, shape)
-	out, encoder := table.Header(), table.NewEncoder()
+	out, err := table.Header()
+	if err != nil {
+		return "", err
+	}
+	encoder := table.NewEncoder()
 	for row := range strings.Lines(text) {
 		err := decode([]byte(row), encoder)
 		if err == nil {
@@ -53,7 +57,8 @@ func TestEachPathIsAColumn(t *testing.T) {
 		{JSONLines{}, rows.CSV, `{"a":{},"b":[],"c":[]}` + "\n" + `{"a":{"x":1},"b":2,"c":null}` + "\n", "a.x,b,c\n,[],[]\n1,2,\n"},
 		{JSONLines{}, rows.CSV, `{"a.b":1,"a":{"b":2},"a.b_2":3}` + "\n", "a.b,a.b_3,a.b_2\n1,2,3\n"},
 		{JSONLines{}, rows.CSV, "[1,[2]]\n\"s\"\nnull\n", "1,2.0\n1,2\ns,\n,\n"},
-		{JSONLines{}, rows.TSV, `{"a":"\"q\""}` + "\n" + `{"a":"t\tt"}` + "\n" + `{"a":""}` + "\n", "a\n\"q\"\n\"t\tt\"\n\"\"\n"},
+		{JSONLines{}, rows.TSV, `{"a":"\"q\""}` + "\n" + `{"a":"t\tt"}` + "\n", "a\n\"q\"\n\"t\tt\"\n"},
+		{JSONLines{}, rows.CSV, `{"a":""}` + "\n", "a\n\"\"\n"},
 		{&Fields{Dialect: csv, Header: []string{"a", "a", ""}, Missing: func(text []byte) bool { return string(text) == "-" }}, rows.TSV, "\"1,\",-,3,,\r\n", "a\ta_2\t\n1,\t\t3\n"},
 		{JSONLines{}, rows.TSV, `{"a":"\"q","b":"t\tt"}` + "\n", "a\tb\n\"\"\"q\"\t\"t\tt\"\n"},
 		{&Fields{Dialect: csv, Header: []string{"2"}, Ragged: true}, rows.TSV, "x\nx,y\n", "2\t2_2\nx\t\nx\ty\n"},
@@ -72,10 +77,12 @@ func TestWhatNoTableHoldsIsRefused(t *testing.T) {
 	}
 	for in, says := range map[string]string{
 		`{"u":{"a":1,"b":2,"a":3}}`: `"u.a" twice`,
+		`{"a":""}`:                  "one empty field",
+		`{"a":"\r","b":1}`:          "carriage return",
 		manyNames.String():          "50000 different paths",
 		strings.Repeat(`{"name":`, 5000) + "1" + strings.Repeat("}", 5000): "8 MiB",
 	} {
-		if _, err := flatten(JSONLines{}, rows.CSV, in); !errors.Is(err, diag.ErrInput) || !strings.Contains(err.Error(), says) {
+		if _, err := flatten(JSONLines{}, rows.TSV, in); !errors.Is(err, diag.ErrInput) || !strings.Contains(err.Error(), says) {
 			t.Errorf("%v, want %s", err, says)
 		}
 	}

@@ -111,18 +111,20 @@ func (t *Table) layOut(s *Shape) tableNode {
 }
 
 // Header returns the first row, or nil if there is none.
-func (t *Table) Header() []byte {
+func (t *Table) Header() ([]byte, error) {
 	if t.root.Unnamed || len(t.names) == 0 {
-		return nil
+		return nil, nil
 	}
 	return t.appendRow(nil, func(i int) []byte { return []byte(t.names[i]) })
 }
 
-func (t *Table) appendRow(dst []byte, cell func(column int) []byte) []byte {
-	// In a TSV quotes are text, unless the row has no other way to hold a tab or a line break.
+var errNoTSV = diag.Inputf("a TSV cannot hold a row of one empty field, or a carriage return with no line feed: convert to csv")
+
+func (t *Table) appendRow(dst []byte, cell func(column int) []byte) ([]byte, error) {
+	// In a TSV quotes are text, unless the row has no other way to hold a tab or a line feed.
 	start, quotes := len(dst), t.dialect.Format == rows.CSV
 	for i := 0; !quotes && i < len(t.names); i++ {
-		quotes = bytes.ContainsAny(cell(i), "\t\r\n")
+		quotes = bytes.ContainsAny(cell(i), "\t\n")
 	}
 	for i := range t.names {
 		if i > 0 {
@@ -134,10 +136,13 @@ func (t *Table) appendRow(dst []byte, cell func(column int) []byte) []byte {
 			dst = append(dst, cell(i)...)
 		}
 	}
-	if len(dst) == start { // A blank line would be no row.
+	switch isBlank := len(dst) == start; {
+	case !quotes && (isBlank || bytes.IndexByte(dst[start:], '\r') >= 0):
+		return dst, errNoTSV
+	case isBlank: // which would be no row
 		dst = append(dst, `""`...)
 	}
-	return append(dst, rows.LF...)
+	return append(dst, rows.LF...), nil
 }
 
 // NewEncoder returns one for rows that the shape was made from.
@@ -199,8 +204,8 @@ func (e *tableEncoder) Close() {
 }
 
 func (e *tableEncoder) AppendRow(dst []byte) ([]byte, error) {
-	dst = e.appendRow(dst, func(i int) []byte { return e.texts[e.spans[i][0]:e.spans[i][1]] })
+	dst, err := e.appendRow(dst, func(i int) []byte { return e.texts[e.spans[i][0]:e.spans[i][1]] })
 	clear(e.spans)
 	e.texts, e.open[0].next = e.texts[:0], 0
-	return dst, nil
+	return dst, err
 }

@@ -188,6 +188,6 @@ func CheckUTF8(text []byte) error {
 	if utf8.Valid(text) {
 		return nil
 	}
-	return diag.Inputf("%s is not UTF-8, which the output's text must be; if the input has another encoding, name it with --encoding",
+	return diag.Inputf("%s is not UTF-8, which the output's text must be; if the input is text in another encoding, name it with --encoding",
 		diag.Excerpt(text))
 }

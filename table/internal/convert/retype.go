@@ -2,10 +2,12 @@ package convert
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
 
+	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/rows"
@@ -67,6 +69,7 @@ func (t *Types) Set(row *Shape, path []string, c column.Column) {
 	at.column = len(t.columns)
 	if i := row.Find([]byte(path[0]), 0); i >= 0 && len(path) == 1 {
 		row.Members[i].kinds = 1 << map[column.Type]Kind{column.Text: String, column.Number: Number, column.Time: Date}[c.Type]
+		row.Members[i].Numbers.AreFloats = c.Rounds
 	}
 }
 
@@ -81,6 +84,10 @@ type Retyper struct {
 	err    error
 	value  Value
 	name   []byte
+
+	// An object or an array that is to be text is written as JSON.
+	json     JSONEncoder
+	jsonName []byte
 }
 
 type openPath struct {
@@ -95,7 +102,7 @@ func (t *Types) NewRetyper(reading column.Selection, place diag.Place, next Visi
 	for _, c := range t.columns {
 		s.Labels = append(s.Labels, c.Name)
 	}
-	r := &Retyper{next: next, parser: s.NewParser(), open: []openPath{{typedPath: &t.root}}}
+	r := &Retyper{next: next, parser: s.NewParser(), open: []openPath{{typedPath: &t.root}}, json: JSONEncoder{Bare: true}}
 	r.parser.Input = place
 	return r
 }
@@ -121,9 +128,19 @@ func (r *Retyper) enter(name []byte) *typedPath {
 
 // Open implements Visitor.
 func (r *Retyper) Open(name []byte, kind Kind) {
+	if r.json.Depth() > 0 {
+		r.json.Open(name, kind)
+		return
+	}
 	at := r.enter(name)
-	if at != nil && at.column > 0 && r.err == nil {
-		r.err = diag.Inputf("column %s holds an object or an array, which cannot be given a type", diag.Excerpt(r.parser.Labels[at.column-1]))
+	switch {
+	case at == nil || at.column == 0:
+	case r.parser.Columns[at.column-1].Type == column.Text:
+		r.jsonName = append(r.jsonName[:0], name...)
+		r.json.Open(nil, kind)
+		return
+	case r.err == nil:
+		r.err = diag.Inputf("column %s holds an object or an array, which is no number or time", diag.Excerpt(r.parser.Labels[at.column-1]))
 	}
 	r.open = append(r.open, openPath{typedPath: at, isArray: kind == Array})
 	r.next.Open(name, kind)
@@ -131,24 +148,45 @@ func (r *Retyper) Open(name []byte, kind Kind) {
 
 // Close implements Visitor.
 func (r *Retyper) Close() {
-	r.open = r.open[:len(r.open)-1]
-	r.next.Close()
+	if r.json.Depth() == 0 {
+		r.open = r.open[:len(r.open)-1]
+		r.next.Close()
+		return
+	}
+	if r.json.Close(); r.json.Depth() == 0 {
+		text, err := r.json.AppendRow(r.value.Text[:0])
+		r.value, r.err = Value{Kind: String, Text: text}, cmp.Or(r.err, err)
+		r.next.Value(r.jsonName, &r.value)
+	}
 }
 
 // Value implements Visitor.
 func (r *Retyper) Value(name []byte, v *Value) {
+	if r.json.Depth() > 0 {
+		r.json.Value(name, v)
+		return
+	}
 	if at := r.enter(name); at != nil && at.column > 0 && v.Kind != Null && r.err == nil {
 		r.err = r.retype(at.column-1, v)
-		v = &r.value
+		if v = &r.value; v.Kind == Number && r.parser.Columns[at.column-1].Rounds {
+			r.round()
+		}
 	}
 	r.next.Value(name, v)
+}
+
+func (r *Retyper) round() {
+	var room [8]byte
+	double := cell.Type{Kind: cell.Float, Size: len(room)}
+	rounded, _ := scalar.AppendNumber(room[:0], double, r.value.Text) // Every number has a nearest float.
+	r.value.Text, r.value.IsFloat = scalar.AppendText(r.value.Text[:0], double, rounded), true
 }
 
 var errNoYear = errors.New("a time with no year is no instant: give the column the type :text")
 
 func (r *Retyper) retype(i int, v *Value) error {
 	as := r.parser.Columns[i].Type
-	r.value.Kind, r.value.Text = String, r.value.Text[:0]
+	r.value = Value{Kind: String, Text: r.value.Text[:0]}
 	switch {
 	case r.parser.Notation.IsMissing(v.Text):
 		r.value.Kind = Null

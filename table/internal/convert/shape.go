@@ -32,6 +32,7 @@ type Numbers struct {
 	NotInt64      bool // one is no such integer, or is written with places
 	NotFloat64    bool // one is not the shortest text of such a float
 	NotFinite     bool
+	AreFloats     bool // they have been rounded to those already
 }
 
 // Times say which units hold all of some times exactly.
@@ -138,6 +139,7 @@ func (s *Survey) Value(name []byte, v *Value) {
 	case s.flat:
 	case v.Kind == Number:
 		before := shape.Numbers
+		shape.Numbers.AreFloats = before.AreFloats || v.IsFloat
 		if err := shape.Numbers.add(v.Text); err != nil && s.err == nil {
 			s.err = diag.Inputf("column %s: %s is %w", diag.Excerpt(shape.Path()), diag.Excerpt(v.Text), err)
 		}

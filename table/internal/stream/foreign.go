@@ -49,7 +49,7 @@ func (o OutputOptions) checkName(name string) error {
 	for _, c := range compressions {
 		usual = append(usual, c.extensions[0])
 	}
-	return diag.Jobf("%s is named as a kind of file that cannot be written: an output is text, plain or compressed as one of %s",
+	return diag.Jobf("%s is named as a kind of file that cannot be written: an output is Parquet, or text that is plain or compressed as one of %s",
 		name, strings.Join(usual, ", "))
 }
 
