@@ -26,7 +26,8 @@ const (
 func (o *ordering) mapForCurve(t *task) error {
 	for ; t.Row < t.rows; t.Row++ {
 		key, value := o.record(t)
-		room, end := append(t.room, key...), 0
+		room, end := t.room, 0
+		room = append(room, key...)
 		for i := range o.keys {
 			end += len(t.Value(i).AppendKey(room[len(room):], t.Columns[i].Direction))
 			room = binary.LittleEndian.AppendUint32(room, uint32(end))

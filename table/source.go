@@ -197,6 +197,9 @@ func (s *source) ordersByCells() bool { return len(s.types) > s.ownColumns }
 
 // ownOrder returns the first of that many keys, for as long as they are compared as their own types are.
 func (s *source) ownOrder(keys int) (order []SortedBy) {
+	if s.text != nil && s.text.Spaced() { // Keys are compared with a space that a conversion leaves out.
+		return nil
+	}
 	for i, c := range s.selection.Columns[:keys] {
 		parsesStrings := s.selection.Types != nil && (c.Type == column.Number || c.Type == column.Time)
 		if c.Fold || c.Natural || parsesStrings || c.Type != column.Native && len(s.selection.Notation.Missing) > 0 {

@@ -84,7 +84,7 @@ func (v *splitVerb) loadAll(to destination, mapRows mapper, all records, slots i
 		return err
 	}
 	if v.encoder = v.source.Reader; v.converts && (v.source.rows.Load() > 0 || v.Partitions > 0) {
-		appendRow := func(dst, _, value []byte) ([]byte, error) { return append(dst, slot.Skip(value, slots)...), nil }
+		appendRow := func(dst, key, value []byte) ([]byte, error) { return appendValue(dst, key, slot.Skip(value, slots)) }
 		var newFormatter func() formatter
 		v.encoder, newFormatter, err = v.convert(v.source, v.encoder, v.source.selection.Columns[:len(v.Keys)], all, func() formatter { return appendRow })
 		if err != nil {

@@ -40,6 +40,7 @@ func TestEveryVerbConverts(t *testing.T) {
 			want: "u,at,tags\n" + `"{""id"":2}",2024-03-15,` + "\n" + `"{""id"":1}",,"[""x""]"` + "\n"},
 		{name: "join of JSON", args: "join -k at --to tsv c.jsonl c.jsonl", files: in, want: "u.id\tat\tu_2.id\n2\t2024-03-15\t2\n"},
 		{name: "a pipe", args: "convert --to jsonl", stdin: "a,b\n1,2\n", want: `{"a":"1","b":"2"}` + "\n"},
+		{name: "a space after each comma", args: "convert --to jsonl --type n:num", stdin: "a, b, n\n x, \"y, z\", 1\n", want: `{"a":" x","b":"y, z","n":1}` + "\n"},
 		{name: "encoding", args: "convert --to jsonl --encoding latin1 latin", files: in, want: `{"k":"é","v":"1"}` + "\n"},
 
 		{name: "not UTF-8", args: "convert -o b.parquet latin", files: in, status: exitFailure, says: []string{`column "k"`, "--encoding"}},

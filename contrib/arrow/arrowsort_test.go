@@ -43,7 +43,7 @@ func readerOf(t *testing.T, schema *arrow.Schema, rows ...string) array.RecordRe
 	checked := memory.NewCheckedAllocator(memory.NewGoAllocator())
 	var batches []arrow.RecordBatch
 	for _, text := range rows {
-		batch, _, err := array.RecordFromJSON(checked, schema, strings.NewReader(text), array.WithUseNumber())
+		batch, _, err := array.RecordFromJSON(checked, schema, strings.NewReader(text))
 		testkit.Must(t, err)
 		defer batch.Release()
 		batches = append(batches, batch)
@@ -193,7 +193,7 @@ func randomBatch(t *testing.T, random *rand.Rand, schema *arrow.Schema, samples 
 func arrayOf(t *testing.T, of arrow.DataType, elements []json.RawMessage) arrow.Array {
 	text, err := json.Marshal(elements)
 	testkit.Must(t, err)
-	a, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(string(text)), array.WithUseNumber())
+	a, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(string(text)))
 	if err != nil {
 		t.Fatal(of, err)
 	}

@@ -180,7 +180,7 @@ func (c *columnReader) cutLevels(levels *hybrid, most uint32, encoding format.En
 
 func (c *columnReader) readDictionary(h *pageHeader) error {
 	encoding := h.Dictionary.V.Encoding
-	if c.pages.valuesLeft < c.pages.meta.Values || c.dictionarySize > 0 || encoding != format.Plain && encoding != format.PlainDictionary {
+	if c.pages.valuesLeft < c.pages.meta.Values || c.dictionarySize > 0 || encoding != format.Plain && !isIndexed(encoding) {
 		return damagef("a dictionary must be its chunk's first page, and be PLAIN")
 	}
 	data, err := c.pages.read(h, c.dictionaryValues, c.shared.stored, &c.shared.decompressor)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/parquet-go/parquet-go/format"
-
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/table"
 	"github.com/tungsort/tungsort/table/cell"
@@ -164,10 +162,6 @@ func (r *reader) mostMemory(g *rowGroup) (memory int64) {
 		memory += size + chunkSizes{}.ownMemory()
 	}
 	return memory + min(stored, implausible)
-}
-
-func isIndexed(e format.Encoding) bool {
-	return e == format.RLEDictionary || e == format.PlainDictionary
 }
 
 // measure returns the sizes for each column that is read, the size of the buffer that they share, and the sum.

@@ -30,7 +30,7 @@ func (c *columnReader) newValueDecoder(encoding format.Encoding, data []byte) (v
 		return &plainValues{leaf: c.leaf, data: data}, nil
 	case encoding == format.RLE && physical == format.Boolean:
 		return &booleans{def: c.leaf.def, hybrid: hybrid{data: data[min(4, len(data)):], width: 1}, room: c.indexes}, nil
-	case (encoding == format.RLEDictionary || encoding == format.PlainDictionary) && len(data) > 0:
+	case isIndexed(encoding) && len(data) > 0:
 		return &indexedValues{c, hybrid{data: data[1:], width: uint(data[0])}}, nil
 	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
 		d := &deltaValues{leaf: c.leaf}
@@ -46,6 +46,10 @@ func (c *columnReader) newValueDecoder(encoding format.Encoding, data []byte) (v
 		return nil, errShortPage
 	}
 	return nil, unsupportedf("a page of %s in the encoding %s (%d) cannot be read", physical, encoding, encoding)
+}
+
+func isIndexed(e format.Encoding) bool {
+	return e == format.RLEDictionary || e == format.PlainDictionary //nolint:staticcheck // DuckDB and Spark write it.
 }
 
 func padded(data []byte) []byte { return data[:len(data)+padding] }

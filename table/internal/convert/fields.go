@@ -2,7 +2,9 @@ package convert
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tungsort/tungsort/table/internal/compose"
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -18,8 +20,18 @@ type Fields struct {
 }
 
 func (f *Fields) names() (names []string, taken *compose.NameSet) {
-	taken = new(compose.NameSet)
-	return taken.AddAll(f.Header), taken
+	names, taken = slices.Clone(f.Header), new(compose.NameSet)
+	for i := range names {
+		if f.followsSpace(i) {
+			names[i] = names[i][1:]
+		}
+	}
+	return taken.AddAll(names), taken
+}
+
+// followsSpace reports whether a space belongs to the separator before a field, as in "a, b, c".
+func (f *Fields) followsSpace(i int) bool {
+	return f.Dialect.Spaced() && i > 0 && i < len(f.Header) && strings.HasPrefix(f.Header[i], " ")
 }
 
 // Shape implements Source.
@@ -64,6 +76,9 @@ func (f *Fields) NewDecoder() Decoder {
 			field, rest = d.Cut(rest)
 			room = room[:0]
 			value.Kind, value.Text = String, d.Unquote(field, &room)
+			if f.followsSpace(i) {
+				value.Text = bytes.TrimPrefix(value.Text, []byte(" "))
+			}
 			if f.Missing != nil && f.Missing(value.Text) {
 				value.Kind = Null
 			}

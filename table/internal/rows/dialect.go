@@ -64,6 +64,9 @@ func (d *Dialect) Body(row []byte) []byte {
 	return row[:end]
 }
 
+// Spaced reports whether the header has a space after its first separator.
+func (d *Dialect) Spaced() bool { return d.spaced }
+
 // LineBreak is the last byte of every row.
 func (d *Dialect) LineBreak() byte { return d.LineEnd[len(d.LineEnd)-1] }
 
