@@ -10,6 +10,9 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/tungsort/tungsort/internal/unchecked"
+	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
 // A page ends after the row that brings it to one of these.
@@ -108,7 +111,7 @@ func (e *chunkEncoder) encodeIndexed(meta columnMeta, c *columnLayout, to emitte
 		}
 		e.levels, err = new(rle.DictionaryEncoding).EncodeInt32(e.levels, d.indexes)
 		e.page = append(e.page, e.levels...)
-		return d.inPage, err
+		return d.usedAfter(d.page - 1), err
 	})
 	if err == nil && len(d.values) == 0 {
 		err = errManyValues // Some readers take an empty dictionary for damage.
@@ -181,33 +184,63 @@ func (e *chunkEncoder) encodePages(chunk *encodedChunk, encoding format.Encoding
 
 // gather sets the levels and values of the page that starts at a row, and returns the row after it.
 func (e *chunkEncoder) gather(row int) int {
-	rows, greatest, repeats := e.rows[:len(e.rows)+padding], e.leaf.def, e.leaf.rep > 0
-	defs, reps, values := e.defs[:0], e.reps[:0], e.values[:0]
-	for size := uint32(0); row < len(e.starts) && len(defs) < pageValues && size < pageSize; row++ {
-		at := e.starts[row]
-		for rep := uint8(0); ; {
-			tag := uint32(rows[at])
-			if at++; tag >= 0x80 {
-				long, n := binary.Uvarint(rows[at-1:])
-				tag, at = uint32(long), at+uint32(n)-1
-			}
-			if defs = append(defs, uint8(min(tag, greatest))); tag >= greatest {
-				length := tag - greatest
-				values = append(values, value{binary.LittleEndian.Uint64(rows[at:]) & lowBytes[min(length, wordSize)&15], at, length})
-				at, size = at+length, size+length
-			}
-			if !repeats {
-				break
-			}
-			reps, rep, at = append(reps, rep), rows[at], at+1
-			if rep == 0 {
-				break
-			}
+	e.defs, e.reps, e.values = slices.Grow(e.defs[:0], pageValues), e.reps[:0], slices.Grow(e.values[:0], pageValues)
+	for size := 0; row < len(e.starts) && len(e.defs) < pageValues && size < pageSize; {
+		count, bytes := 0, 0
+		if e.leaf.rep == 0 {
+			most := min(len(e.starts)-row, pageValues-len(e.defs), (pageSize-size)/slot.Short+1)
+			count, bytes = e.gatherShort(row, most)
 		}
-		e.ends[row] = at
+		if count == 0 {
+			count, bytes = 1, e.gatherRow(row)
+		}
+		row, size = row+count, size+bytes
 	}
-	e.defs, e.reps, e.values = defs, reps, values
 	return row
+}
+
+// gatherShort is gatherRow for up to count rows of a column that does not repeat, as long as their tags have one byte.
+// Every value goes through it. The offsets are those of entries, and padding follows the last.
+func (e *chunkEncoder) gatherShort(row, count int) (done, bytes int) {
+	rows, greatest, starts := unchecked.To(e.rows), e.leaf.def, e.starts[row:][:count]
+	ends, defs, values := e.ends[row:][:count], e.defs[len(e.defs):][:count], e.values[len(e.values):][:count]
+	present := 0
+	for ; done < len(starts); done++ {
+		at := starts[done] + 1
+		tag := uint32(*rows.Add(int(at) - 1).Byte())
+		if tag > slot.Short {
+			break
+		}
+		def := min(tag, greatest)
+		size := tag - def
+		defs[done], ends[done], bytes = uint8(def), at+size, bytes+int(size)
+		values[present] = value{rows.Add(int(at)).Word() & wordMasks[size&slot.Short], at, size}
+		if def == greatest {
+			present++
+		}
+	}
+	e.defs, e.values = e.defs[:len(e.defs)+done], e.values[:len(e.values)+present]
+	return done, bytes
+}
+
+// gatherRow adds a row's entries to the page, and returns the size of their values.
+func (e *chunkEncoder) gatherRow(row int) (bytes int) {
+	rest := padded(e.rows)[e.starts[row]:]
+	for rep := uint8(0); ; {
+		def, found, after := e.leaf.cutEntry(rest)
+		e.defs, bytes = append(e.defs, uint8(def)), bytes+len(found)
+		if offset := len(e.rows) + padding - len(after) - len(found); def == e.leaf.def {
+			word := binary.LittleEndian.Uint64(found[:wordSize]) & wordMasks[min(len(found), wordSize)]
+			e.values = append(e.values, value{word, uint32(offset), uint32(len(found))})
+		}
+		if rest = after; e.leaf.rep > 0 {
+			e.reps, rep, rest = append(e.reps, rep), rest[0], rest[1:]
+		}
+		if rep == 0 {
+			e.ends[row] = uint32(len(e.rows) + padding - len(rest))
+			return bytes
+		}
+	}
 }
 
 // mostValues is at least the count of the column's values.
@@ -247,7 +280,12 @@ func (e *chunkEncoder) appendPlain(values []value) {
 			if size == 0 {
 				page = binary.LittleEndian.AppendUint32(page, v.size)
 			}
-			page = append(page, e.rows[v.offset:][:v.size]...)
+			if end := len(page); v.size <= padding && cap(page)-end >= padding {
+				copyPadding(unchecked.To(page).Add(end), unchecked.To(e.rows).Add(int(v.offset)))
+				page = page[:end+int(v.size)]
+			} else {
+				page = append(page, e.rows[v.offset:][:v.size]...)
+			}
 		}
 	}
 	e.page = page

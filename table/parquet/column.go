@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"encoding/binary"
-	"io"
 	"math/bits"
 	"slices"
 
@@ -14,13 +13,12 @@ import (
 
 // A columnReader turns a chunk's pages into entries, some hundreds at a time.
 type columnReader struct {
-	entries  []entry // that are ready
-	next     int
-	buffer   []byte // has their values, until the next refill
-	def      uint32 // of the leaf
-	slowPath bool   // it repeats, or the job wants its cells
-	leaf     *node
-	cells    [][]byte // of the batch; nil unless they are wanted
+	entries []entry // that are ready
+	next    int
+	buffer  []byte // has their values, until the next refill
+	def     uint32 // of the leaf
+	leaf    *node
+	lists   lists // if it repeats
 
 	defs, reps []uint32 // that have been decoded; those of the entries come first
 	entryRoom  []entry
@@ -46,6 +44,7 @@ type columnReader struct {
 func (c *columnReader) start(pages pageCursor, sizes chunkSizes, from *arena) {
 	c.pages, c.page, c.dictionaryValues = pages, from.buffer(sizes.page), from.buffer(sizes.dictionary)
 	c.dictionary = unsafecast.Slice[entry](from.buffer(sizes.entries * entrySize))
+	c.lists.reset()
 	c.entries, c.next, c.defs, c.reps, c.levelsLeft, c.dictionarySize = nil, 0, nil, nil, 0, 0
 }
 
@@ -90,7 +89,7 @@ func (c *columnReader) refill() error {
 
 func (c *columnReader) readValues(entries []entry) (set []entry, err error) {
 	if len(entries) == 0 {
-		c.buffer = oneTrue // Any padded buffer serves.
+		c.buffer = trueAndFalse // Any padded buffer serves.
 		return nil, nil
 	}
 	if c.values == nil { // A page of nulls may have no valid values at all.
@@ -108,7 +107,9 @@ func (c *columnReader) decodeLevels() error {
 			return err
 		}
 	}
-	count := min(c.levelsLeft, int64(len(c.defRoom)))
+	// After a page's end, the columns come back to being refilled at the same rows.
+	decoded, room := c.pages.meta.Values-c.pages.valuesLeft-c.levelsLeft, int64(len(c.defRoom))
+	count := min(c.levelsLeft, room-decoded%room)
 	c.levelsLeft -= count
 	if c.defs = c.defRoom[:count]; c.def > 0 {
 		if err := c.defLevels.read(c.defs); err != nil {
@@ -203,15 +204,3 @@ func (c *columnReader) readDictionary(h *pageHeader) error {
 
 // needsEntries reports whether the values in a dictionary of some type cannot be found by their index alone.
 func needsEntries(t format.Type) bool { return t == format.ByteArray || t == format.Boolean }
-
-// peekRep returns the repetition level of the next entry, or 0 if there is none.
-func (c *columnReader) peekRep() (uint32, error) {
-	if c.next == len(c.entries) {
-		if err := c.refill(); err == io.EOF {
-			return 0, nil
-		} else if err != nil {
-			return 0, err
-		}
-	}
-	return c.reps[c.next], nil
-}

@@ -29,7 +29,7 @@ func (g *groupEncoder) allocate(ctx context.Context) error {
 	rooms := []struct {
 		buffer *[]byte
 		size   int64
-	}{{&g.rows, size + maxDictionarySize}, {&g.encoded, 2 * size}, {&g.filters, size}, {&g.heldPages, size}, {&g.page, 2 * pageSize}, {&g.stored, 3 * pageSize}}
+	}{{&g.rows, size + offsets + maxDictionarySize}, {&g.encoded, 2 * size}, {&g.filters, size}, {&g.heldPages, size}, {&g.page, 2 * pageSize}, {&g.stored, 3 * pageSize}}
 	total := 2 * bufferSize(offsets)
 	for _, room := range rooms {
 		total += bufferSize(room.size)

@@ -70,7 +70,7 @@ func (h *hybrid) startRun() error {
 	case header&1 == 0 && valueSize > len(h.data):
 		return errShortPage
 	case header&1 == 0:
-		h.repeat, h.value = count, uint32(binary.LittleEndian.Uint64(h.data[:wordSize])&lowBytes[valueSize])
+		h.repeat, h.value = count, uint32(binary.LittleEndian.Uint64(h.data[:wordSize])&wordMasks[valueSize])
 		h.data = h.data[valueSize:]
 	case h.width == 0:
 		h.repeat, h.value = 8*count, 0

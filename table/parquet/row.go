@@ -3,7 +3,9 @@ package parquet
 import (
 	"encoding/binary"
 
+	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
 // A row is a slot with the entries of each column in turn. An entry is a uvarint tag, and then a value. A tag below
@@ -18,14 +20,25 @@ const (
 	wordSize   = 8
 	maxRowSize = partfile.MaxRecord
 	// padding follows a buffer whose values are loaded as whole words.
-	padding = 32
+	padding = 64
 )
 
 // isWord reports whether a leaf's values have their zeros left out.
 func (n *node) isWord() bool { return n.cell.Size > 0 && n.cell.Size <= wordSize }
 
-// lowBytes has the masks that keep up to 8 bytes of a word.
-var lowBytes = [16]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+// copyPadding copies as many bytes as the padding has. Going through a variable keeps the compiler from calling memmove.
+func copyPadding(to, from unchecked.Pointer) {
+	block := [padding]byte(from.Slice(padding))
+	*(*[padding]byte)(to.Slice(padding)) = block
+}
+
+// wordMasks keep the first bytes of a word, for each size of a value that has a short tag.
+var wordMasks = func() (masks [slot.Short + 1]uint64) {
+	for size := range masks {
+		masks[size] = 1<<(8*size) - 1
+	}
+	return masks
+}()
 
 // appendOptional appends the entry of a column at the root, which is null if the value is nil.
 func (n *node) appendOptional(dst, value []byte) []byte {

@@ -189,7 +189,7 @@ func (e *shredder) Value(name []byte, v *convert.Value) {
 	case v.Kind == convert.String:
 		e.put(n, v.Text, convert.CheckUTF8(v.Text))
 	case v.Kind == convert.Bool && v.Text[0] == 't':
-		e.put(n, oneTrue[:1], nil)
+		e.put(n, trueAndFalse[:1], nil)
 	case v.Kind == convert.Bool:
 		e.put(n, nil, nil)
 	case v.Kind == convert.Number:

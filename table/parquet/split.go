@@ -8,7 +8,6 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/table"
-	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
 // A batch stays in the processor's cache.
@@ -22,19 +21,19 @@ type workspace struct {
 	columns []columnReader
 	cellsOf []*columnReader // each of the scan's columns
 
-	rows, cells []byte
-	ends        []int
+	rows  []byte
+	sizes [batchRows]int // of each row of the batch, and then where its next entry goes
 }
 
 // entriesAtOnce is how many entries all columns have ready together.
 const entriesAtOnce = 16 << 10
 
 func (r *reader) newWorkspace() *workspace {
-	s := &workspace{columns: make([]columnReader, len(r.needed)), cells: []byte{}}
+	s := &workspace{columns: make([]columnReader, len(r.needed))}
 	count := min(max(entriesAtOnce/max(len(r.needed), 1), 8), 512) &^ 7
 	for i, leaf := range r.needed {
 		c := &s.columns[i]
-		*c = columnReader{leaf: leaf, def: leaf.def, slowPath: leaf.rep > 0, shared: s}
+		*c = columnReader{leaf: leaf, def: leaf.def, shared: s}
 		c.entryRoom, c.defRoom, c.indexes = make([]entry, count), make([]uint32, count), make([]uint32, count)
 		if leaf.rep > 0 {
 			c.repRoom = make([]uint32, count)
@@ -42,7 +41,6 @@ func (r *reader) newWorkspace() *workspace {
 	}
 	for _, leaf := range r.wanted {
 		i, _ := slices.BinarySearchFunc(r.needed, leaf, func(a, b *node) int { return a.first - b.first })
-		s.columns[i].slowPath, s.columns[i].cells = true, [][]byte{}
 		s.cellsOf = append(s.cellsOf, &s.columns[i])
 	}
 	return s
@@ -60,21 +58,31 @@ type split struct {
 	started  bool
 }
 
+// Read makes rows a column at a time. The cells are parts of the pages.
 func (s *split) Read(b *table.Batch) error {
-	if err := errs.Cause(s.reader.ctx); err != nil {
+	b.Input, b.Rows, b.Lines = s.file.input, b.Rows[:0], b.Lines[:0]
+	count, err := s.refill()
+	if err != nil {
 		return err
 	}
-	err := s.readRows()
-	b.Input, b.Rows, b.Lines, b.Cells = s.file.input, b.Rows[:0], b.Lines[:0], b.Cells[:0]
-	start := 0
-	for _, end := range s.ends {
+	count = s.measureRows(count)
+	if s.sizes[count-1] > maxRowSize {
+		return blame(fmt.Sprintf("%s, row %d", s.file.name, s.line+int64(count)), errLargeRow)
+	}
+	b.Rows = s.makeRows(b.Rows, count)
+	b.Cells = slices.Grow(b.Cells[:0], len(s.cellsOf))[:len(s.cellsOf)]
+	for i, c := range s.cellsOf {
+		b.Cells[i] = c.appendCells(b.Cells[i][:0], count)
+	}
+	for i := range s.columns {
+		s.columns[i].pass(count)
+	}
+	for range count {
 		s.line++
-		b.Rows, b.Lines, start = append(b.Rows, s.rows[start:end]), append(b.Lines, s.line), end
+		b.Lines = append(b.Lines, s.line)
 	}
-	for _, c := range s.cellsOf {
-		b.Cells = append(b.Cells, c.cells[:len(s.ends)])
-	}
-	return err
+	s.rowsLeft -= int64(count)
+	return nil
 }
 
 func (s *split) start() error {
@@ -93,32 +101,32 @@ func (s *split) start() error {
 	return nil
 }
 
-// readRows replaces rows, ends and the cells. It returns io.EOF with the last ones.
-func (s *split) readRows() error {
-	s.rows, s.ends, s.cells = s.rows[:0], s.ends[:0], s.cells[:0]
-	for _, c := range s.cellsOf {
-		c.cells = c.cells[:0]
+// refill returns how many rows all columns have ready, or io.EOF.
+func (s *split) refill() (count int, err error) {
+	if err = errs.Cause(s.reader.ctx); err == nil && !s.started {
+		err = s.start()
 	}
-	if !s.started {
-		if err := s.start(); err != nil {
-			return err
+	count = int(min(s.rowsLeft, batchRows))
+	for i := 0; i < len(s.columns) && err == nil; i++ {
+		c := &s.columns[i]
+		switch {
+		case s.rowsLeft == 0 && c.next < len(c.entries):
+			err = damagef("a column has more rows than its row group")
+		case s.rowsLeft == 0 || c.ready() > 0:
+		case c.leaf.rep > 0:
+			err = c.refillLists(s.rowsLeft)
+		default:
+			err = c.refill()
 		}
+		if err != nil {
+			return 0, s.blame(c, err)
+		}
+		count = min(count, c.ready())
 	}
-	for ; s.rowsLeft > 0; s.rowsLeft-- {
-		if len(s.ends) == batchRows || len(s.rows) >= batchBytes {
-			return nil
-		}
-		if failed, err := s.appendRow(); err != nil {
-			return s.blame(failed, err)
-		}
-		s.ends = append(s.ends, len(s.rows))
+	if err == nil && count == 0 {
+		err = io.EOF
 	}
-	for i := range s.columns {
-		if c := &s.columns[i]; c.next < len(c.entries) {
-			return s.blame(c, damagef("a column has more rows than its row group"))
-		}
-	}
-	return io.EOF
+	return count, err
 }
 
 func (s *split) blame(c *columnReader, err error) error {
@@ -128,80 +136,48 @@ func (s *split) blame(c *columnReader, err error) error {
 	return blame(fmt.Sprintf("%s, row group %d, column %q", s.file.name, s.number, c.leaf.path()), err)
 }
 
-// shortValue is the most bytes that are copied with no regard to their count, out of one padding and into another.
-const shortValue = padding
-
-// appendRow is the loop that every value goes through.
-func (s *split) appendRow() (failed *columnReader, err error) {
-	row, start := slot.Open(s.rows)
+// measureRows sets the sizes of the next rows, and returns how many of them make a batch. Only the last may be large.
+func (s *split) measureRows(count int) int {
+	sizes := s.sizes[:count]
+	clear(sizes)
 	for i := range s.columns {
-		c := &s.columns[i]
-		if c.next == len(c.entries) {
-			if err := c.refill(); err != nil {
-				return c, err
-			}
-		}
-		e := c.entries[c.next]
-		size, at := int(max(e.tag, c.def)-c.def), len(row)
-		if c.slowPath || size > shortValue || e.tag > slot.Short || cap(row)-at <= shortValue {
-			if row, err = s.appendColumn(row, c); err == nil && len(row)-start > maxRowSize {
-				err = errLargeRow
-			}
-			if err != nil {
-				return c, err
-			}
-			continue
-		}
-		c.next++
-		room := row[at : at+1+shortValue]
-		room[0] = byte(e.tag)
-		*(*[shortValue]byte)(room[1:]) = [shortValue]byte(c.buffer[e.offset:])
-		row = row[:at+1+size]
+		s.columns[i].addSizes(sizes)
 	}
-	s.rows = slot.Close(row, start)
-	return nil, nil
+	total := 0
+	for i, size := range sizes {
+		if total += size; total >= batchBytes {
+			return i + 1
+		}
+	}
+	return count
 }
 
-var errLargeRow = unsupportedf("a row is over the limit of %d MiB", maxRowSize>>20)
-
-// appendColumn appends a column's entries of one row, of which the first is ready.
-func (s *split) appendColumn(row []byte, c *columnReader) ([]byte, error) {
-	if c.leaf.rep > 0 && c.reps[c.next] != 0 {
-		return nil, damagef("a column starts in the middle of a list")
+// makeRows leaves padding after each row, so that its values can be copied with no regard to their size.
+func (s *split) makeRows(rows [][]byte, count int) [][]byte {
+	if s.reader.scan.CellsOnly {
+		return append(rows, make([][]byte, count)...)
 	}
-	for start := len(row); ; {
-		e := c.entries[c.next]
-		c.next++
-		value := c.buffer[e.offset:][:max(e.tag, c.def)-c.def]
-		if len(value) > maxRowSize-(len(row)-start) {
-			return nil, errLargeRow
-		}
-		row = append(binary.AppendUvarint(row, uint64(e.tag)), value...)
-		if c.cells != nil {
-			s.addCell(c, value, e.tag >= c.def)
-		}
-		if c.leaf.rep == 0 {
-			return row, nil
-		}
-		rep, err := c.peekRep()
-		if row = append(row, byte(rep)); rep == 0 {
-			return row, err
-		}
+	offsets, total := s.sizes[:count], 0
+	for _, size := range offsets {
+		total += binary.MaxVarintLen32 + size + padding
 	}
-}
-
-func (s *split) addCell(c *columnReader, value []byte, present bool) {
-	var cell []byte
-	if start := len(s.cells); present {
-		s.cells = c.leaf.appendCell(s.cells, value)
-		cell = s.cells[start:]
+	all := slices.Grow(s.rows[:0], total)
+	for i, size := range offsets {
+		start := len(all)
+		all = binary.AppendUvarint(all, uint64(size))
+		offsets[i] = len(all)
+		rows, all = append(rows, all[start:len(all)+size]), all[:len(all)+size+padding]
 	}
-	c.cells = append(c.cells, cell)
+	for i := range s.columns {
+		s.columns[i].copyTo(all, offsets)
+	}
+	s.rows = all
+	return rows
 }
 
 func (s *split) Close() {
 	if cap(s.rows) > 4*batchBytes { // A large row has been through.
-		s.rows, s.cells = nil, []byte{}
+		s.rows = nil
 	}
 	s.file.release()
 	s.reader.idle <- s.workspace

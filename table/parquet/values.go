@@ -7,12 +7,17 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/alp"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/tungsort/tungsort/internal/unchecked"
 )
 
 // An entry is one of a row's, before it is copied there: its tag, and where its value is in some buffer.
 type entry struct{ tag, offset uint32 }
 
 const entrySize = 8
+
+// size is that of its value, given the leaf's greatest definition level.
+func (e entry) size(def uint32) int { return int(max(e.tag, def) - def) }
 
 // A valueDecoder turns the values of a page into entries.
 type valueDecoder interface {
@@ -54,13 +59,22 @@ func isIndexed(e format.Encoding) bool {
 
 func padded(data []byte) []byte { return data[:len(data)+padding] }
 
-// sizedEntry returns the entry of a value whose size is the leaf's, in a padded buffer.
-func (n *node) sizedEntry(buffer []byte, offset int) entry {
-	size := n.cell.Size
-	if size <= wordSize {
-		size = (bits.Len64(binary.LittleEndian.Uint64(buffer[offset:offset+wordSize])&lowBytes[size&15]) + 7) / 8
+// A sizer makes the entries of values that all have one size. It is copied, so that a loop keeps it in registers.
+type sizer struct {
+	tag  uint32 // of a value with no bytes in the mask
+	mask uint64 // keeps a value that is a word, and is 0 for any other
+}
+
+func (n *node) sizer() sizer {
+	if n.isWord() {
+		return sizer{n.def, wordMasks[n.cell.Size]}
 	}
-	return entry{n.def + uint32(size), uint32(offset)}
+	return sizer{tag: n.def + uint32(n.cell.Size)}
+}
+
+// entry takes an offset that has been checked, in a padded buffer.
+func (s sizer) entry(buffer []byte, offset int) entry {
+	return entry{s.tag + uint32(bits.Len64(unchecked.To(buffer).Add(offset).Word()&s.mask)+7)/8, uint32(offset)}
 }
 
 type plainValues struct {
@@ -74,9 +88,9 @@ func (p *plainValues) read(entries []entry) ([]entry, []byte, error) {
 	if size > 0 && len(entries) > (len(p.data)-at)/size {
 		return nil, nil, errShortPage
 	}
-	if size > 0 {
+	if sized := p.leaf.sizer(); size > 0 {
 		for i := range entries {
-			entries[i] = p.leaf.sizedEntry(buffer, at+i*size)
+			entries[i] = sized.entry(buffer, at+i*size)
 		}
 		p.at += len(entries) * size
 		return entries, buffer, nil
@@ -99,7 +113,7 @@ type booleans struct {
 	room []uint32
 }
 
-var oneTrue = append([]byte{1}, make([]byte, padding)...)
+var trueAndFalse = append([]byte{1, 0}, make([]byte, padding)...)
 
 func (b *booleans) read(entries []entry) ([]entry, []byte, error) {
 	for rest := entries; len(rest) > 0; { // A dictionary may have more than there is room for.
@@ -108,11 +122,11 @@ func (b *booleans) read(entries []entry) ([]entry, []byte, error) {
 			return nil, nil, err
 		}
 		for i, value := range values {
-			rest[i] = entry{tag: b.def + min(value, 1)}
+			rest[i] = entry{tag: b.def + min(value, 1), offset: 1 - min(value, 1)}
 		}
 		rest = rest[len(values):]
 	}
-	return entries, oneTrue, nil
+	return entries, trueAndFalse, nil
 }
 
 type indexedValues struct {
@@ -125,19 +139,18 @@ func (v *indexedValues) read(entries []entry) ([]entry, []byte, error) {
 	if err := v.hybrid.read(indexes); err != nil {
 		return nil, nil, err
 	}
-	if most := slices.Max(indexes); int64(most) >= c.dictionarySize {
-		return nil, nil, damagef("a page has the index %d, in a dictionary of %d", most, c.dictionarySize)
-	}
-	if dictionary := c.dictionary; len(dictionary) > 0 {
-		for i, index := range indexes {
-			entries[i] = dictionary[index]
-		}
-		return entries, c.dictionaryValues, nil
-	}
+	dictionary, values, sized, size := c.dictionary, c.dictionaryValues, c.leaf.sizer(), c.leaf.cell.Size
 	for i, index := range indexes {
-		entries[i] = c.leaf.sizedEntry(c.dictionaryValues, int(index)*c.leaf.cell.Size)
+		switch {
+		case uint(index) < uint(len(dictionary)):
+			entries[i] = dictionary[index]
+		case int64(index) < c.dictionarySize:
+			entries[i] = sized.entry(values, int(index)*size)
+		default:
+			return nil, nil, damagef("a page has the index %d, in a dictionary of %d", index, c.dictionarySize)
+		}
 	}
-	return entries, c.dictionaryValues, nil
+	return entries, values, nil
 }
 
 type deltaValues struct {
@@ -154,7 +167,7 @@ func (d *deltaValues) read(entries []entry) ([]entry, []byte, error) {
 			return nil, nil, err
 		}
 		d.room = binary.LittleEndian.AppendUint64(d.room, value)
-		entries[i] = d.leaf.sizedEntry(d.room, i*wordSize)
+		entries[i] = d.leaf.sizer().entry(d.room, i*wordSize)
 	}
 	return entries, padded(d.room), nil
 }
@@ -211,7 +224,7 @@ func (d *deltaBytes) read(entries []entry) (_ []entry, _ []byte, err error) {
 		d.room = slices.Grow(d.room, padding)
 		d.last, d.data = d.room[start:], d.data[length:]
 		if entries[count] = (entry{d.leaf.def + uint32(len(d.last)), uint32(start)}); d.leaf.isWord() {
-			entries[count] = d.leaf.sizedEntry(d.room, start)
+			entries[count] = d.leaf.sizer().entry(d.room, start)
 		}
 	}
 	return entries[:count], padded(d.room), nil
@@ -238,7 +251,7 @@ func (s *splitValues) read(entries []entry) ([]entry, []byte, error) {
 		}
 	}
 	for i := range entries {
-		entries[i] = s.leaf.sizedEntry(s.room, i*size)
+		entries[i] = s.leaf.sizer().entry(s.room, i*size)
 	}
 	s.at += len(entries)
 	return entries, padded(s.room), nil

@@ -3,7 +3,6 @@ package parquet
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/tungsort/tungsort/table"
+	"github.com/tungsort/tungsort/table/internal/slot"
 	"github.com/tungsort/tungsort/table/internal/stream"
 )
 
@@ -56,9 +56,9 @@ type writer struct {
 	all       []*groupEncoder
 	pipeline  *stream.Pipeline[*groupEncoder]
 
-	start   []byte // of a row whose length has not all come
-	lacking int    // bytes of the current group's last row
-	err     error
+	length, lengthBytes int // of the next row, as far as its uvarint has come
+	lacking             int // bytes of the current group's last row
+	err                 error
 }
 
 // NewWriter implements table.Encoder.
@@ -88,42 +88,42 @@ func (l *layout) NewWriter(out io.Writer, opts table.WriteOptions) (io.WriteClos
 	return w, nil
 }
 
+// Write copies all that goes to one row group at once, with the rows' lengths.
 func (w *writer) Write(p []byte) (int, error) {
 	size := len(p)
 	for len(p) > 0 && w.err == nil {
-		if w.lacking > 0 {
-			g, part := w.pipeline.Current(), p[:min(w.lacking, len(p))]
-			g.rows, p, w.lacking = append(g.rows, part...), p[len(part):], w.lacking-len(part)
+		g := w.pipeline.Current()
+		if g.rows == nil {
+			w.err = g.allocate(context.Background())
 			continue
 		}
-		if len(w.start) > 0 || len(p) < binary.MaxVarintLen32 {
-			w.start, p = append(w.start, p[0]), p[1:]
-			if length, n := binary.Uvarint(w.start); n > 0 {
-				w.start, w.err = w.start[:0], w.startRow(int(length))
-			}
-			continue
+		taken, full := w.take(g, p)
+		g.rows, p = append(g.rows, p[:taken]...), p[taken:]
+		if full {
+			w.err = w.pipeline.Submit()
 		}
-		length, n := binary.Uvarint(p)
-		p, w.err = p[n:], w.startRow(int(length))
 	}
 	return size - len(p), w.err
 }
 
-func (w *writer) startRow(length int) error {
-	g, size := w.pipeline.Current(), max(length, w.leastSize)
-	if len(g.starts) > 0 && (size > w.groupSize-g.size || len(g.starts) == w.groupSize/leastRowSize) {
-		if err := w.pipeline.Submit(); err != nil {
-			return err
+// take notes the rows that start in p, up to one that the group has no room for, and returns how much of p it needs.
+func (w *writer) take(g *groupEncoder, p []byte) (taken int, full bool) {
+	for taken = w.lacking; taken < len(p); {
+		w.length |= int(p[taken]&slot.Short) << (7 * w.lengthBytes)
+		if p[taken] > slot.Short {
+			taken, w.lengthBytes = taken+1, w.lengthBytes+1
+			continue
 		}
-		g = w.pipeline.Current()
-	}
-	if g.rows == nil {
-		if err := g.allocate(context.Background()); err != nil {
-			return err
+		size := max(w.length, w.leastSize)
+		if len(g.starts) > 0 && (size > w.groupSize-g.size || len(g.starts) == w.groupSize/leastRowSize) {
+			w.lacking = 0
+			return taken, true // The next group reads this byte again.
 		}
+		g.starts, g.size = append(g.starts, uint32(len(g.rows)+taken+1)), g.size+size
+		taken, w.length, w.lengthBytes = taken+1+w.length, 0, 0
 	}
-	g.starts, g.size, w.lacking = append(g.starts, uint32(len(g.rows))), g.size+size, length
-	return nil
+	w.lacking = taken - len(p)
+	return len(p), false
 }
 
 func (w *writer) Close() error {
@@ -134,7 +134,7 @@ func (w *writer) Close() error {
 			g.free()
 		}
 	}()
-	if w.err == nil && (w.lacking > 0 || len(w.start) > 0) {
+	if w.err == nil && (w.lacking > 0 || w.lengthBytes > 0) {
 		w.err = errors.New("parquet: the last row is cut off")
 	}
 	if w.err == nil && len(w.pipeline.Current().starts) > 0 {
