@@ -5,6 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -109,8 +110,9 @@ func (e *chunkEncoder) encodeIndexed(meta columnMeta, c *columnLayout, to emitte
 		if !d.add(e.rows, e.values) {
 			return nil, errManyValues
 		}
-		e.levels, err = new(rle.DictionaryEncoding).EncodeInt32(e.levels, d.indexes)
-		e.page = append(e.page, e.levels...)
+		width := bits.Len(uint(max(len(d.values), 1) - 1))
+		e.levels, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.levels, d.indexes)
+		e.page = append(append(e.page, byte(width)), e.levels...)
 		return d.usedAfter(d.page - 1), err
 	})
 	if err == nil && len(d.values) == 0 {

@@ -21,6 +21,7 @@ type columnReader struct {
 	lists   lists // if it repeats
 
 	defs, reps []uint32 // that have been decoded; those of the entries come first
+	noneAbsent bool     // so defs has only a length
 	entryRoom  []entry
 	defRoom    []uint32
 	repRoom    []uint32
@@ -57,14 +58,14 @@ func (c *columnReader) refill() error {
 			return err
 		}
 	}
-	present := 0
-	for _, def := range c.defs {
-		if def == c.def {
-			present++
+	absent := 0
+	for i := 0; i < len(c.defs) && !c.noneAbsent; i++ {
+		if c.defs[i] != c.def {
+			absent++
 		}
 	}
 	// The values go to the end of the room, from where they are spread out among the entries that have none.
-	room, absent := c.entryRoom[:len(c.defs)], len(c.defs)-present
+	room := c.entryRoom[:len(c.defs)]
 	values, err := c.readValues(room[absent:])
 	if err != nil || absent == 0 {
 		c.entries = values
@@ -111,7 +112,8 @@ func (c *columnReader) decodeLevels() error {
 	decoded, room := c.pages.meta.Values-c.pages.valuesLeft-c.levelsLeft, int64(len(c.defRoom))
 	count := min(c.levelsLeft, room-decoded%room)
 	c.levelsLeft -= count
-	if c.defs = c.defRoom[:count]; c.def > 0 {
+	c.defs, c.noneAbsent = c.defRoom[:count], c.def == 0 || c.defLevels.skipRun(c.def, count)
+	if !c.noneAbsent {
 		if err := c.defLevels.read(c.defs); err != nil {
 			return err
 		}

@@ -53,6 +53,15 @@ func (h *hybrid) read(dst []uint32) error {
 	return nil
 }
 
+// skipRun passes the next values if they are known to be all the same as one, and reports whether it has.
+func (h *hybrid) skipRun(value uint32, count int64) bool {
+	if h.held > 0 || h.repeat < count || h.value != value {
+		return false
+	}
+	h.repeat -= count
+	return true
+}
+
 func (h *hybrid) unpack(dst []uint32) {
 	size := bitpack.ByteCount(uint(len(dst)) * h.width)
 	bitpack.Unpack(dst, h.data[:size+padding], h.width)
