@@ -19,6 +19,8 @@ import (
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/table"
+	"github.com/tungsort/tungsort/table/internal/scratch"
+	"github.com/tungsort/tungsort/table/internal/slot"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -219,5 +221,31 @@ func TestPlans(t *testing.T) {
 		if got := splitsAtOnce(table.Scan{Memory: 64 * mib, Workers: 8}, int64(c.splitMemory), c.columns); got != c.want {
 			t.Errorf("%+v: %d", c, got)
 		}
+	}
+}
+
+func TestAWriterTakesRowsInAnyPieces(t *testing.T) {
+	random := testkit.Rand(4)
+	s := mustSchema([]schemaElement{leafOf("s", format.Required, format.ByteArray, 0, nil)})
+	var rows []byte
+	for range 200 {
+		rows = slot.Append(rows, s.leaves[0].appendValue(nil, make([]byte, random.IntN(1<<random.IntN(16)))))
+	}
+	opts := table.WriteOptions{RowGroupSize: 4 << 10, NewScratch: func() table.Scratch { return scratch.New(t.Context(), unsafesort.Options{}) }}
+	var whole bytes.Buffer
+	for _, size := range []int{len(rows), 1, 2, 3, 129} {
+		var file bytes.Buffer
+		w := must(newLayout(s).NewWriter(&file, opts))
+		for piece := range slices.Chunk(rows, size) {
+			must(w.Write(piece))
+		}
+		if testkit.Must(t, w.Close()); size == len(rows) {
+			whole = file
+		} else if !bytes.Equal(file.Bytes(), whole.Bytes()) {
+			t.Errorf("pieces of %d bytes give another file", size)
+		}
+	}
+	if got := readBack(t, whole.Bytes(), s); len(got) != 200 {
+		t.Errorf("%d rows", len(got))
 	}
 }
