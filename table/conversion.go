@@ -42,7 +42,7 @@ type conversion struct {
 // columns that the verb has read. If the output's columns depend on its rows, it reads all of them.
 func (r *run) convert(s *source, own Encoder, keys []column.Column, all records, newFormatter func() formatter) (Encoder, func() formatter, error) {
 	c := &conversion{run: r, input: s, flat: r.outputFormat == textFormat(rows.CSV) || r.outputFormat == textFormat(rows.TSV)}
-	c.from = own.(convert.Source) // as chooseOutput has found the reader to be
+	c.from = own.(convert.Source) // A reader that is one, as chooseOutput has checked, makes only such encoders.
 	shape, complete := c.from.Shape()
 	sorted, err := c.setTypes(shape, complete, keys, r.types)
 	if err != nil {
