@@ -3,8 +3,8 @@
 // The command tungsort is flags around it.
 //
 // A [Job] is a plain value that says what to do, and [Job.Run] does it, from files or readers to a file or a
-// writer. Rows come out as the bytes that went in. Inputs are cut into splits, which all workers read side by
-// side. The result, and the line that an error names, never depend on the splits, the workers or the budget.
+// writer. Unless converted, rows come out as they went in. Inputs are cut into splits, which workers read side by
+// side. The rows, and the line that an error names, never depend on the splits, the workers or the budget.
 //
 // A job is right, or it is refused. Where an input has several readings that give different results, the error
 // matches [ErrInput], and names the place, the cause and the command's flag that settles it. Such a flag is the
