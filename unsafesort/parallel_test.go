@@ -162,21 +162,22 @@ func TestParallelMergeReadsEachSpilledByteAboutOnce(t *testing.T) {
 	})
 }
 
-// The adder may have filled the memory by the time that a spill writes, so many writes get their chance.
+// The adder may have filled the memory by the time that a spill writes, and then waits for all of that spill.
+// So each spill gets a chance.
 func TestAddsReturnWhileASpillIsBlocked(t *testing.T) {
 	const valueSize, atMost, meanwhile = 1 << 10, 256 << 10, 1 << 10 // the last two are records
-	var added, blockedWrites atomic.Int64
+	var added, stalledAt atomic.Int64
 	var spilled, overlapped atomic.Bool
-	progress := make(chan struct{})
+	progress := make(chan struct{}, 1) // keeps the signal for a write that has not begun to listen
 	ctx := sys.WithHook(t.Context(), func(call sys.Call) error {
-		const attempts = 100
-		if call.Op != sys.OpWrite || !spilled.Load() || overlapped.Load() || blockedWrites.Add(1) > attempts {
+		if call.Op != sys.OpWrite || !spilled.Load() || overlapped.Load() || added.Load() == stalledAt.Load() {
 			return nil
 		}
-		for goal, timeout := added.Load()+meanwhile, time.After(hangTimeout/attempts); added.Load() < goal; {
+		for goal, timeout := added.Load()+meanwhile, time.After(hangTimeout/100); added.Load() < goal; {
 			select {
 			case <-progress:
 			case <-timeout:
+				stalledAt.Store(added.Load())
 				return nil
 			}
 		}
