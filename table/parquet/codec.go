@@ -84,6 +84,14 @@ func (d *decompressor) decompress(codec format.CompressionCodec, dst, src []byte
 	return nil
 }
 
+// checkBrotliHolds decompresses that many bytes, and keeps none.
+func checkBrotliHolds(src []byte, size int) error {
+	if _, err := io.CopyN(io.Discard, brotli.NewReader(bytes.NewReader(src)), int64(size)); err != nil {
+		return damagef("a page in %s does not hold the %d bytes that it claims: %v", format.Brotli, size, err)
+	}
+	return nil
+}
+
 func (d *decompressor) unzstd(dst, src []byte) (size int, err error) {
 	if d.zstd == nil {
 		d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecodeAllCapLimit(true))

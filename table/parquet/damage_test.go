@@ -98,7 +98,7 @@ func TestAForgedOrDamagedFileIsRefused(t *testing.T) {
 		{pages(format.Snappy, func(h *pageHeader) { h.Size = math.MaxInt32 }), "claims to hold"},
 		{pages(format.Snappy, func(h *pageHeader) { h.Size++ }), "not the one that its header gives"},
 		{pages(format.Zstd, func(h *pageHeader) { h.Size = h.StoredSize << 15 }), "not the one that its header gives"},
-		{pages(format.Brotli, func(h *pageHeader) { h.Size = min(h.StoredSize, 1) << 29 }), "BROTLI"},
+		{pages(format.Brotli, func(h *pageHeader) { h.Size = min(h.StoredSize, 1) << 29 }), "BROTLI does not hold"},
 		{pages(format.Gzip, func(h *pageHeader) { h.Size = max(h.Size-1, 0) }), "not the one that its header gives"},
 		{pages(format.Snappy, func(h *pageHeader) { h.Data.V.Values, h.DataV2.V.NumValues = math.MaxInt32, math.MaxInt32 }), "claims 2147483647 values"},
 		{pages(format.Snappy, func(h *pageHeader) { h.Dictionary.V.NumValues = math.MaxInt32 }), "claims 2147483647 values"},

@@ -64,17 +64,42 @@ func (p *pageCursor) next() (h pageHeader, err error) {
 	return h, nil
 }
 
+// compression returns a page's codec, and how many bytes come before what it applies to: the levels of version 2.
+func (p *pageCursor) compression(h *pageHeader) (_ format.CompressionCodec, plain int, _ error) {
+	if h.Type != format.DataPageV2 {
+		return p.meta.Codec, 0, nil
+	}
+	v2 := &h.DataV2.V
+	reps, defs := int64(v2.RepetitionLevelsByteLength), int64(v2.DefinitionLevelsByteLength)
+	switch {
+	case reps < 0 || defs < 0 || reps+defs > int64(min(h.Size, h.StoredSize)):
+		return 0, 0, damagef("a page's levels do not fit in it")
+	case v2.IsCompressed.Valid && !v2.IsCompressed.V:
+		return format.Uncompressed, int(reps + defs), nil
+	}
+	return p.meta.Codec, int(reps + defs), nil
+}
+
+// confirmSize checks the latest page's size before memory is taken for it, if the stored size does not bound that.
+// A few bytes of Brotli can hold a page of any size.
+func (p *pageCursor) confirmSize(h *pageHeader) error {
+	const trustedExpansion = 1 << 10
+	codec, plain, err := p.compression(h)
+	if err != nil || codec != format.Brotli || int64(h.Size) <= trustedExpansion*int64(h.StoredSize) {
+		return err
+	}
+	stored := make([]byte, h.StoredSize)
+	if err := readAt(p.file, stored, p.body); err != nil {
+		return err
+	}
+	return checkBrotliHolds(stored[plain:], int(h.Size)-plain)
+}
+
 // read returns the content of the latest page in dst. stored is room for it as it is compressed.
 func (p *pageCursor) read(h *pageHeader, dst, stored []byte, d *decompressor) ([]byte, error) {
-	codec, plain := p.meta.Codec, 0 // The levels of version 2 are never compressed.
-	if v2 := &h.DataV2.V; h.Type == format.DataPageV2 {
-		reps, defs := int64(v2.RepetitionLevelsByteLength), int64(v2.DefinitionLevelsByteLength)
-		if reps < 0 || defs < 0 || reps+defs > int64(min(h.Size, h.StoredSize)) {
-			return nil, damagef("a page's levels do not fit in it")
-		}
-		if plain = int(reps + defs); v2.IsCompressed.Valid && !v2.IsCompressed.V {
-			codec = format.Uncompressed
-		}
+	codec, plain, err := p.compression(h)
+	if err != nil {
+		return nil, err
 	}
 	if int(h.Size) > cap(dst)-padding || int(h.StoredSize) > cap(stored) {
 		return nil, damagef("it has changed while it was read")
@@ -97,6 +122,9 @@ type chunkSizes struct{ page, stored, dictionary, entries int64 }
 func (f *footer) measure(meta *columnMeta) (sizes chunkSizes, _ error) {
 	for pages := f.pagesOf(meta); ; {
 		h, err := pages.next()
+		if err == nil {
+			err = pages.confirmSize(&h)
+		}
 		switch {
 		case err == io.EOF:
 			return sizes, nil
