@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -44,14 +43,13 @@ func (r *reader) checkArrowSchema(f *openFile) error {
 // addCategories reads the dictionaries of a row group that hold categories. Arrow does so only for strings and bytes.
 func (r *reader) addCategories(f *openFile, g *rowGroup, d *decompressor) error {
 	for i, leaf := range r.leaves {
-		c := &r.columns[i].categories
 		if r.scan.CellsOnly || r.arrow.column(i).dictionary == 0 || leaf.Type.V != format.ByteArray || g.Rows == 0 {
 			continue
 		}
 		pages := f.pagesOf(&g.Columns[i].Meta)
 		h, err := pages.next()
 		if err == nil && h.Type == format.DictionaryPage {
-			err = r.addDictionary(c, &pages, &h, d)
+			err = r.addDictionary(leaf, &pages, &h, d)
 		}
 		if err != nil {
 			return blame(fmt.Sprintf("%s, column %q", f.name, leaf.path()), err)
@@ -60,18 +58,23 @@ func (r *reader) addCategories(f *openFile, g *rowGroup, d *decompressor) error 
 	return nil
 }
 
-func (r *reader) addDictionary(c *categories, pages *pageCursor, h *pageHeader, d *decompressor) error {
+func (r *reader) addDictionary(leaf *node, pages *pageCursor, h *pageHeader, d *decompressor) error {
+	c := &r.columns[leaf.first].categories
 	if c.tooMany || max(h.Size, h.StoredSize) > maxDictionarySize {
 		r.dropCategories(c)
 		return nil
 	}
 	data, err := pages.read(h, make([]byte, 0, h.Size+padding), make([]byte, h.StoredSize), d)
-	for left := h.values(); err == nil && left > 0; left-- {
-		if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
-			return errShortPage
+	if err != nil {
+		return err
+	}
+	values, next := plainValues{leaf: leaf, data: data}, make([]entry, 1)
+	for range h.values() {
+		if _, _, err := values.read(next); err != nil {
+			return err
 		}
-		value := data[4:][:binary.LittleEndian.Uint32(data)]
-		if data = data[4+len(value):]; c.known[string(value)] {
+		value := data[next[0].offset:][:next[0].size(leaf.def)]
+		if c.known[string(value)] {
 			continue
 		}
 		if c.known == nil {
@@ -85,7 +88,7 @@ func (r *reader) addDictionary(c *categories, pages *pageCursor, h *pageHeader, 
 	if len(c.values) > maxDictionaryValues || c.size > maxDictionarySize || r.categoryBytes > maxCategoryBytes {
 		r.dropCategories(c)
 	}
-	return err
+	return nil
 }
 
 func (r *reader) dropCategories(c *categories) {

@@ -27,6 +27,7 @@ type side struct {
 	leaves   []*node
 	dropped  []bool
 	deepened []bool // its field is required, but in the output may be absent
+	rewrites bool   // some leaf is dropped or deepened
 	absent   []byte // the half of no row
 }
 
@@ -67,6 +68,7 @@ func (s *side) plan(from *schema, dropped map[*node]bool, mayBeAbsent bool) (fie
 		deepened := mayBeAbsent && field.Repetition.V == format.Required
 		for _, leaf := range from.leaves[field.first:field.end] {
 			s.dropped, s.deepened = append(s.dropped, dropped[field]), append(s.deepened, deepened)
+			s.rewrites = s.rewrites || dropped[field] || deepened
 			if !dropped[field] {
 				s.absent = appendAbsent(s.absent, leaf)
 			}
@@ -117,7 +119,7 @@ func (p *pairs) setLayout(left, right *layout, leftFields, rightFields [][]schem
 
 func (s *side) appendHalf(dst, row []byte) []byte {
 	row, _ = slot.Cut(row)
-	if !slices.Contains(s.dropped, true) && !slices.Contains(s.deepened, true) {
+	if !s.rewrites {
 		return append(dst, row...)
 	}
 	for i, leaf := range s.leaves {
