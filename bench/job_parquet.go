@@ -87,7 +87,10 @@ func (l lab) parquetCheck(in source, ordered bool) func(context.Context) error {
 		if answer, err := askDuckDB(ctx, sameRows); answer != "true" {
 			return cmp.Or(err, errWrongRecords)
 		}
-		if answer, err := askDuckDB(ctx, inOrder); ordered && answer != "true" {
+		if !ordered {
+			return nil
+		}
+		if answer, err := askDuckDB(ctx, inOrder); answer != "true" {
 			return cmp.Or(err, errOrder)
 		}
 		return nil
