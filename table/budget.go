@@ -43,6 +43,13 @@ func sorterMemory(sorter, buffers int64) int64 {
 	return max(sorter-buffers, sorter/16, min(sorter, leastToShare/2))
 }
 
+// setAside takes memory from the sorters that are yet to be made, unless only a shared pool bounds them.
+func (r *run) setAside(bytes int64) {
+	if sorter := &r.opts.Sorter; sorter.Memory > 0 {
+		sorter.Memory = sorterMemory(sorter.Memory, bytes)
+	}
+}
+
 // setAsideBuffers takes the memory of formats from that of the sorters, so it precedes those. One table is read
 // after another, and all before the output is written, so the largest need covers all.
 func (r *run) setAsideBuffers() error {
@@ -64,9 +71,7 @@ func (r *run) setAsideBuffers() error {
 			reading = max(reading, reader.Memory())
 		}
 	}
-	if sorter := &r.opts.Sorter; sorter.Memory > 0 {
-		sorter.Memory = sorterMemory(sorter.Memory, max(writing, reading))
-	}
+	r.setAside(max(writing, reading))
 	if err := r.reserve(min(writing, r.budget.most)); err != nil {
 		return err
 	}

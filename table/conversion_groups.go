@@ -8,6 +8,7 @@ import (
 	"github.com/tungsort/tungsort/table/internal/compose"
 	"github.com/tungsort/tungsort/table/internal/convert"
 	"github.com/tungsort/tungsort/table/internal/rows"
+	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
 // groupsToConvert takes the place of a format's own Groups. A row has an optional slot for each cell.
@@ -44,7 +45,7 @@ func (g *groupsToConvert) AppendRow(dst []byte, cells [][]byte) []byte {
 		if g.columns[i].isRow() {
 			c = append(slices.Clip(c), g.lineEnd...)
 		}
-		dst = appendOptional(dst, c)
+		dst = slot.AppendOptional(dst, c)
 	}
 	return dst
 }
@@ -79,7 +80,7 @@ func (g *groupsToConvert) NewDecoder() convert.Decoder {
 	return func(row []byte, v convert.Visitor) (err error) {
 		for i := 0; i < len(g.columns) && err == nil; i++ {
 			var text []byte
-			switch text, row = cutOptional(row); {
+			switch text, row = slot.CutOptional(row); {
 			case g.columns[i].isRow() && g.nested:
 				cells.JSON.Decode(names[i], text, v)
 			case g.columns[i].isRow():

@@ -50,9 +50,7 @@ func cutFields(fields [][]byte, key []byte) []byte {
 // setAsideForCurve precedes the main sorter.
 func (v *sortVerb) setAsideForCurve() error {
 	v.curveMemory = max(v.budget.share/8, leastSideMemory)
-	if sorter := &v.opts.Sorter; sorter.Memory > 0 {
-		sorter.Memory = sorterMemory(sorter.Memory, v.curveMemory)
-	}
+	v.setAside(v.curveMemory)
 	return v.shareDisk()
 }
 

@@ -189,7 +189,7 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 	if g.spelled {
 		dst = t.appendSplitNumber(dst)
 		for i := range g.keys {
-			dst = appendOptional(dst, t.cell(i))
+			dst = slot.AppendOptional(dst, t.cell(i))
 		}
 	}
 	return dst

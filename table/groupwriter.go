@@ -1,8 +1,6 @@
 package table
 
 import (
-	"encoding/binary"
-
 	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -24,22 +22,6 @@ func resultType(op operation, of cell.Type) cell.Type {
 		return cell.Type{Kind: cell.Int, Size: 16, Scale: of.Scale, Precision: usualDigits}
 	}
 	return cell.Type{Kind: cell.Int, Size: 32, Scale: of.Scale, Precision: 2 * usualDigits}
-}
-
-// appendOptional is like slot.Append, but keeps nil apart from an empty cell.
-func appendOptional(dst, c []byte) []byte {
-	if c == nil {
-		return append(dst, 0)
-	}
-	return append(binary.AppendUvarint(dst, uint64(len(c))+1), c...)
-}
-
-func cutOptional(src []byte) (c, rest []byte) {
-	size, n := binary.Uvarint(src)
-	if size == 0 {
-		return nil, src[n:]
-	}
-	return src[n:][:size-1], src[n:][size-1:]
 }
 
 // A groupWriter turns a grouping's records into rows, on one goroutine.
@@ -82,7 +64,7 @@ func (w *groupWriter) appendRow(dst, key, value []byte) ([]byte, error) {
 	case w.spelled:
 		value = value[splitNumberSize:]
 		for i := range w.keys {
-			w.cells[i], value = cutOptional(value)
+			w.cells[i], value = slot.CutOptional(value)
 		}
 	default:
 		for i := range w.keys {

@@ -64,11 +64,12 @@ func (v *sortVerb) do() error {
 	if !v.Unique && v.Limit == nil {
 		progress.Total = s.rowBytes.Load()
 	}
-	write := v.write
 	if v.converts {
-		write = v.writeConverted
+		err = v.writeConverted(s, sorter.All(v.ctx))
+	} else {
+		err = v.write(s, sorter.All(v.ctx), progress)
 	}
-	if err := write(s, sorter.All(v.ctx), progress); err != nil {
+	if err != nil {
 		return err
 	}
 	return v.commit(sorter.Stats())
@@ -89,7 +90,7 @@ func (v *sortVerb) newSorter(s *source) (*unsafesort.KeySorter, error) {
 }
 
 // writeConverted minds a header that may be a row wherever it would sort, since it is not written as one.
-func (v *sortVerb) writeConverted(s *source, all records, _ Phase) error {
+func (v *sortVerb) writeConverted(s *source, all records) error {
 	if _, mayBeRow := v.takeHeaderKey(s); mayBeRow {
 		if err := s.text.NoteHeaderIsData(); err != nil {
 			return err

@@ -44,3 +44,20 @@ func Skip(src []byte, count int) []byte {
 	}
 	return src
 }
+
+// AppendOptional is like Append, but keeps nil apart from an empty content. Only CutOptional reads it.
+func AppendOptional(dst, content []byte) []byte {
+	if content == nil {
+		return append(dst, 0)
+	}
+	return append(binary.AppendUvarint(dst, uint64(len(content))+1), content...)
+}
+
+// CutOptional is Cut for what AppendOptional has appended.
+func CutOptional(src []byte) (content, rest []byte) {
+	size, n := binary.Uvarint(src)
+	if size == 0 {
+		return nil, src[n:]
+	}
+	return src[n:][:size-1], src[n:][size-1:]
+}

@@ -37,3 +37,12 @@ func TestSlotsAreReadAsWritten(t *testing.T) {
 		t.Errorf("after the slots: %.20q", rest)
 	}
 }
+
+func TestOptionalSlotsKeepNilApartFromEmpty(t *testing.T) {
+	for _, want := range [][]byte{nil, {}, bytes.Repeat([]byte("x"), Short-1), bytes.Repeat([]byte("x"), Short)} {
+		got, rest := CutOptional(append(AppendOptional(nil, want), "rest"...))
+		if !bytes.Equal(got, want) || (got == nil) != (want == nil) || string(rest) != "rest" {
+			t.Errorf("%#v and then %q, want %#v", got, rest, want)
+		}
+	}
+}
