@@ -16,6 +16,8 @@ import (
 type JoinFuncs struct {
 	// Both is called for each left and right record with equal keys.
 	Both func(left partfile.Record, rightValue []byte) error
+	// LeftMatched, in place of Both, is called once for each left record whose key the right sorter has: a semi join.
+	LeftMatched func(partfile.Record) error
 	// LeftOnly and RightOnly are called for each record whose key the other sorter lacks.
 	LeftOnly, RightOnly func(partfile.Record) error
 }
@@ -38,11 +40,14 @@ func Join(ctx context.Context, left, right *KeySorter, f JoinFuncs) error {
 	if err := right.checkJoinable(); err != nil {
 		return fmt.Errorf("cannot join the right sorter: %w", err)
 	}
+	if f.Both != nil && f.LeftMatched != nil {
+		return errors.New("cannot join with both Both and LeftMatched")
+	}
 	lefts, rights := left.engine.Set, right.engine.Set
 	if lefts == rights && lefts.Config.ReadOnce {
 		return fmt.Errorf("%w, so it cannot be both sides of a join", ErrReadOnce)
 	}
-	join := merge.Join{LeftOnly: forUnmatched(f.LeftOnly), RightOnly: forUnmatched(f.RightOnly)}
+	join := merge.Join{LeftMatched: forUnpaired(f.LeftMatched), LeftOnly: forUnpaired(f.LeftOnly), RightOnly: forUnpaired(f.RightOnly)}
 	if f.Both != nil {
 		join.Both = func(r *store.Record, rightValue []byte) error { return f.Both(partfile.Record(*r), rightValue) }
 	}
@@ -64,8 +69,8 @@ func (s *KeySorter) checkJoinable() error {
 	return nil
 }
 
-// forUnmatched keeps nil as nil, which lets a join end as soon as the other side has.
-func forUnmatched(use func(partfile.Record) error) func(*store.Record) error {
+// forUnpaired keeps nil as nil, which lets a join end as soon as the other side has.
+func forUnpaired(use func(partfile.Record) error) func(*store.Record) error {
 	if use == nil {
 		return nil
 	}

@@ -71,6 +71,10 @@ type KeyOptions struct {
 	// Limit keeps only the first Limit records of each partition, counted after Combine. 0 keeps all.
 	// Nothing is spilled while the kept records take up to a quarter of the budget, and often more.
 	Limit int64
+	// LimitPrefix makes Limit count the records of each prefix of a key, as for the top 3 of each customer. It returns
+	// the prefix's length. The keys of one prefix must be adjacent, as they are if it ends with a separator or with a
+	// field of package sortkey. It excludes Compare and ArrivalOrder.
+	LimitPrefix func(key []byte) int
 }
 
 func (o KeyOptions) open(ctx context.Context, keyed bool) (*builder.Sorter, error) {
@@ -81,9 +85,13 @@ func (o KeyOptions) open(ctx context.Context, keyed bool) (*builder.Sorter, erro
 		return nil, errors.New("option CombineInPlace needs Combine")
 	case o.ArrivalOrder && (o.Compare != nil || o.Combine != nil):
 		return nil, errors.New("option ArrivalOrder excludes Compare and Combine")
+	case o.LimitPrefix != nil && (o.Limit == 0 || o.Compare != nil || o.ArrivalOrder):
+		return nil, errors.New("option LimitPrefix needs Limit, and excludes Compare and ArrivalOrder")
 	}
 	return builder.New(ctx, runset.Config{
-		Order:      merge.Order{ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine, InPlace: o.inPlace(), Limit: o.Limit},
+		Order: merge.Order{
+			ByKey: keyed && !o.ArrivalOrder, Compare: o.Compare, Combine: o.Combine, InPlace: o.inPlace(), Limit: o.Limit, Prefix: o.LimitPrefix,
+		},
 		Partitions: max(o.Partitions, 1), Keyed: keyed, ReadOnce: o.ReadOnce,
 		Codec: serde.Codec(o.Codec), Checksum: serde.Checksum(o.Checksum),
 		Memory: o.Memory, Pool: o.Pool, TempDir: o.TempDir, Disk: o.Disk, MaxDisk: o.MaxDisk, Workers: o.Workers,

@@ -1,6 +1,8 @@
 package merge
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"io"
 
@@ -28,8 +30,9 @@ type Cursor struct {
 
 	partition int
 	open      []int // the inputs that are at partition, and so not in the walker
-	kept      int64 // records of the partition so far, with a Limit
-	unchecked int   // bytes since the last look at ctx
+	kept      int64 // records of the partition or the prefix so far, with a Limit
+	prefix    []byte
+	unchecked int // bytes since the last look at ctx
 
 	tree        tree
 	stop        *leaf // holds the key of To, and ends the merge when it wins
@@ -145,10 +148,14 @@ func (c *Cursor) recycle() {
 
 // Next returns a frame, which is valid until the next call, or io.EOF.
 func (c *Cursor) Next() (frame []byte, err error) {
-	if c.job.Limit > 0 && c.kept == c.job.Limit {
-		if err := c.skipPartition(); err != nil {
-			return nil, err
-		}
+	switch {
+	case c.job.Prefix != nil:
+		err = c.skipFullPrefix()
+	case c.job.Limit > 0 && c.kept == c.job.Limit:
+		err = c.skipPartition()
+	}
+	if err != nil {
+		return nil, err
 	}
 	if !c.job.ByKey {
 		frame, err = c.nextInTurn()
@@ -191,6 +198,37 @@ func (c *Cursor) First() []byte {
 		return nil
 	}
 	return c.tree.leaves[c.tree.winner.leaf].frame
+}
+
+// skipFullPrefix moves to the first record whose prefix has not reached the Limit.
+func (c *Cursor) skipFullPrefix() error {
+	for {
+		for c.tree.done() {
+			if err := c.startTree(); err != nil {
+				return err
+			}
+		}
+		if prefix := c.job.Prefix.of(c.tree.leaves[c.tree.winner.leaf].key); !bytes.Equal(prefix, c.prefix) {
+			c.prefix = append(c.prefix[:0], prefix...)
+			c.kept = 0
+		}
+		if c.kept < c.job.Limit {
+			return nil
+		}
+		frame, err := c.tree.pop()
+		if err := cmp.Or(err, c.passOver(frame)); err != nil {
+			return err
+		}
+	}
+}
+
+// passOver looks at the context now and then, while frames are consumed and none is returned.
+func (c *Cursor) passOver(frame []byte) error {
+	if c.unchecked += len(frame); c.unchecked <= checkEvery {
+		return nil
+	}
+	c.unchecked = 0
+	return errs.Cause(c.ctx)
 }
 
 // skipPartition passes over what the Limit leaves out.
@@ -383,12 +421,8 @@ func (c *Cursor) combine(first []byte, from *leaf) (_ []byte, err error) {
 		if err := c.accumulator.add(newer); err != nil {
 			return nil, err
 		}
-		c.unchecked += len(frame)
-		if c.unchecked > checkEvery {
-			c.unchecked = 0
-			if err := errs.Cause(c.ctx); err != nil {
-				return nil, err
-			}
+		if err := c.passOver(frame); err != nil {
+			return nil, err
 		}
 	}
 	frame, err := c.accumulator.finish()

@@ -7,7 +7,9 @@ package merge
 import (
 	"context"
 	"io"
+	"slices"
 
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
@@ -24,13 +26,36 @@ type Order struct {
 	InPlace  InPlaceFunc  // nil leaves every pair to Combine
 	NewGroup func() Group // in place of Combine, for a sorter whose builder combines Go values
 	Limit    int64        // of the records that each partition keeps; 0 means all
+	Prefix   PrefixFunc   // if not nil, the Limit is that of each prefix of a key
+}
+
+// PrefixFunc returns the length of a key's prefix. Package unsafesort documents it.
+type PrefixFunc func(key []byte) int
+
+// of returns the prefix itself, or with a nil function the whole key.
+func (f PrefixFunc) of(key []byte) []byte {
+	if f == nil {
+		return key
+	}
+	defer errs.Blame()
+	key = slices.Clip(key)
+	return key[:f(key)]
 }
 
 // Combines reports whether the records of a key become one.
 func (o Order) Combines() bool { return o.Combine != nil || o.NewGroup != nil }
 
 // Uncombined is the same order, but keeps every record.
-func (o Order) Uncombined() Order { return Order{ByKey: o.ByKey, Compare: o.Compare, Limit: o.Limit} }
+func (o Order) Uncombined() Order {
+	o.Combine, o.InPlace, o.NewGroup = nil, nil, nil
+	return o
+}
+
+// Unlimited is the same order with no Limit.
+func (o Order) Unlimited() Order {
+	o.Limit, o.Prefix = 0, nil
+	return o
+}
 
 // A Position is a place in a merge. It can be carried over to a run that is merged from the same runs.
 type Position struct {

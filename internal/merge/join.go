@@ -14,8 +14,10 @@ import (
 type Join struct {
 	// Compare has the left input as 0.
 	Compare InputCompare
-	// Both is called for each pair. Nil passes over the keys that both sides have.
-	Both func(left *store.Record, rightValue []byte) error
+	// Both is called for each pair. If it is nil, LeftMatched is called for each left record that would have one,
+	// unless that is nil too.
+	Both        func(left *store.Record, rightValue []byte) error
+	LeftMatched func(*store.Record) error
 	// LeftOnly and RightOnly are called for a record whose key the other side lacks. Either may be nil.
 	LeftOnly, RightOnly func(*store.Record) error
 }
@@ -92,10 +94,10 @@ func (j *joiner[R]) compare(s *side[R], rightKey []byte) (int, error) {
 	return j.Compare(s.Input, s.Key, j.right.Input, rightKey)
 }
 
-// pass moves past a record that matches nothing.
-func (j *joiner[R]) pass(s *side[R], unmatched func(*store.Record) error) error {
-	if unmatched != nil {
-		if err := unmatched(&s.Record); err != nil {
+// pass moves past a record that is not paired. use may be nil.
+func (j *joiner[R]) pass(s *side[R], use func(*store.Record) error) error {
+	if use != nil {
+		if err := use(&s.Record); err != nil {
 			return err
 		}
 	}
@@ -105,15 +107,15 @@ func (j *joiner[R]) pass(s *side[R], unmatched func(*store.Record) error) error 
 // skipMatch moves both sides past the key that they are at.
 func (j *joiner[R]) skipMatch() error {
 	j.key = append(j.key[:0], j.right.Key...)
-	if err := j.skipKey(&j.left); err != nil {
+	if err := j.skipKey(&j.left, j.LeftMatched); err != nil {
 		return err
 	}
-	return j.skipKey(&j.right)
+	return j.skipKey(&j.right, nil)
 }
 
-func (j *joiner[R]) skipKey(s *side[R]) error {
+func (j *joiner[R]) skipKey(s *side[R], use func(*store.Record) error) error {
 	for {
-		if err := s.advance(); err != nil {
+		if err := j.pass(s, use); err != nil {
 			return err
 		}
 		if more, err := j.atKey(s); !more {

@@ -77,9 +77,11 @@ func (r *fenceRun) NextChunk() ([]byte, error) {
 	return r.frame, nil
 }
 
-// A cutter is given samples in order, and says at which of them a range starts. One key is never cut.
+// A cutter is given samples in order, and says at which of them a range starts. One key is never cut, and nor
+// are the keys of one prefix, so each range can apply their limit alone.
 type cutter struct {
 	compare      run.Compare
+	prefix       PrefixFunc
 	previous     run.Bound
 	passed, size int64 // bytes in all, and since the latest cut
 }
@@ -108,7 +110,7 @@ func (c *cutter) next(samples *Cursor, size int64) (run.Bound, error) {
 			return run.Bound{}, err
 		}
 		key, bytes, _ := serde.SplitKeyed(frame)
-		if c.cuts(samples.partition, key, int64(binary.BigEndian.Uint64(bytes)), size) {
+		if c.cuts(samples.partition, c.prefix.of(key), int64(binary.BigEndian.Uint64(bytes)), size) {
 			return c.bound(), nil
 		}
 	}

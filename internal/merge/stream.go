@@ -130,6 +130,7 @@ func (s *Stream) startFeeds() (err error) {
 	// The errors of the runs mostly cancel, so these leave a range within about a tenth of its size.
 	stride := float64(s.job.RangeSize) / 4 / math.Sqrt(float64(len(s.feeds)))
 	s.cutter.compare = s.job.Compare
+	s.cutter.prefix = s.job.Prefix
 	s.samples, err = sampleFences(s.ctx, s.job, int64(stride))
 	return err
 }

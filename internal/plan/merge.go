@@ -33,6 +33,7 @@ const (
 // A Sort is what the planner knows of a sorter's options.
 type Sort struct {
 	ByKey, Combines, Limited bool
+	ByPrefix                 bool // the limit is that of each prefix of a key
 	CustomOrder              bool
 	Partitions, Workers      int
 	DiskBuffer               int // the heap that a goroutine takes while it reads or writes a spill file
@@ -128,13 +129,13 @@ func splitBatch(runs int64, margin int) int {
 	return max(1, int(min(max(runs<<10, 2*int64(margin)), maxBatch))/serde.BlockSize) * serde.BlockSize
 }
 
-// splits reports whether the fences of the runs can cut their merge. A cut key orders only as bytes. Ranges
-// would overflow if the runs had just a few small records in each partition.
+// splits reports whether the fences of the runs can cut their merge. A cut key orders only as bytes, and may
+// lack its prefix. Ranges would overflow if the runs had just a few small records in each partition.
 func (s Sort) splits(runs []Run) bool {
 	sparse := len(runs) > 0 && s.Partitions > 1 &&
 		!slices.ContainsFunc(runs, func(r Run) bool { return max(int64(r.Largest), r.Size/int64(s.Partitions)) >= BytesPerPortion })
-	return s.ByKey && !s.Limited && !sparse &&
-		!slices.ContainsFunc(runs, func(r Run) bool { return !r.Fenced || r.LongKeys && s.CustomOrder })
+	return s.ByKey && (!s.Limited || s.ByPrefix) && !sparse &&
+		!slices.ContainsFunc(runs, func(r Run) bool { return !r.Fenced || r.LongKeys && (s.CustomOrder || s.ByPrefix) })
 }
 
 // fenceError is by how much a range is seldom larger than its fences say: two and a half standard deviations.

@@ -75,11 +75,7 @@ func (s *Set) read(ctx context.Context, job merge.Job) *Records {
 }
 
 // readOrder leaves out the limit, which has been applied by the time that anything is read.
-func (s *Set) readOrder() merge.Order {
-	order := s.Order()
-	order.Limit = 0
-	return order
-}
+func (s *Set) readOrder() merge.Order { return s.Order().Unlimited() }
 
 // CheckPartition refuses a partition that the set does not have.
 func (c Config) CheckPartition(partition int) error {

@@ -52,9 +52,9 @@ func (s *Set) mergeOf(v view, step plan.Step) merge.Job {
 	job := merge.Job{Order: s.Order(), Runs: n.runs[step.From:step.To], To: merge.End}
 	job.Position.Offsets = n.floors[step.From:step.To]
 	if s.state.Load() >= sorted { // it has been applied
-		job.Limit = 0
+		job.Order = job.Unlimited()
 	}
-	if job.Compare == nil && s.Config.Partitions == 1 {
+	if job.Compare == nil && job.Prefix == nil && s.Config.Partitions == 1 {
 		job.AtLimit = s.lowerCutoff
 	}
 	s.mu.Lock()
