@@ -17,7 +17,7 @@ import (
 // The state of a function over some rows is a slot. Most states are small: they have a fixed size, and two of them
 // are combined in place with machine integers.
 //
-//	Count     a count: 8 bytes, big-endian
+//	Count     a count: 8 bytes, big-endian. A function that picks from a list of values counts those.
 //	Sum       a decimal.Sum
 //	Mean      a decimal.Sum, then the count of the values that are not absent
 //	Min, Max  the best value as a decimal.Fixed, then its split's number; or, if that would not spell it
@@ -40,7 +40,19 @@ const (
 	opMax
 )
 
-var operations = map[Function]operation{Count: opCount, Sum: opSum, Mean: opMean, Min: opMin, Max: opMax}
+var operations = map[Function]operation{Sum: opSum, Mean: opMean, Min: opMin, Max: opMax} // The others count.
+
+// A picking is what a function takes from a group's values in order.
+type picking uint8
+
+const (
+	picksNothing picking = iota
+	picksDistinct
+	picksMiddle
+	picksRank
+)
+
+var pickings = map[Function]picking{Distinct: picksDistinct, Median: picksMiddle}
 
 type boundAggregate struct {
 	Function
@@ -49,15 +61,30 @@ type boundAggregate struct {
 	size   int       // of a small state
 	offset int       // of its slot, in a value whose states are all small
 	cells  cell.Type // of the column
+
+	picks   picking
+	list    int           // that it picks from, in the grouping's lists; -1 for none
+	percent decimal.Fixed // of a percentile
 }
 
 func bindAggregate(f Function, column, offset int) boundAggregate {
-	op := operations[f]
 	sizes := [...]int{
 		opCount: countSize, opSum: decimal.SmallSize, opMean: decimal.SmallSize + countSize,
 		opMin: decimal.FixedSize + splitNumberSize, opMax: decimal.FixedSize + splitNumberSize,
 	}
-	return boundAggregate{Function: f, op: op, column: column, size: sizes[op], offset: offset}
+	a := boundAggregate{Function: f, op: operations[f], column: column, size: sizes[operations[f]], offset: offset, picks: pickings[f], list: -1}
+	if percent, ok := f.percent(); ok {
+		a.picks, a.percent = picksRank, percent
+	}
+	return a
+}
+
+// countAt returns what one row adds to a count.
+func (a *boundAggregate) countAt(t *task, row int) uint64 {
+	if a.column >= 0 && t.Values(a.column)[row].Absent() {
+		return 0
+	}
+	return 1
 }
 
 // putSmall writes the slot of each row's state into its record, and marks the rows whose state is not small.
@@ -65,7 +92,7 @@ func (a *boundAggregate) putSmall(t *task) {
 	records, offset := t.records[:t.rows], a.offset
 	if a.op == opCount {
 		for row := range records {
-			putCount(records[row].Value[offset:], 1)
+			putCount(records[row].Value[offset:], a.countAt(t, row))
 		}
 		return
 	}
@@ -165,7 +192,7 @@ func (a *boundAggregate) appendState(dst, small []byte, t *task) (_ []byte, err 
 	if a.op >= opMin {
 		dst, start := slot.Open(append(dst, decimal.MarkLarge))
 		dst = t.appendSplitNumber(v.AppendKey(dst, a.direction()))
-		return append(slot.Close(dst, start), t.cell(a.column)...), nil
+		return append(slot.Close(dst, start), t.spelling(a.column)...), nil
 	}
 	if dst, err = v.AppendSum(dst); err != nil {
 		return nil, t.ErrorIn(a.column, fmt.Errorf("%s is %w", diag.Excerpt(t.cell(a.column)), err))
@@ -249,8 +276,18 @@ func (a *boundAggregate) rank(state, room []byte) (rank, rest []byte) {
 }
 
 // result returns the cell of a state, which is nil for no value, or the text of a number that it builds in *scratch.
-func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, isNumber bool, err error) {
+// The parser is for a Median.
+func (a *boundAggregate) result(state []byte, parser *column.Parser, scratch *[]byte) (text []byte, isNumber bool, err error) {
 	switch {
+	case len(state) == 0: // There was no value to pick.
+		return nil, false, nil
+	case a.picks == picksRank:
+		picked, _ := slot.Cut(state)
+		return picked, false, nil
+	case a.picks == picksMiddle:
+		if text, err = appendMedian((*scratch)[:0], parser, a.column, state); err != nil {
+			err = diag.Inputf("a median of column %q is %w", parser.Labels[a.column], err)
+		}
 	case a.op == opCount:
 		text = strconv.AppendUint((*scratch)[:0], countIn(state), 10)
 	case state[0] == decimal.MarkEmpty:

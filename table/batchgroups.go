@@ -60,8 +60,8 @@ func (a *boundAggregate) putGroups(t *task) bool {
 	summaries := &t.groups.summaries
 	clear(summaries[:len(t.groups.firsts)])
 	if a.op == opCount {
-		for _, group := range t.groups.of {
-			summaries[group%maxBatchGroups].count++
+		for row, group := range t.groups.of {
+			summaries[group%maxBatchGroups].count += a.countAt(t, row)
 		}
 	} else if !a.summarize(t) {
 		return false

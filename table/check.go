@@ -27,8 +27,8 @@ func firstBroken(rules ...rule) error {
 
 // check finds what is wrong with a job's options, and with the number and the kind of its inputs and output.
 func (j *Job) check(inputs []Input, output Output) error {
-	if !slices.Contains([]Verb{Sort, Reduce, Join, Split, Shuffle, Convert}, j.Verb) {
-		return diag.Jobf("unknown verb %q: use sort, reduce, join, split, shuffle or convert", j.Verb)
+	if !slices.Contains([]Verb{Sort, Uniq, Reduce, Join, Split, Shuffle, Convert}, j.Verb) {
+		return diag.Jobf("unknown verb %q: use sort, uniq, reduce, join, split, shuffle or convert", j.Verb)
 	}
 	if j.SkipLast != nil && (*j.SkipLast < 0 || *j.SkipLast > rows.MaxSkipLast) {
 		return diag.Jobf("--skip-last takes a number from 0 to %d", rows.MaxSkipLast)
@@ -36,19 +36,26 @@ func (j *Job) check(inputs []Input, output Output) error {
 	if j.Partitions < 0 || j.Partitions > partfile.MaxPartitions {
 		return diag.Jobf("--partitions takes a number from 1 to %d", partfile.MaxPartitions)
 	}
-	return cmp.Or(j.checkVerb(), j.checkReading(), j.checkEnds(inputs, output))
+	if err := cmp.Or(j.checkVerb(), j.checkReading(), j.checkEnds(inputs, output)); err != nil || !j.writesFiles() {
+		return err
+	}
+	return j.checkPattern(output.Name)
 }
 
 func (j *Job) checkVerb() error {
-	keeps, makesFiles := j.Keep != Aggregate{}, j.Verb == Split || j.Verb == Shuffle
+	keeps := j.Keep != Aggregate{}
 	return firstBroken(
-		rule{j.Verb != Sort && (j.Reverse || j.Unique || keeps || j.Limit != nil || j.Merge || j.Check || j.Curve != ""),
-			"--reverse, --unique, --keep, --limit, --merge, --check and --curve are for sort"},
+		rule{j.Verb != Sort && (j.Reverse || j.Unique || keeps || j.Limit != nil || len(j.Per) > 0 || j.Merge || j.Check || j.Curve != ""),
+			"--reverse, --unique, --keep, --limit, --per, --merge, --check and --curve are for sort"},
+		rule{j.Verb != Uniq && j.Repeated, "--repeated is for uniq"},
 		rule{j.Verb != Reduce && (len(j.Aggregates) > 0 || j.Total), "aggregates and --total are for reduce"},
 		rule{j.Verb != Join && (j.Kind != InnerJoin || len(j.RightKeys) > 0 || j.RightFormat != "" || j.RightEncoding != ""),
 			"a kind, --right-key, --right-format and --right-encoding are for join"},
-		rule{!makesFiles && (j.Partitions > 0 || j.Force), "--partitions and --force are for split and shuffle"},
-		rule{j.Verb != Split && j.Beside, "--beside is for split"},
+		rule{j.Verb != Split && j.Verb != Shuffle && j.Partitions > 0, "--partitions is for split and shuffle"},
+		rule{j.FileRows < 0 || j.FileSize < 0, "--file-rows and --file-size cannot be negative"},
+		rule{(j.Verb == Shuffle || j.Check) && j.numbersFiles(), "shuffle and --check have no use for --file-rows or --file-size"},
+		rule{!j.writesFiles() && j.Verb != Shuffle && j.Force, "--force is for split, shuffle, --file-rows and --file-size"},
+		rule{!j.writesFiles() && j.Beside, "--beside is for split, --file-rows and --file-size"},
 		rule{(j.Verb == Shuffle || j.Check) && (j.To != "" || len(j.Types) > 0 || j.Compression != "" || j.RowGroupSize != 0),
 			"shuffle and --check have no use for --to, --type, --compression or --row-group-size"},
 		rule{j.Verb == Convert && len(j.Keys) > 0, "convert keeps the rows' order, so it has no use for -k: use --type, or sort"},
@@ -60,12 +67,14 @@ func (j *Job) checkVerb() error {
 
 		rule{keeps && !j.Unique, "--keep needs -u"},
 		rule{j.Limit != nil && *j.Limit < 0, "--limit cannot be negative"},
+		rule{len(j.Per) > 0 && j.Limit == nil, "--per needs --limit"},
+		rule{len(j.Per) > 0 && j.Curve != "", "a curve mixes its keys, so --curve cannot go with --per"},
 		rule{j.Total && len(j.Keys) > 0, "--total writes one row for the whole input, so it has no use for -k"},
-		rule{j.Total && len(j.Aggregates) == 0, "--total needs --count, --sum, --mean, --min or --max"},
+		rule{j.Total && len(j.Aggregates) == 0, "--total needs --count, --sum or another result"},
 		rule{j.Verb == Join && len(j.Keys) == 0, "join needs -k COL"},
-		rule{!slices.Contains([]JoinKind{InnerJoin, LeftJoin, FullJoin, AntiJoin}, j.Kind), `a join's kind is "", "left", "full" or "anti"`},
+		rule{!slices.Contains([]JoinKind{InnerJoin, LeftJoin, FullJoin, AntiJoin, SemiJoin}, j.Kind), `a join's kind is "", "left", "full", "anti" or "semi"`},
 		rule{len(j.RightKeys) > 0 && len(j.RightKeys) != len(j.Keys), "give --right-key once for each -k, or not at all"},
-		rule{j.Verb == Split && len(j.Keys) == 0 && j.Partitions == 0, "split needs -k COL, -p N or both"},
+		rule{j.Verb == Split && len(j.Keys) == 0 && j.Partitions == 0 && !j.numbersFiles(), "split needs -k COL, -p N, --file-rows N or --file-size SIZE"},
 	)
 }
 
@@ -86,8 +95,8 @@ func (j *Job) checkEnds(inputs []Input, output Output) error {
 		rule{j.Verb == Join && len(inputs) != 2, "join takes two inputs, the left and the right one"},
 		rule{j.Check && (hasOutput || j.Limit != nil || j.Merge), "--check writes no rows, so it has no use for -o, --limit or --merge"},
 		rule{j.Verb == Shuffle && (output.Name == "" || j.Partitions == 0), "shuffle needs both -o PREFIX and -p N"},
-		rule{(j.Verb == Split || j.Verb == Shuffle) && output.Writer != nil, "split and shuffle write files, so their output is a name alone"},
-		rule{!j.Check && j.Verb != Split && !hasOutput, "the job has no output"},
+		rule{(j.writesFiles() || j.Verb == Shuffle) && output.Writer != nil, "split, shuffle, --file-rows and --file-size write files, so their output is a name alone"},
+		rule{!j.Check && !j.writesFiles() && !hasOutput, "the job has no output"},
 	)
 }
 

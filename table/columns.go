@@ -35,7 +35,7 @@ func parseTypes(types []Column) (parsed []column.Column, _ error) {
 			name += ":num"
 		}
 		c, err := column.Parse(name, column.Text)
-		if err != nil || !c.Typed || c.Fold || c.Natural || bool(c.Direction) {
+		if err != nil || !c.Typed || c.Fold || c.Natural || c.Period != 0 || bool(c.Direction) {
 			return nil, diag.Jobf("--type %s: want COL:num, COL:float, COL:time or COL:text", given)
 		}
 		c.Rounds = rounds
@@ -44,10 +44,15 @@ func parseTypes(types []Column) (parsed []column.Column, _ error) {
 	return parsed, nil
 }
 
+// anyPercentile stands for them all among the functions that are allowed.
+const anyPercentile Function = "p0 to p100"
+
 // parse returns the aggregate's column, or nil if its function has none.
 func (a Aggregate) parse(untyped column.Type, allowed ...Function) (*column.Column, error) {
+	_, isPercentile := a.Function.percent()
 	switch hasNone := a.Function == Count || a.Function == First || a.Function == Last; {
-	case !slices.Contains(allowed, a.Function):
+	case isPercentile && slices.Contains(allowed, anyPercentile):
+	case a.Function == anyPercentile || !slices.Contains(allowed, a.Function):
 		return nil, diag.Jobf("the function %q is not one of %q", a.Function, allowed)
 	case hasNone && a.Column != "":
 		return nil, diag.Jobf("%s takes no column", a.Function)
@@ -58,6 +63,7 @@ func (a Aggregate) parse(untyped column.Type, allowed ...Function) (*column.Colu
 	return &c, cmp.Or(err, firstBroken(
 		rule{bool(c.Direction), string(a.Function) + " has no use for a direction, so leave out :desc"},
 		rule{(a.Function == Sum || a.Function == Mean) && c.Type != column.Number, "only numbers have a " + string(a.Function)},
+		rule{a.Function == Median && c.Type != column.Number, "only numbers have a median; --percentile 50:COL takes any type"},
 	))
 }
 

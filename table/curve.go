@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tungsort/tungsort/partfile"
+	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/hilbert"
 	"github.com/tungsort/tungsort/table/internal/slot"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -19,32 +20,14 @@ const (
 	maxCurveKeys = 16
 	// The sample has that many cells of all keys together, and at most that much of each.
 	curveSampleCells, curveCellSize = 32 << 10, 128
-	fieldEndSize                    = 4
 )
 
-// mapForCurve is mapRows with the end of each column's field after the key.
-func (o *ordering) mapForCurve(t *task) error {
-	for ; t.Row < t.rows; t.Row++ {
-		key, value := o.record(t)
-		room, end := t.room, 0
-		room = append(room, key...)
-		for i := range o.keys {
-			end += len(t.Value(i).AppendKey(room[len(room):], t.Columns[i].Direction))
-			room = binary.LittleEndian.AppendUint32(room, uint32(end))
-		}
-		t.emit(0, t.keep(room), value)
-	}
-	return nil
-}
-
-// cutFields sets fields to the start of each column's field, and returns the key without their ends.
-func cutFields(fields [][]byte, key []byte) []byte {
-	ends, start := key[len(key)-len(fields)*fieldEndSize:], uint32(0)
+// cutFields sets fields to the start of each column's field in a key.
+func cutFields(fields [][]byte, key []byte, columns []column.Column) {
 	for i := range fields {
-		end := binary.LittleEndian.Uint32(ends[i*fieldEndSize:])
-		fields[i], start = key[start:min(end, start+curveCellSize)], end
+		size := column.FieldsSize(key, columns[i:i+1])
+		fields[i], key = key[:min(size, curveCellSize)], key[size:]
 	}
-	return key[:len(key)-len(ends)]
 }
 
 // setAsideForCurve precedes the main sorter.
@@ -64,15 +47,17 @@ func (v *sortVerb) loadAlongCurve(s *source, sorter *unsafesort.KeySorter) error
 		return err
 	}
 	defer waiting.Close()
-	if err := v.load(s, inOrder(waiting), v.order.mapForCurve); err != nil {
+	if err := v.load(s, inOrder(waiting), v.order.mapRows); err != nil {
 		return err
 	}
 	v.begin(Phase{Name: "ranking", Total: waiting.Stats().BytesIn, Done: func() int64 { return sorter.Stats().BytesIn }})
-	axes, err := sampleAxes(waiting.All(v.ctx), waiting.Stats().Records, v.order.keys)
+	keys := v.order.columns[:v.order.keys]
+	axes, err := sampleAxes(waiting.All(v.ctx), waiting.Stats().Records, keys)
 	if err != nil {
 		return err
 	}
-	return v.formatRows(waiting.All(v.ctx), axes.newFormatter, &recordSink{sorter: sorter}, v.chunkWorkers())
+	newFormatter := func() formatter { return axes.newFormatter(keys) }
+	return v.formatRows(waiting.All(v.ctx), newFormatter, &recordSink{sorter: sorter}, v.chunkWorkers())
 }
 
 // An axis has the sampled values of one column, in order and once each.
@@ -88,9 +73,9 @@ type axes []axis
 func (a axes) bits() int { return min(16, 64/len(a)) }
 
 // sampleAxes takes one record from each of some equal stretches, so the sample depends on nothing but the input.
-func sampleAxes(all records, count int64, keys int) (axes, error) {
-	a, fields := make(axes, keys), make([][]byte, keys)
-	stride, random := count*int64(keys)/curveSampleCells+1, rand.New(rand.NewPCG(1, 1))
+func sampleAxes(all records, count int64, keys []column.Column) (axes, error) {
+	a, fields := make(axes, len(keys)), make([][]byte, len(keys))
+	stride, random := count*int64(len(keys))/curveSampleCells+1, rand.New(rand.NewPCG(1, 1))
 	var number, chosen int64
 	for record, err := range all {
 		if err != nil {
@@ -100,7 +85,7 @@ func sampleAxes(all records, count int64, keys int) (axes, error) {
 			chosen = number + random.Int64N(min(stride, count-number))
 		}
 		if number == chosen {
-			cutFields(fields, record.Key)
+			cutFields(fields, record.Key, keys)
 			for i, field := range fields {
 				a[i].values = append(a[i].values, bytes.Clone(field))
 			}
@@ -143,10 +128,10 @@ func (a *axis) place(field []byte) uint32 {
 }
 
 // newFormatter makes a slot with the final key, and one with the value. Rows of one place follow their keys.
-func (a axes) newFormatter() formatter {
+func (a axes) newFormatter(keys []column.Column) formatter {
 	fields, point, bits := make([][]byte, len(a)), make([]uint32, len(a)), a.bits()
 	return func(dst, key, value []byte) ([]byte, error) {
-		key = cutFields(fields, key)
+		cutFields(fields, key, keys)
 		for i, field := range fields {
 			point[i] = a[i].place(field)
 		}

@@ -1,5 +1,5 @@
-// Package table sorts, reduces, joins, splits, converts and partitions tables that are larger than memory: CSV, TSV,
-// JSON Lines, plain lines, and any [Format] that is passed in, such as that of package table/parquet.
+// Package table sorts, reduces, deduplicates, joins, splits, converts and partitions tables that are larger than
+// memory: CSV, TSV, JSON Lines, plain lines, and any [Format] that is passed in, such as that of package table/parquet.
 // The command tungsort is flags around it.
 //
 // A [Job] is a plain value that says what to do, and [Job.Run] does it, from files or readers to a file or a

@@ -111,6 +111,13 @@ type Encoder interface {
 	NewWriter(w io.Writer, opts WriteOptions) (io.WriteCloser, error)
 }
 
+// A Flusher is an [Encoder]'s writer that holds rows back. Without that method, [Job].FileSize cannot tell when its
+// file is full.
+type Flusher interface {
+	// Flush follows a whole row. It writes all rows so far, and returns how many bytes Close would add to them.
+	Flush() (trailer int64, err error)
+}
+
 // WriteOptions say how to write a file. A format may have no use for them.
 type WriteOptions struct {
 	// Compression and RowGroupSize are the job's. They are zero unless the format is a [BufferingFormat].
@@ -122,7 +129,7 @@ type WriteOptions struct {
 	Memory  int64
 	Workers int
 	// NewScratch returns an empty temporary file under the terms of the job's spills, which the writer must close.
-	// It is read only after the last write.
+	// It must not be read during a write.
 	NewScratch func() Scratch
 }
 
@@ -147,9 +154,9 @@ type Grouper interface {
 type GroupColumn struct {
 	Name     string
 	Column   int  // the index in Scan.Columns of the column that its cells come from; -1 for a whole row or a count
-	Computed bool // its cells are not the input's, but a count, a sum or a mean
-	// Type is that of its cells. A count is Text. So are the sums and means of a column with no type, which are
-	// decimal numbers, "Infinity", "-Infinity" or "NaN".
+	Computed bool // its cells are not the input's, but a count, a sum, a mean, a median or a period
+	// Type is that of its cells. A count is Text. So are the sums, means and medians of a column with no type, which
+	// are decimal numbers, "Infinity", "-Infinity" or "NaN". A period, such as 2024-03, is a String.
 	Type cell.Type
 }
 
@@ -165,6 +172,7 @@ type Groups interface {
 // A Joiner is a [Reader] that can be the left side of a Join.
 type Joiner interface {
 	// Pairs fails if the right side is of a format that it cannot be joined with. The columns of both are their keys.
+	// The kind is AntiJoin for a SemiJoin too, since its rows are the left ones alone.
 	Pairs(right Reader, kind JoinKind) (Pairs, error)
 }
 

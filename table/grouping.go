@@ -23,6 +23,7 @@ type grouping struct {
 	wholeRows  bool            // the row is the key
 	columns    []column.Column // the keys, then those of the aggregates
 	aggregates []boundAggregate
+	lists      []valueList
 	smallSize  int  // of the slots of small states
 	spelled    bool // values end in the key's cells
 	byCells    bool // the key of a whole row is a task's rowKey
@@ -37,26 +38,40 @@ func newGrouping(j *Job) (*grouping, error) {
 	}
 	g := &grouping{keys: len(keys), wholeRows: len(keys) == 0 && !j.Total, columns: keys}
 	for _, a := range j.Aggregates {
-		c, err := a.parse(column.Number, Count, Sum, Mean, Min, Max)
+		untyped := column.Number
+		if a.Function == Distinct {
+			untyped = column.Text
+		}
+		c, err := a.parse(untyped, Count, Sum, Mean, Min, Max, Distinct, Median, anyPercentile)
 		if err != nil {
 			return nil, err
 		}
-		g.aggregates = append(g.aggregates, bindAggregate(a.Function, g.include(c), g.smallSize))
-		g.smallSize += 1 + g.aggregates[len(g.aggregates)-1].size
+		g.addAggregate(a.Function, c)
 	}
 	g.bareCount = g.wholeRows && len(g.columns) == 0 && len(g.aggregates) == 1
-	return g, nil
+	return g, firstBroken(rule{g.wholeRows && g.lists != nil, "--distinct, --median and --percentile need -k COL, or --total for the whole input"})
 }
 
-// include returns the index of a column. One that several functions share is parsed once.
-func (g *grouping) include(c *column.Column) int {
-	if c == nil {
-		return -1
+// addAggregate takes nil for no column. Functions share a column or a list, so that it is parsed and sorted once.
+func (g *grouping) addAggregate(f Function, c *column.Column) {
+	index := -1
+	if c != nil {
+		index = include(&g.columns, *c)
 	}
-	if !slices.Contains(g.columns, *c) {
-		g.columns = append(g.columns, *c)
+	a := bindAggregate(f, index, g.smallSize)
+	if a.picks != picksNothing {
+		a.list = include(&g.lists, valueList{index, a.picks == picksDistinct})
 	}
-	return slices.Index(g.columns, *c)
+	g.aggregates = append(g.aggregates, a)
+	g.smallSize += 1 + a.size
+}
+
+// include returns the index of an element, which it appends unless it is there.
+func include[T comparable](all *[]T, element T) int {
+	if !slices.Contains(*all, element) {
+		*all = append(*all, element)
+	}
+	return slices.Index(*all, element)
 }
 
 // bind notes what is known once the table is open. Exact results stay text if the rows are to be converted.
@@ -68,27 +83,37 @@ func (g *grouping) bind(s *source, converts, toText bool) error {
 		g.output = append(g.output, GroupColumn{Name: "row", Column: -1})
 	}
 	for i := range g.keys {
-		g.output = append(g.output, GroupColumn{Name: read.Labels[i], Column: i, Type: s.types[i]})
+		g.output = append(g.output, s.spelledColumn(read.Labels[i], i))
 	}
 	for i := range g.aggregates {
 		a := &g.aggregates[i]
-		c := GroupColumn{Name: string(a.Function), Column: a.column, Computed: a.op < opMin}
+		c := GroupColumn{Name: string(a.Function), Column: a.column, Computed: true}
 		if a.column >= 0 {
 			c.Name += "_" + strings.TrimSpace(read.Labels[a.column])
 			a.cells = s.types[a.column]
 		}
 		switch {
-		case !c.Computed:
-			c.Type = a.cells
+		case a.picks == picksDistinct:
+			c.Column = -1
+		case a.op >= opMin || a.picks == picksRank:
+			c = s.spelledColumn(c.Name, a.column)
 		case scalar.IsTyped(a.cells) && read.Holds(a.column) != "numbers":
 			return diag.Jobf("column %q holds %s, and only numbers have a %s; to read text as numbers, add :num",
 				read.Labels[a.column], read.Holds(a.column), a.Function)
 		case !converts && scalar.IsTyped(a.cells), a.cells.Kind == cell.Float, converts && !toText && a.op == opMean:
-			c.Type = resultType(a.op, a.cells)
+			c.Type = resultType(a.Function, a.cells)
 		}
 		g.output = append(g.output, c)
 	}
 	return nil
+}
+
+// spelledColumn describes an output whose cells are a task's spelling of the i'th column.
+func (s *source) spelledColumn(name string, i int) GroupColumn {
+	if s.selection.Columns[i].Period != 0 {
+		return GroupColumn{Name: name, Column: i, Computed: true, Type: cell.Type{Kind: cell.String}}
+	}
+	return GroupColumn{Name: name, Column: i, Type: s.types[i]}
 }
 
 // mapRows makes the small states a column at a time. Most values are no more than those.
@@ -189,7 +214,7 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 	if g.spelled {
 		dst = t.appendSplitNumber(dst)
 		for i := range g.keys {
-			dst = slot.AppendOptional(dst, t.cell(i))
+			dst = slot.AppendOptional(dst, t.spelling(i))
 		}
 	}
 	return dst
@@ -208,6 +233,10 @@ func (g *grouping) valueOfNoRows() (value []byte) {
 // added by then out of the newer value, and leaves the rest to combine.
 func (g *grouping) combineInPlace(older, newer []byte) bool {
 	const sumSize = decimal.SmallSize
+	if g.isListed(older) {
+		combineListed(older[:0], older, newer)
+		return true
+	}
 	at := 0
 	for i := range g.aggregates {
 		a, size := &g.aggregates[i], int(older[at])
@@ -255,6 +284,9 @@ func addCount(to, count unchecked.Pointer) {
 func isEarlier(a, b []byte) bool { return binary.BigEndian.Uint32(a) < binary.BigEndian.Uint32(b) }
 
 func (g *grouping) combine(dst, _, older, newer []byte) ([]byte, error) {
+	if g.isListed(older) {
+		return combineListed(dst, older, newer), nil
+	}
 	for i := range g.aggregates {
 		a := &g.aggregates[i]
 		var olderSlot, newerSlot []byte

@@ -8,33 +8,38 @@ import (
 	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
-// resultType returns the type of a sum or a mean of cells that have one. A sum has room to be exact.
-func resultType(op operation, of cell.Type) cell.Type {
+// resultType returns the type of a sum, a mean or a median of cells that have one. All but a mean have room to be exact.
+func resultType(f Function, of cell.Type) cell.Type {
 	const usualDigits = 38 // of the widest decimal that all readers know
+	scale := of.Scale
+	if f == Median {
+		scale++
+	}
 	switch {
-	case op == opMean || of.Kind == cell.Float:
+	case f == Mean || of.Kind == cell.Float:
 		return cell.Type{Kind: cell.Float, Size: 8}
 	case !scalar.IsInteger(of):
 		return cell.Type{Kind: cell.String} // Text may have any number of places.
-	case of.Precision == 0 && of.Size <= 4:
+	case f == Sum && of.Precision == 0 && of.Size <= 4:
 		return cell.Type{Kind: cell.Int, Size: 8}
-	case of.Precision <= usualDigits:
-		return cell.Type{Kind: cell.Int, Size: 16, Scale: of.Scale, Precision: usualDigits}
+	case max(of.Precision, scale) <= usualDigits:
+		return cell.Type{Kind: cell.Int, Size: 16, Scale: scale, Precision: usualDigits}
 	}
-	return cell.Type{Kind: cell.Int, Size: 32, Scale: of.Scale, Precision: 2 * usualDigits}
+	return cell.Type{Kind: cell.Int, Size: 32, Scale: min(scale, 2*usualDigits), Precision: 2 * usualDigits}
 }
 
 // A groupWriter turns a grouping's records into rows, on one goroutine.
 type groupWriter struct {
 	*grouping
 	groups         Groups
+	parser         *column.Parser // of the cells that a Median has picked
 	cells          [][]byte
 	numbers, typed [][]byte // room for each aggregate's result, as text and in its type
 }
 
-func (g *grouping) newWriter(groups Groups) *groupWriter {
+func (g *grouping) newWriter(groups Groups, s *source) *groupWriter {
 	count := len(g.output)
-	return &groupWriter{g, groups, make([][]byte, count), make([][]byte, count), make([][]byte, count)}
+	return &groupWriter{g, groups, s.newQuietParser(), make([][]byte, count), make([][]byte, count), make([][]byte, count)}
 }
 
 func (w *groupWriter) appendRow(dst, key, value []byte) ([]byte, error) {
@@ -44,7 +49,7 @@ func (w *groupWriter) appendRow(dst, key, value []byte) ([]byte, error) {
 		if !w.bareCount {
 			state, value = slot.Cut(value)
 		}
-		result, isNumber, err := w.aggregates[i].result(state, &w.numbers[i])
+		result, isNumber, err := w.aggregates[i].result(state, w.parser, &w.numbers[i])
 		if err != nil {
 			return nil, err
 		}

@@ -64,10 +64,15 @@ type Job struct {
 	Keep   Aggregate `json:"keep,omitzero"`
 	// Limit is how many rows a Sort writes. Nil means all.
 	Limit *int `json:"limit,omitempty"`
+	// Per names the first of a Sort's keys, and makes Limit count the rows of each of their values.
+	Per []Column `json:"per,omitempty"`
 	// Merge says that each input of a Sort is sorted already. A row that is out of order is an error.
 	Merge bool `json:"merge,omitempty"`
 	// Check makes a Sort write nothing, and fail at the first row that is out of order.
 	Check bool `json:"check,omitempty"`
+
+	// Repeated makes a Uniq write all rows of the keys that come more than once, and no others.
+	Repeated bool `json:"repeated,omitempty"`
 
 	// Aggregates are the columns that a Reduce writes after the key's.
 	Aggregates []Aggregate `json:"aggregates,omitempty"`
@@ -84,9 +89,13 @@ type Job struct {
 
 	// Partitions is how many a Shuffle makes. With it, a Split writes a file for each partition and not each key.
 	Partitions int `json:"partitions,omitempty"`
-	// Force lets a Split or a Shuffle replace files.
+	// FileRows and FileSize cut the output into files of at most that many rows and stored bytes, each with the
+	// header. The output's name is their pattern, with {} for a number from 00000. 0 means no limit.
+	FileRows int64 `json:"file_rows,omitempty"`
+	FileSize int64 `json:"file_size,omitempty"`
+	// Force lets a Split, a Shuffle or numbered files replace files.
 	Force bool `json:"force,omitempty"`
-	// Beside lets a Split go on where other files fit its pattern.
+	// Beside lets a Split or numbered files go on where other files fit their pattern.
 	Beside bool `json:"beside,omitempty"`
 }
 
@@ -99,9 +108,12 @@ const (
 	Sort Verb = "sort"
 	// Reduce writes one row for each key, in the order of the keys.
 	Reduce Verb = "reduce"
+	// Uniq writes the first row of each key, in the input's order.
+	Uniq Verb = "uniq"
 	// Join writes a row for each pair of rows with equal keys, from a left and a right input.
 	Join Verb = "join"
 	// Split writes a file for each key. The output's name is their pattern, with {} for the key.
+	// With no key and no partitions, it cuts its input into numbered files.
 	Split Verb = "split"
 	// Shuffle partitions rows of text by the hash of their key, into one output in Spark's format. The output's
 	// name is the prefix of its files. [Cat] reads it back.
@@ -118,7 +130,7 @@ const Hilbert Curve = "hilbert"
 
 // A Column is a name, a position from 1 or a JSON path. A type may follow, and then a direction:
 //
-//	price:num:desc    3:time    user.id    name:fold    chromosome:natural    zip:text
+//	price:num:desc    3:time    at:month    user.id    name:fold    chromosome:natural    zip:text
 //
 // Use [Named] for a name that comes from elsewhere.
 type Column string
@@ -136,15 +148,18 @@ type Aggregate struct {
 // A Function makes one value of many. All but Count pass over absent values.
 type Function string
 
-// The functions. Sum and Mean are exact. In a Reduce, Min and Max compare numbers unless their column has another type.
+// The functions, besides those of [Percentile]. All are exact. In a Reduce, Min, Max and percentiles compare numbers
+// unless their column has another type, and Distinct compares as a key does.
 const (
-	Count Function = "count"
-	Sum   Function = "sum"
-	Mean  Function = "mean"
-	Min   Function = "min"
-	Max   Function = "max"
-	First Function = "first" // only for Job.Keep
-	Last  Function = "last"  // only for Job.Keep
+	Count    Function = "count"
+	Sum      Function = "sum"
+	Mean     Function = "mean"
+	Min      Function = "min"
+	Max      Function = "max"
+	Distinct Function = "distinct" // the count of different values
+	Median   Function = "median"   // the middle number, or the mean of the middle two
+	First    Function = "first"    // only for Job.Keep
+	Last     Function = "last"     // only for Job.Keep
 )
 
 // A JoinKind says which rows a Join writes.
@@ -156,4 +171,5 @@ const (
 	LeftJoin  JoinKind = "left" // those, and the left rows that match nothing
 	FullJoin  JoinKind = "full" // those, and the right rows that match nothing
 	AntiJoin  JoinKind = "anti" // only the left rows that match nothing
+	SemiJoin  JoinKind = "semi" // only the left rows that match, once each
 )

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/compose"
@@ -18,7 +17,6 @@ import (
 type joinVerb struct {
 	*run
 	left, right *joinSide
-	pool        *pagealloc.Pool // of the two sorters, unless that is the caller's
 }
 
 // A joinSide takes the rows of one input into its sorter. A record's value is a slot with a note on how its key
@@ -32,7 +30,10 @@ type joinSide struct {
 	appendHalf     func(dst, row []byte) ([]byte, error)
 	appendRegular  func(dst, row []byte) ([]byte, error) // takes its place for a regular batch, if it is not nil
 	spellings      spellings
+	counts         *JoinCounts // in the job's result
 }
+
+func (k JoinKind) writesLeftAlone() bool { return k == AntiJoin || k == SemiJoin }
 
 func planJoin(r *run) (verb, error) {
 	leftKeys, rightKeys, err := r.joinKeys()
@@ -41,8 +42,8 @@ func planJoin(r *run) (verb, error) {
 	}
 	keys, formats := [2][]column.Column{leftKeys, rightKeys}, [2]string{r.Format, cmp.Or(r.RightFormat, r.Format)}
 	encodings := [2]string{r.Encoding, cmp.Or(r.RightEncoding, r.Encoding)}
-	rules := textRules{Options: rows.Options{ByValue: true, AddsFields: r.Kind != AntiJoin}, dropsTitles: true}
-	var sides [2]joinSide
+	rules := textRules{Options: rows.Options{ByValue: true, AddsFields: !r.Kind.writesLeftAlone()}, dropsTitles: true}
+	sides := [2]joinSide{{counts: &r.result.Left}, {counts: &r.result.Right}}
 	starts := [...]int{0, r.rightStart, len(r.inputs)}
 	for i := range sides {
 		rules.keepsHeader = hasName(keys[i]) && !hasName(keys[1-i])
@@ -65,7 +66,8 @@ func (j *Job) joinKeys() (left, right []column.Column, err error) {
 	}
 	for i, key := range right {
 		l := &left[i]
-		if key.Typed && key.Type != l.Type || key.Fold && !l.Fold || key.Natural && !l.Natural || bool(key.Direction && !l.Direction) {
+		if key.Typed && key.Type != l.Type || key.Fold && !l.Fold || key.Natural && !l.Natural ||
+			key.Period != 0 && key.Period != l.Period || bool(key.Direction && !l.Direction) {
 			return nil, nil, diag.Jobf("--right-key %s is compared as its -k is, so put the suffix there", key.Name)
 		}
 		l.Typed = l.Typed || key.Typed
@@ -98,10 +100,13 @@ func (v *joinVerb) do() error {
 	if err != nil {
 		return err
 	}
-	if err := v.newSorters(); err != nil {
+	opts := unsafesort.KeyOptions{Options: v.opts.Sorter}
+	sorters, err := v.newSorterPair(opts, opts)
+	if err != nil {
 		return err
 	}
-	v.left.tag, v.left.keepsUnmatched, v.left.appendHalf = 'L', v.Kind != InnerJoin, pairs.AppendLeft
+	v.left.sorter, v.right.sorter = sorters.first, sorters.second
+	v.left.tag, v.left.keepsUnmatched, v.left.appendHalf = 'L', v.Kind != InnerJoin && v.Kind != SemiJoin, pairs.AppendLeft
 	v.right.tag, v.right.keepsUnmatched, v.right.appendHalf = 'R', v.Kind == FullJoin, pairs.AppendRight
 	v.left.appendRegular = appendRegularLeftOf(pairs)
 	for _, side := range []*joinSide{v.left, v.right} {
@@ -115,30 +120,7 @@ func (v *joinVerb) do() error {
 	if err := v.write(pairs); err != nil {
 		return err
 	}
-	return v.commit(v.stats())
-}
-
-// newSorters makes two that share the budget and the limit on spills.
-func (v *joinVerb) newSorters() (err error) {
-	if err := v.shareDisk(); err != nil {
-		return err
-	}
-	opts := unsafesort.KeyOptions{Options: v.opts.Sorter}
-	if opts.Pool == nil {
-		if v.pool, err = pagealloc.NewPool(opts.Memory); err != nil {
-			return err
-		}
-		v.atEnd(func() { v.pool.Close() })
-		opts.Pool = v.pool
-	} else {
-		const leastBudget = 1 << 20
-		opts.Memory = max(opts.Memory/2, min(opts.Memory, leastBudget))
-	}
-	if v.left.sorter, err = v.newKeySorter(opts); err != nil {
-		return err
-	}
-	v.right.sorter, err = v.newKeySorter(opts)
-	return err
+	return v.commit(sorters.stats())
 }
 
 func (v *joinVerb) openSides() (_ Pairs, err error) {
@@ -161,7 +143,11 @@ func (v *joinVerb) openSides() (_ Pairs, err error) {
 	if !ok {
 		return nil, diag.Jobf("%s cannot be joined", v.left.reading.format.Name())
 	}
-	pairs, err := joiner.Pairs(v.right.Reader, v.Kind)
+	kind := v.Kind
+	if kind.writesLeftAlone() {
+		kind = AntiJoin
+	}
+	pairs, err := joiner.Pairs(v.right.Reader, kind)
 	if err != nil {
 		return nil, err
 	}
@@ -216,7 +202,7 @@ func (s *joinSide) mapRows(t *task) error {
 
 func (v *joinVerb) write(pairs Pairs) error {
 	near := v.newNearMatches()
-	if !v.converts {
+	if !v.converts && v.outFiles == nil {
 		if err := v.startOutput(v.left.source, pairs, Phase{}); err != nil {
 			return err
 		}
@@ -225,7 +211,7 @@ func (v *joinVerb) write(pairs Pairs) error {
 			return v.out.Err()
 		})
 	}
-	if text, ok := pairs.(textPairs); ok {
+	if text, ok := pairs.(textPairs); ok && v.converts {
 		pairs = newPairsToConvert(text)
 	}
 	all := func(yield func(partfile.Record, error) bool) {
@@ -247,30 +233,41 @@ var errStopped = errors.New("the loop has ended")
 // eachRow joins the two sorters. near may be nil.
 func (v *joinVerb) eachRow(pairs Pairs, near *nearMatches, use func(row []byte) error) error {
 	var row []byte
-	var unmatched int64 // of the left rows
 	put := func(left, right []byte) error {
 		row = pairs.AppendRow(row[:0], halfIn(left), halfIn(right))
 		return use(row)
 	}
-	var funcs unsafesort.JoinFuncs
-	if v.Kind != AntiJoin {
+	putLeft := func(left partfile.Record) error { return put(left.Value, nil) }
+	putRight := func(right partfile.Record) error { return put(nil, right.Value) }
+	funcs := unsafesort.JoinFuncs{LeftOnly: v.left.onUnmatched(0, near, putLeft), RightOnly: v.right.onUnmatched(1, near, putRight)}
+	if v.Kind == SemiJoin {
+		funcs.LeftMatched = putLeft
+	} else if v.Kind != AntiJoin {
 		funcs.Both = func(left partfile.Record, right []byte) error { return put(left.Value, right) }
 	}
-	if v.left.keepsUnmatched {
-		funcs.LeftOnly = func(left partfile.Record) error { return put(left.Value, nil) }
-	}
-	if v.right.keepsUnmatched {
-		funcs.RightOnly = func(right partfile.Record) error { return put(nil, right.Value) }
-	}
-	if near == nil {
-		return unsafesort.Join(v.ctx, v.left.sorter, v.right.sorter, funcs)
-	}
-	funcs.LeftOnly = near.watch(0, funcs.LeftOnly, &unmatched)
-	funcs.RightOnly = near.watch(1, funcs.RightOnly, new(int64))
-	if err := unsafesort.Join(v.ctx, v.left.sorter, v.right.sorter, funcs); err != nil {
+	if err := unsafesort.Join(v.ctx, v.left.sorter, v.right.sorter, funcs); err != nil || near == nil {
 		return err
 	}
-	return near.check(unmatched < v.left.sorter.Stats().Records)
+	return near.check(v.left.counts.Unmatched < v.left.counts.Rows)
+}
+
+// onUnmatched starts the side's counts anew, and returns what to call with each of its records that match nothing.
+// The side's number is 0 for the left one.
+func (s *joinSide) onUnmatched(number int, near *nearMatches, put func(partfile.Record) error) func(partfile.Record) error {
+	rows := s.rows.Load()
+	*s.counts = JoinCounts{Rows: rows, Unmatched: rows - s.sorter.Stats().Records} // Rows with no key may have been left out.
+	return func(record partfile.Record) error {
+		s.counts.Unmatched++
+		if near != nil {
+			if err := near.watch(number, record); err != nil {
+				return err
+			}
+		}
+		if !s.keepsUnmatched {
+			return nil
+		}
+		return put(record)
+	}
 }
 
 func halfIn(value []byte) []byte {
@@ -278,24 +275,4 @@ func halfIn(value []byte) []byte {
 		return nil
 	}
 	return slot.Skip(value, 1)
-}
-
-func (v *joinVerb) stats() unsafesort.Stats {
-	sum, right := v.left.sorter.Stats(), v.right.sorter.Stats()
-	sum.Records += right.Records
-	sum.BytesIn += right.BytesIn
-	sum.Spills += right.Spills
-	sum.SpilledBytes += right.SpilledBytes
-	sum.SpilledMemory += right.SpilledMemory
-	sum.MergePasses += right.MergePasses
-	sum.SortTime += right.SortTime
-	sum.SpillTime += right.SpillTime
-	sum.MergeTime += right.MergeTime
-	sum.WaitTime += right.WaitTime
-	sum.PeakDisk += right.PeakDisk
-	sum.PeakMemory += right.PeakMemory
-	if v.pool != nil {
-		sum.PeakMemory = v.pool.Stats().Peak
-	}
-	return sum
 }

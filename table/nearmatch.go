@@ -110,21 +110,13 @@ func (v *joinVerb) newNearMatches() *nearMatches {
 
 const fieldSeparators = ",;|\t "
 
-// watch returns a function that looks at and counts the unmatched records of a side, and passes them on if next is not nil.
-func (n *nearMatches) watch(side int, next func(partfile.Record) error, count *int64) func(partfile.Record) error {
-	return func(record partfile.Record) error {
-		*count++
-		if !bytes.Equal(record.Key, n.lastKeys[side]) {
-			n.lastKeys[side] = append(n.lastKeys[side][:0], record.Key...)
-			if err := n.addKey(side, record); err != nil {
-				return err
-			}
-		}
-		if next == nil {
-			return nil
-		}
-		return next(record)
+// watch takes each record of a side that matches nothing.
+func (n *nearMatches) watch(side int, record partfile.Record) error {
+	if bytes.Equal(record.Key, n.lastKeys[side]) {
+		return nil
 	}
+	n.lastKeys[side] = append(n.lastKeys[side][:0], record.Key...)
+	return n.addKey(side, record)
 }
 
 func (n *nearMatches) addKey(side int, record partfile.Record) error {

@@ -27,7 +27,7 @@ type Output struct {
 	// Name is the file to write. An extension such as .gz or .zst compresses the output, also with a Writer.
 	Name string
 	// Writer is written from one goroutine at a time, and never closed. A job that fails may have written to it,
-	// but a Sort or a Reduce has read and checked all its input by then, unless it is a Merge.
+	// but a Sort, a Uniq or a Reduce has read and checked all its input by then, unless it is a Merge.
 	Writer io.Writer
 	// Text says that a person reads the output, so rows that are not text become CSV unless the job says otherwise.
 	Text bool
@@ -48,7 +48,7 @@ type Options struct {
 
 // A Phase is a step of a job.
 type Phase struct {
-	Name  string       // "reading", "ranking" for a curve, "surveying" for a conversion, "writing" or "committing"
+	Name  string       // "reading", "ranking" for a curve, "ordering" for a Uniq, "surveying" for a conversion, "writing" or "committing"
 	Total int64        // bytes, or 0 if that is not known
 	Done  func() int64 // bytes so far; it is safe from any goroutine
 	// Streams is set while rows go to anything but a regular file. If that is a terminal, it cannot show progress too.
@@ -62,11 +62,16 @@ type Result struct {
 	Stats unsafesort.Stats
 	// RowBytes is the size of all the rows that were read.
 	RowBytes int64
+	// Left and Right are the sides of a Join.
+	Left, Right JoinCounts
 	// Index is that of a Shuffle's output.
 	Index partfile.Index
 	// Warnings has one for each kind of ambiguity that a Lenient job has met, or met before it failed.
 	Warnings []string
 }
+
+// JoinCounts are how many rows one side of a Join has, and how many of those match nothing.
+type JoinCounts struct{ Rows, Unmatched int64 }
 
 // ErrJob means that a job is wrong, or does not suit the formats of its inputs.
 var ErrJob = errJob

@@ -25,6 +25,7 @@ type ordering struct {
 	keys    int
 	reverse bool
 	keep    Function // "" keeps every row
+	placed  bool     // a row's rank is its position in the input
 	isText  bool     // an empty value stands for LF
 	arrival bool     // rows keep their order, so a record has no key
 	byCells bool     // there are no key columns, and the key is a task's rowKey
@@ -38,8 +39,8 @@ func newOrdering(j *Job) (*ordering, error) {
 	for i := range keys {
 		keys[i].Direction = keys[i].Direction != sortkey.Direction(j.Reverse)
 	}
-	o := &ordering{columns: keys, keys: len(keys), reverse: j.Reverse, arrival: j.Verb == Convert}
-	if !j.Unique {
+	o := &ordering{columns: keys, keys: len(keys), reverse: j.Reverse, arrival: j.Verb == Convert || j.Verb == Split, placed: j.Verb == Uniq}
+	if !j.Unique && j.Verb != Uniq {
 		return o, nil
 	}
 	o.keep = cmp.Or(j.Keep.Function, First)
@@ -142,10 +143,12 @@ func (o *ordering) wholeRow(t *task) (key, lineEnd []byte) {
 
 func (o *ordering) appendRank(dst []byte, t *task) []byte {
 	dst, start := slot.Open(dst)
-	switch o.keep {
-	case Last:
+	switch {
+	case o.placed:
+		return slot.Close(t.appendPosition(dst), start)
+	case o.keep == Last:
 		return slot.Close(binary.BigEndian.AppendUint32(dst, ^t.splitNumber()), start)
-	case Min, Max:
+	case o.keep == Min, o.keep == Max:
 		dst = t.Value(o.keys).AppendRank(dst, sortkey.Direction(o.keep == Max))
 	}
 	return slot.Close(t.appendSplitNumber(dst), start)

@@ -30,6 +30,9 @@ func (r *run) writeOptions() WriteOptions {
 }
 
 func (r *run) createOutput() (err error) {
+	if r.writesFiles() {
+		return r.createFiles()
+	}
 	if r.out, err = stream.Create(r.ctx, r.output.Name, r.output.Writer, r.outputOptions()); err != nil {
 		return err
 	}
@@ -45,6 +48,10 @@ func (r *run) startOutput(first *source, encoder Encoder, progress Phase) error 
 		progress.Done = r.out.BytesWritten
 	}
 	r.begin(progress)
+	if f := r.outFiles; f != nil {
+		f.source, f.encoder = first, encoder
+		return f.startSeries()
+	}
 	var style *stream.Style
 	if _, inPlace := r.out.WrittenInPlace(); r.out.OnDisk() && !inPlace {
 		style = r.styleOf(r.output.Name)
@@ -100,7 +107,11 @@ func (r *run) mark(first *source) []byte {
 
 // commit finishes the output, and sets the job's statistics.
 func (r *run) commit(stats unsafesort.Stats) error {
-	err := r.out.Commit()
+	commit := r.out.Commit
+	if r.outFiles != nil {
+		commit = r.outFiles.publish
+	}
+	err := commit()
 	r.result.Stats = stats
 	r.result.Stats.BytesOut = r.out.BytesWritten()
 	return err

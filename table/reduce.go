@@ -45,7 +45,11 @@ func (v *reduceVerb) do() error {
 	if err != nil {
 		return err
 	}
-	if err := v.load(s, inAnyOrder(sorter), g.mapRows); err != nil {
+	mapRows, all := g.mapRows, sorter.All(v.ctx)
+	if g.lists != nil {
+		mapRows, all = g.mapWithValues, g.withPicks(all)
+	}
+	if err := v.load(s, inAnyOrder(sorter), mapRows); err != nil {
 		return err
 	}
 	if v.Total && sorter.Stats().Records == 0 {
@@ -54,7 +58,7 @@ func (v *reduceVerb) do() error {
 		}
 	}
 	v.sortedBy = s.ownOrder(g.keys)
-	err = v.writeAll(s, groups, v.columnsAsRead(s), sorter.All(v.ctx), func() formatter { return g.newWriter(groups).appendRow })
+	err = v.writeAll(s, groups, v.columnsAsRead(s), all, func() formatter { return g.newWriter(groups, s).appendRow })
 	if err != nil {
 		return err
 	}

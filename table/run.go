@@ -66,7 +66,8 @@ type run struct {
 	converts     bool
 	typesAreRead bool // as columns of the input, and so have been checked
 	sortedBy     []SortedBy
-	out          *stream.Output // nil unless the job writes one stream of rows
+	out          *stream.Output // nil for a job that writes no rows
+	outFiles     *outputFiles   // nil unless they go to several files
 }
 
 // A verb is a job that has been checked as far as that can be done without its inputs.
@@ -116,7 +117,7 @@ func (r *run) do() (err error) {
 	}
 	r.styles = make([]stream.Style, len(r.inputs))
 	plans := map[Verb]func(*run) (verb, error){
-		Sort: planSort, Convert: planSort, Reduce: planReduce, Join: planJoin, Split: planSplit, Shuffle: planShuffle,
+		Sort: planSort, Uniq: planSort, Convert: planSort, Reduce: planReduce, Join: planJoin, Split: planSplit, Shuffle: planShuffle,
 	}
 	v, err := plans[r.Verb](r)
 	if err != nil {
@@ -128,7 +129,7 @@ func (r *run) do() (err error) {
 	if err := r.reserve(r.splits.memory); err != nil {
 		return err
 	}
-	if r.Verb != Split && r.Verb != Shuffle && !r.Check {
+	if r.Verb != Shuffle && !r.Check {
 		if err := r.createOutput(); err != nil {
 			return err
 		}

@@ -2,13 +2,12 @@ package table
 
 import (
 	"bytes"
-	"math"
 
-	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
+// A sortVerb is each verb that writes the input's rows in one order: Sort, Uniq, Convert, and a Split with no key.
 type sortVerb struct {
 	*run
 	order   *ordering
@@ -23,8 +22,13 @@ func planSort(r *run) (verb, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules := rows.Options{OnlyOrders: true, TracksCR: r.Unique && len(r.Keys) == 0, DefersHeader: len(r.inputs) == 1 && (r.Limit == nil || !r.Merge)}
-	reading, err := r.planWithTypes(order.columns, textRules{Options: rules})
+	if err := checkPer(r.Per, order.columns[:order.keys]); err != nil {
+		return nil, err
+	}
+	// In these, a first row that is data would change the output wherever it went, or there is no telling.
+	headerMatters := len(r.inputs) > 1 || r.Limit != nil && (r.Merge || len(r.Per) > 0) || r.Repeated || r.numbersFiles()
+	rules := rows.Options{OnlyOrders: true, TracksCR: r.Unique && len(r.Keys) == 0, DefersHeader: !headerMatters}
+	reading, err := r.planWithTypes(order.columns, textRules{Options: rules, dropsTitles: r.Verb == Split})
 	reading.scan.WholeRows = len(r.Keys) == 0 && r.Verb == Sort
 	return &sortVerb{run: r, order: order, reading: reading}, err
 }
@@ -33,12 +37,15 @@ func (v *sortVerb) do() error {
 	switch {
 	case v.Check:
 		return v.checkOrder()
-	case v.Merge && v.canOpenAll():
+	case (v.Merge || v.Verb == Split && len(v.inputs) == 1) && v.canOpenAll(): // A merge of one input streams it.
 		return v.merge()
 	}
 	s, err := v.openAndCheck(v.reading)
 	if err != nil {
 		return err
+	}
+	if v.Verb == Uniq {
+		return v.uniq(s)
 	}
 	sorter, err := v.newSorter(s)
 	if err != nil {
@@ -64,12 +71,7 @@ func (v *sortVerb) do() error {
 	if !v.Unique && v.Limit == nil {
 		progress.Total = s.rowBytes.Load()
 	}
-	if v.converts {
-		err = v.writeConverted(s, sorter.All(v.ctx))
-	} else {
-		err = v.write(s, sorter.All(v.ctx), progress)
-	}
-	if err != nil {
+	if err := v.write(s, sorter.All(v.ctx), progress); err != nil {
 		return err
 	}
 	return v.commit(sorter.Stats())
@@ -86,30 +88,31 @@ func (v *sortVerb) newSorter(s *source) (*unsafesort.KeySorter, error) {
 	if opts.ArrivalOrder = v.order.arrival; v.Limit != nil {
 		opts.Limit = int64(max(*v.Limit, 1)) // To the sorter, 0 means all.
 	}
+	if len(v.Per) > 0 {
+		opts.LimitPrefix = v.limitPrefix
+	}
 	return v.newKeySorter(opts)
 }
 
-// writeConverted minds a header that may be a row wherever it would sort, since it is not written as one.
-func (v *sortVerb) writeConverted(s *source, all records) error {
+// writeFormatted minds a header that may be a row wherever it would sort, since it is not written as one.
+func (v *sortVerb) writeFormatted(s *source, all records) error {
 	if _, mayBeRow := v.takeHeaderKey(s); mayBeRow {
 		if err := s.text.NoteHeaderIsData(); err != nil {
 			return err
 		}
 	}
-	if v.Limit != nil && *v.Limit == 0 {
-		all = func(func(partfile.Record, error) bool) {}
-	}
 	return v.writeAll(s, s.Reader, s.selection.Columns[:v.order.keys], all, func() formatter { return v.order.appendRow })
 }
 
-// write reads on past the limit, since a later row of a merge may be out of order, and then belong before it.
 func (v *sortVerb) write(s *source, all records, progress Phase) error {
+	if v.Limit != nil && (v.Merge || *v.Limit == 0) {
+		all = v.withinLimit(all)
+	}
+	if v.converts || v.outFiles != nil {
+		return v.writeFormatted(s, all)
+	}
 	if err := v.startOutput(s, s, progress); err != nil {
 		return err
-	}
-	limit, written := int64(math.MaxInt64), int64(0)
-	if v.Limit != nil {
-		limit = int64(*v.Limit)
 	}
 	for record, err := range all {
 		if err == nil && !v.headerChecked {
@@ -118,11 +121,7 @@ func (v *sortVerb) write(s *source, all records, progress Phase) error {
 		if err != nil {
 			return err
 		}
-		if written < limit {
-			v.order.put(v.out, record.Key, record.Value)
-			written++
-		}
-		if v.out.Err() != nil {
+		if v.order.put(v.out, record.Key, record.Value); v.out.Err() != nil {
 			break
 		}
 	}

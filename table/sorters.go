@@ -1,6 +1,7 @@
 package table
 
 import (
+	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/spilldisk"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -20,6 +21,58 @@ func (r *run) newPartitionSorter() (*unsafesort.Sorter, error) {
 		r.atEnd(func() { sorter.Close() })
 	}
 	return sorter, err
+}
+
+// A sorterPair is two sorters that share the budget and the limit on spills.
+type sorterPair struct {
+	first, second *unsafesort.KeySorter
+	pool          *pagealloc.Pool // nil if that is the caller's
+}
+
+// newSorterPair sets the memory and the disk of the options.
+func (r *run) newSorterPair(first, second unsafesort.KeyOptions) (p sorterPair, err error) {
+	if err := r.shareDisk(); err != nil {
+		return p, err
+	}
+	shared := r.opts.Sorter
+	if shared.Pool == nil {
+		if p.pool, err = pagealloc.NewPool(shared.Memory); err != nil {
+			return p, err
+		}
+		r.atEnd(func() { p.pool.Close() })
+		shared.Pool = p.pool
+	} else {
+		const leastBudget = 1 << 20
+		shared.Memory = max(shared.Memory/2, min(shared.Memory, leastBudget))
+	}
+	for _, opts := range []*unsafesort.KeyOptions{&first, &second} {
+		opts.Memory, opts.Pool, opts.TempDir, opts.Disk = shared.Memory, shared.Pool, shared.TempDir, shared.Disk
+	}
+	if p.first, err = r.newKeySorter(first); err != nil {
+		return p, err
+	}
+	p.second, err = r.newKeySorter(second)
+	return p, err
+}
+
+func (p sorterPair) stats() unsafesort.Stats {
+	sum, second := p.first.Stats(), p.second.Stats()
+	sum.Records += second.Records
+	sum.BytesIn += second.BytesIn
+	sum.Spills += second.Spills
+	sum.SpilledBytes += second.SpilledBytes
+	sum.SpilledMemory += second.SpilledMemory
+	sum.MergePasses += second.MergePasses
+	sum.SortTime += second.SortTime
+	sum.SpillTime += second.SpillTime
+	sum.MergeTime += second.MergeTime
+	sum.WaitTime += second.WaitTime
+	sum.PeakDisk += second.PeakDisk
+	sum.PeakMemory += second.PeakMemory
+	if p.pool != nil {
+		sum.PeakMemory = p.pool.Stats().Peak
+	}
+	return sum
 }
 
 const leastSideMemory = 2 << 20

@@ -202,7 +202,7 @@ func (s *source) ownOrder(keys int) (order []SortedBy) {
 	}
 	for i, c := range s.selection.Columns[:keys] {
 		parsesStrings := s.selection.Types != nil && (c.Type == column.Number || c.Type == column.Time)
-		if c.Fold || c.Natural || parsesStrings || c.Type != column.Native && len(s.selection.Notation.Missing) > 0 {
+		if c.Fold || c.Natural || c.Period != 0 || parsesStrings || c.Type != column.Native && len(s.selection.Notation.Missing) > 0 {
 			break
 		}
 		order = append(order, SortedBy{Column: i, Descending: bool(c.Direction)})

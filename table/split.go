@@ -5,38 +5,27 @@ import (
 	"strconv"
 
 	"github.com/tungsort/tungsort/table/internal/column"
-	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/fileset"
 	"github.com/tungsort/tungsort/table/internal/rows"
 	"github.com/tungsort/tungsort/table/internal/scalar"
 	"github.com/tungsort/tungsort/table/internal/slot"
-	"github.com/tungsort/tungsort/table/internal/stream"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
 // A splitVerb sorts the rows by the file that they go to, so that one file is open at a time.
 type splitVerb struct {
 	*run
-	pattern   fileset.Pattern
 	reading   readPlan
 	source    *source
-	set       *fileset.Set
-	encoder   Encoder
 	converter formatter // nil unless the rows are converted
 	row       []byte
 }
 
 func planSplit(r *run) (verb, error) {
-	v := &splitVerb{run: r, pattern: fileset.ParsePattern(r.output.Name)}
-	holes := v.pattern.Holes()
-	err := firstBroken(
-		rule{holes == 0, "split needs -o with {} where the files' names differ, as in -o 'out/{}.csv'"},
-		rule{holes > 1 && (holes != len(r.Keys) || r.Partitions > 0), "-o takes one {} or, without -p, one for each -k"},
-		rule{!v.pattern.EndsInFile(), "-o " + r.output.Name + " names directories: add a name for the file in each"},
-	)
-	if err != nil {
-		return nil, err
+	if len(r.Keys) == 0 && r.Partitions == 0 {
+		return planSort(r)
 	}
+	v := &splitVerb{run: r}
 	keys, err := parseKeys(r.Keys)
 	if err != nil {
 		return nil, err
@@ -46,13 +35,6 @@ func planSplit(r *run) (verb, error) {
 }
 
 func (v *splitVerb) do() (err error) {
-	if err := v.shareDisk(); err != nil {
-		return err
-	}
-	if v.set, err = fileset.New(v.ctx, v.pattern, v.outputOptions(), v.sideOptions()); err != nil {
-		return err
-	}
-	v.atEnd(v.set.Close)
 	if v.source, err = v.openAndCheck(v.reading); err != nil {
 		return err
 	}
@@ -60,22 +42,11 @@ func (v *splitVerb) do() (err error) {
 	if v.Partitions > 0 {
 		write = v.writeByPartition
 	}
-	if v.result.Stats, err = write(); err != nil {
+	stats, err := write()
+	if err != nil {
 		return err
 	}
-	v.begin(Phase{Name: "committing", Done: func() int64 { return 0 }})
-	terms := fileset.Terms{Replace: v.Force, IsInput: v.isInput}
-	if !v.Beside {
-		terms.Stray = v.noteStray
-	}
-	err = v.set.Commit(v.ctx, terms)
-	v.result.Stats.BytesOut = v.set.Output().BytesWritten()
-	return err
-}
-
-func (v *splitVerb) noteStray(name string) error {
-	return v.log.Notef(diag.OtherFiles, diag.Place{Name: name}, "the file fits the pattern and would not be replaced, so two runs could be "+
-		"read as one; remove it, or choose another pattern, or pass --beside")
+	return v.commit(stats)
 }
 
 // loadAll takes the records of a sorter, whose values have that many slots before the row. All files get the same columns.
@@ -83,16 +54,17 @@ func (v *splitVerb) loadAll(to destination, mapRows mapper, all records, slots i
 	if err := v.load(v.source, to, mapRows); err != nil {
 		return err
 	}
-	if v.encoder = v.source.Reader; v.converts && (v.source.rows.Load() > 0 || v.Partitions > 0) {
+	f := v.outFiles
+	if f.source, f.encoder = v.source, v.source.Reader; v.converts && (v.source.rows.Load() > 0 || v.Partitions > 0) {
 		appendRow := func(dst, key, value []byte) ([]byte, error) { return appendValue(dst, key, slot.Skip(value, slots)) }
 		var newFormatter func() formatter
-		v.encoder, newFormatter, err = v.convert(v.source, v.encoder, v.source.selection.Columns[:len(v.Keys)], all, func() formatter { return appendRow })
+		f.encoder, newFormatter, err = v.convert(v.source, f.encoder, v.source.selection.Columns[:len(v.Keys)], all, func() formatter { return appendRow })
 		if err != nil {
 			return err
 		}
 		v.converter = newFormatter()
 	}
-	v.begin(Phase{Name: "writing", Total: v.source.rowBytes.Load(), Done: v.set.Output().BytesWritten})
+	v.begin(Phase{Name: "writing", Total: v.source.rowBytes.Load(), Done: v.out.BytesWritten})
 	return nil
 }
 
@@ -104,16 +76,7 @@ func (v *splitVerb) put(value, row []byte) (err error) {
 		}
 		row = v.row
 	}
-	v.set.Output().Put(row)
-	return v.set.Output().Err()
-}
-
-func (v *splitVerb) nextFile(parts ...[]byte) error {
-	var style *stream.Style
-	if v.Force {
-		style = v.styleOf(v.pattern.NameOf(parts))
-	}
-	return v.set.Next(style, v.newWriter(v.source, v.encoder, style), parts)
+	return v.outFiles.putRow(row)
 }
 
 // writeByKey names each file by its first row, since keys that are equal may be spelled differently.
@@ -137,7 +100,7 @@ func (v *splitVerb) writeByKey() (stats unsafesort.Stats, err error) {
 		}
 		if !bytes.Equal(record.Key, key) {
 			key = append(key[:0], record.Key...)
-			if err := v.nextFile(parts...); err != nil {
+			if err := v.outFiles.startSeries(parts...); err != nil {
 				return stats, err
 			}
 		}
@@ -162,16 +125,17 @@ func (v *splitVerb) mapWithName(t *task) error {
 }
 
 func (t *task) namePart(i int) []byte {
-	text := t.cell(i)
-	if t.JSON && len(text) > 0 && text[0] == '"' {
+	text := t.spelling(i)
+	switch {
+	case len(text) == 0 && t.Value(i).Absent():
+		return []byte("_absent")
+	case t.Columns[i].Period != 0:
+	case t.JSON && text[0] == '"':
 		text = column.UnquoteJSON(text, new([]byte))
-	} else if t.Types != nil && text != nil {
+	case t.Types != nil:
 		text = scalar.AppendText(nil, t.Types[i], text)
 	}
-	switch {
-	case len(t.cell(i)) == 0 && t.Value(i).Absent():
-		return []byte("_absent")
-	case len(text) == 0:
+	if len(text) == 0 {
 		return []byte("_empty")
 	}
 	return text[:min(len(text), fileset.MaxPart)]
@@ -187,14 +151,14 @@ func (v *splitVerb) writeByPartition() (stats unsafesort.Stats, err error) {
 	if err != nil {
 		return stats, err
 	}
-	out, begun := v.set.Output(), 0
+	begun := 0
 	beginUpTo := func(partition int) error {
 		for ; begun <= partition; begun++ {
-			if err := v.nextFile(strconv.AppendInt(nil, int64(begun), 10)); err != nil {
+			if err := v.outFiles.startSeries(strconv.AppendInt(nil, int64(begun), 10)); err != nil {
 				return err
 			}
 		}
-		return out.Err()
+		return v.out.Err()
 	}
 	for record, err := range sorter.All(v.ctx) {
 		if err == nil {

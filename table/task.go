@@ -23,9 +23,11 @@ type task struct {
 	regular        bool   // the batch's rows are standard CSV, with just the header's fields
 	position       uint64 // of the batch's first row; it grows with each row, and its upper half is the split's number
 
-	records []partfile.Record // one for each row
-	only    []int             // if not nil, the rows that have one, ascending
-	room    []byte            // holds their keys and values, unless those are parts of the rows
+	records  []partfile.Record // one for each row
+	only     []int             // if not nil, the rows that have one, ascending
+	more     []partfile.Record // further ones
+	moreRows []int             // that those are of
+	room     []byte            // holds their keys and values, unless those are parts of the rows
 
 	// These are room for the mappers.
 	keyEnds, onlyRoom []int
@@ -61,6 +63,7 @@ func (t *task) read(split InputSplit) error {
 // parse reads the batch's cells, and makes its first row the current one.
 func (t *task) parse() (err error) {
 	t.rows, t.Row, t.only, t.room = 0, 0, nil, t.room[:0]
+	t.more, t.moreRows = t.more[:0], t.moreRows[:0]
 	if count := len(t.batch.Rows); count > 0 {
 		t.records = slices.Grow(t.records[:0], count)[:count]
 		t.Input = t.source.places[t.batch.Input]
@@ -72,6 +75,14 @@ func (t *task) parse() (err error) {
 func (t *task) row() []byte { return t.batch.Rows[t.Row] }
 
 func (t *task) cell(column int) []byte { return t.batch.Cells[column][t.Row] }
+
+// spelling returns what a new row or a file's name has for a column: its cell, or the name of its period.
+func (t *task) spelling(column int) []byte {
+	if t.Columns[column].Period != 0 {
+		return t.PeriodText(column)
+	}
+	return t.cell(column)
+}
 
 // keep takes room with some bytes appended, and returns those. They are valid until the next batch.
 func (t *task) keep(room []byte) []byte {
@@ -112,6 +123,12 @@ func (t *task) emit(partition int, key, value []byte) {
 	r.Partition, r.Key, r.Value = partition, key, value
 }
 
+// emitMore gives the current row a further record.
+func (t *task) emitMore(key, value []byte) {
+	t.more = append(t.more, partfile.Record{Key: key, Value: value})
+	t.moreRows = append(t.moreRows, t.Row)
+}
+
 // addTo adds the records of the rows before the current one.
 func (t *task) addTo(to adder) error {
 	records := t.records[:t.Row]
@@ -121,12 +138,20 @@ func (t *task) addTo(to adder) error {
 			records[i] = t.records[row]
 		}
 	}
+	if err := t.add(to, records, t.only); err != nil || len(t.more) == 0 {
+		return err
+	}
+	return t.add(to, t.more, t.moreRows)
+}
+
+// add takes the row of each record, or nil if those are the first rows.
+func (t *task) add(to adder, records []partfile.Record, rows []int) error {
 	added, err := to.AddBatch(records)
 	if err == nil {
 		return nil
 	}
-	if t.Row = added; t.only != nil && added < len(t.only) {
-		t.Row = t.only[added]
+	if t.Row = added; added < len(rows) {
+		t.Row = rows[added]
 	}
 	return t.withPlace(err)
 }
@@ -167,6 +192,7 @@ func (t *task) release() {
 		clear(cells[:cap(cells)])
 	}
 	clear(t.records[:cap(t.records)])
+	clear(t.more[:cap(t.more)])
 	t.batch.Rows = t.batch.Rows[:0]
 	t.position += uint64(t.rows)
 	t.rows, t.Row = 0, 0

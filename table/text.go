@@ -114,10 +114,13 @@ type textWriter struct{ io.Writer }
 
 func (textWriter) Close() error { return nil }
 
+// isPeriod is for text, and for rows that are converted. In other formats, a sum may be a String too.
+func (c *GroupColumn) isPeriod() bool { return c.Computed && c.Type.Kind == cell.String }
+
 func (t *textReader) Groups(columns []GroupColumn) (Groups, error) {
 	results := make([]compose.Result, len(columns))
 	for i, c := range columns {
-		results[i] = compose.Result{Name: c.Name, Column: c.Column, Computed: c.Computed}
+		results[i] = compose.Result{Name: c.Name, Column: c.Column, Computed: c.Computed && !c.isPeriod(), IsString: c.isPeriod()}
 	}
 	groups := compose.NewGroups(&t.Layout, results, t.notation.DecimalMark())
 	return struct {

@@ -37,6 +37,9 @@ func (r *run) writeRows(all records, newFormatter func() formatter) error {
 	if r.out.CompressesSerially() {
 		workers = 1 // The compressor is far slower than one formatter, and leaves the heap no room for chunks.
 	}
+	if r.outFiles != nil {
+		return r.formatRows(all, func() formatter { return inSlots(newFormatter()) }, r.outFiles, workers)
+	}
 	return r.formatRows(all, newFormatter, r.out, workers)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,30 +12,44 @@ import (
 	"github.com/tungsort/tungsort/table"
 )
 
+// helpTemplate starts with the examples, where cobra's has them below the usage. It takes the width of the text.
+const helpTemplate = `{{with .Example}}Examples:
+{{.}}
+
+{{end}}{{or .Long .Short | trimTrailingWhitespaces}}
+
+Usage:
+  {{if .HasAvailableSubCommands}}{{.CommandPath}} COMMAND
+
+Commands:{{range .Commands}}{{if .IsAvailableCommand}}
+  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}
+
+Run '{{.CommandPath}} COMMAND --help' for its examples and flags.{{else}}{{.UseLine}}{{end}}
+
+Flags:
+{{.Flags.FlagUsagesWrapped %d}}`
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tungsort",
-		Short: "Sort, reduce, join, split, convert and partition files larger than memory",
-		Long: `Tungsort sorts, reduces, joins, splits, converts and partitions lines, CSV, TSV,
-JSON Lines and Parquet within a memory budget. Rows come out as they went in.`,
+		Short: "Sort, reduce, deduplicate, join, split, convert and partition files larger than memory",
+		Long: `Tungsort sorts, reduces, deduplicates, joins, splits, converts and partitions
+lines, CSV, TSV, JSON Lines and Parquet within a memory budget. Rows come out as
+they went in.`,
 		Example: `  tungsort sort -k "Flight Date:time" export.csv -o sorted.csv
-  tungsort sort -k shipped -k part sales.parquet -o sorted.parquet
-  tungsort reduce -k country --count --sum price sales.csv.gz
-  tungsort join -k id --left people.csv cities.csv
-  tungsort split -k state -o 'states/{}.csv' sales.csv
-  tungsort shuffle -p 16 -o parts book.txt`,
+  tungsort reduce -k country --count --median price sales.parquet
+  tungsort join -k id --left people.csv cities.csv`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	wrapped := fmt.Sprintf(".FlagUsagesWrapped %d", a.textWidth())
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", wrapped))
+	root.SetHelpTemplate(fmt.Sprintf(helpTemplate, a.textWidth()))
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.PersistentFlags().BoolVarP(&a.quiet, "quiet", "q", false, "no progress bar, summary or warnings")
 	root.Flags().Bool("version", false, "print the version") // Declared here so that cobra does not claim -v.
 	root.AddCommand(a.shuffleCommand(), a.catCommand(), a.inspectCommand())
-	root.AddCommand(a.sortCommand(), a.reduceCommand(), a.joinCommand(), a.splitCommand(), a.convertCommand())
+	root.AddCommand(a.sortCommand(), a.uniqCommand(), a.reduceCommand(), a.joinCommand(), a.splitCommand(), a.convertCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false
 	}
@@ -61,7 +74,9 @@ func (a *app) catCommand() *cobra.Command {
 		Short: "Print the rows of an output",
 		Long: `Cat verifies and prints the rows of outputs, partition by partition. PREFIX may
 also be the name of any of an output's files.`,
-		Example: `  tungsort cat parts
+		Example: `  # All rows
+  tungsort cat parts
+  # Some partitions of two outputs
   tungsort cat -p 3-7 monday tuesday`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -92,7 +107,9 @@ func (a *app) inspectCommand() *cobra.Command {
 		Short: "Verify an output and chart its partitions",
 		Long: `Inspect reads a whole output to verify it, and shows its codec, records, bytes,
 skew (the largest partition over the mean) and a chart of partition sizes.`,
-		Example: `  tungsort inspect parts
+		Example: `  # How even are the partitions?
+  tungsort inspect parts
+  # One of Spark's files, for a script
   tungsort inspect --json shuffle_0_3_0.data`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

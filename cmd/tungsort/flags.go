@@ -69,9 +69,10 @@ func sizeInto(size *int64, least int64) func(string) error {
 	}
 }
 
-func countInto(count *int, least, most int) func(string) error {
-	return func(text string) (err error) {
-		if *count, err = strconv.Atoi(text); err != nil || *count < least || *count > most {
+func countInto[T int | int64](count *T, least, most T) func(string) error {
+	return func(text string) error {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if *count = T(n); err != nil || n < int64(least) || n > int64(most) {
 			return fmt.Errorf("want a number from %d to %d", least, most)
 		}
 		return nil

@@ -1,5 +1,5 @@
-// Tungsort sorts, reduces, joins, splits, converts and partitions files of lines, CSV, TSV, JSON Lines and Parquet
-// that are far larger than memory. Run "tungsort help" for its commands; docs/command.md is the manual.
+// Tungsort sorts, reduces, deduplicates, joins, splits, converts and partitions files of lines, CSV, TSV, JSON Lines
+// and Parquet that are far larger than memory. Run "tungsort help" for its commands; docs/command.md is the manual.
 package main
 
 import (

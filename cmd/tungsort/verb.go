@@ -62,7 +62,7 @@ var (
 // finish declares the flags that all verbs have.
 func (v *verb) finish(keyNote string) *cobra.Command {
 	if v.Verb != table.Convert {
-		v.add("key", "k", "key `COL`[:num|:time|:text|:fold|:natural][:desc]: a name, a position from 1, or a path "+keyNote, appendTo(&v.Keys))
+		v.add("key", "k", "key `COL`[:TYPE][:desc]: a name, a position from 1, or a path. TYPE is num, time, year, month, day, hour, text, fold or natural "+keyNote, appendTo(&v.Keys))
 	}
 	if v.Verb != table.Shuffle {
 		v.writingFlags()
@@ -79,6 +79,10 @@ func (v *verb) finish(keyNote string) *cobra.Command {
 }
 
 func (v *verb) writingFlags() {
+	v.add("file-rows", "", "write numbered files of at most `N` rows, with -o 'out/{}.csv'", countInto(&v.FileRows, 1, math.MaxInt64))
+	v.add("file-size", "", "write numbered files of at most `SIZE`, as stored", sizeInto(&v.FileSize, 1))
+	v.flags.BoolVar(&v.Force, "force", false, "with {} in -o, replace existing files")
+	v.flags.BoolVar(&v.Beside, "beside", false, "with {} in -o, go on where other files fit the pattern")
 	v.add("to", "", "convert to `FORMAT`: csv, tsv, jsonl or parquet (default: by the output's extension; else the input's)",
 		textInto(&v.To), formatNames[1:]...)
 	v.add("type", "", "convert `COL`:num, COL:float, COL:time or COL:text to that type; other text stays text (repeatable)", appendTo(&v.Types))
@@ -139,7 +143,9 @@ func (v *verb) run(ctx context.Context, files []string) error {
 	case err != nil:
 		return err
 	case v.wantStats: // in place of the summary, so that standard error parses as JSON
-		return report.StatsJSON(a.stderr, result.Stats)
+		return report.StatsJSON(a.stderr, v.Verb, &result)
+	case v.Verb == table.Join && !a.quiet && term.IsTerminal(int(a.stderr.Fd())):
+		a.say(report.Join(&result))
 	case v.Verb == table.Shuffle && !a.quiet:
 		fmt.Fprint(a.stderr, report.Shuffle(partfile.PrefixOf(v.output), &result, v.sorter.Codec, time.Since(began)))
 	}
@@ -164,7 +170,7 @@ func (v *verb) inputs(files []string) (inputs []table.Input, err error) {
 }
 
 func (v *verb) destination() table.Output {
-	writesRows := v.Verb != table.Split && v.Verb != table.Shuffle && !v.Check
+	writesRows := v.Verb != table.Split && v.Verb != table.Shuffle && !v.Check && v.FileRows == 0 && v.FileSize == 0
 	if writesRows && (v.output == "" || v.output == standard) {
 		return table.Output{Writer: v.app.stdout, Text: term.IsTerminal(int(v.app.stdout.Fd()))}
 	}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"math"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,13 +20,12 @@ func (a *app) sortCommand() *cobra.Command {
 		Short: "Sort rows by key, stably",
 		Long: `Sort writes rows in the order of their keys. Rows with equal keys keep their
 order, and a header stays on top. No FILE, or -, is standard input.`,
-		Example: `  tungsort sort -u words.txt
+		Example: `  # By state, and the dearest first
   tungsort sort -k state -k price:num:desc -o sorted.csv.zst sales.csv
-  tungsort sort -k shipped -k part -o sorted.parquet sales/
-  tungsort sort -k x -k y --curve hilbert -o clustered.parquet points.parquet
-  tungsort sort -k user.id -u --keep max:at:time events.jsonl
-  tungsort sort -k date:time --time-format %d/%m/%Y export.csv
-  tungsort sort --merge -k at:time monday.csv tuesday.csv`,
+  # The three largest orders of each city
+  tungsort sort -k city -k price:num:desc --limit 3 --per city sales.csv
+  # The latest event of each user
+  tungsort sort -k user.id -u --keep max:at:time events.jsonl`,
 	})
 	v.outputFile()
 	v.flags.BoolVarP(&v.Reverse, "reverse", "r", false, "flip the direction of every key")
@@ -32,6 +33,7 @@ order, and a header stays on top. No FILE, or -, is standard input.`,
 	v.add("keep", "", "`WHICH` row -u keeps: first, last, or max:COL or min:COL with a type as in -k (default first)",
 		keepInto(&v.Keep), "first", "last", "max:", "min:")
 	v.add("limit", "", "write only the first `N` rows", optionalCountInto(&v.Limit))
+	v.add("per", "", "count --limit for each value of `COL`, one of the first keys (repeatable)", appendTo(&v.Per))
 	v.add("curve", "", "order rows along the `CURVE` hilbert, so that a filter on any key skips most row groups",
 		textInto((*string)(&v.Curve)), string(table.Hilbert))
 	v.flags.BoolVar(&v.Merge, "merge", false, "merge inputs that are sorted already")
@@ -50,15 +52,36 @@ func keepInto(keep *table.Aggregate) func(string) error {
 	}
 }
 
+func (a *app) uniqCommand() *cobra.Command {
+	v := a.newVerb(table.Uniq, &cobra.Command{
+		Use:   "uniq [FILE...]",
+		Short: "Drop or find duplicates, keeping the rows' order",
+		Long: `Uniq writes the first row of each key, in the input's order. The input need not be
+sorted. An absent or empty key equals no other. No FILE, or -, is standard input.`,
+		Example: `  # A list without its duplicates
+  tungsort uniq urls.txt
+  # The first order of each customer
+  tungsort uniq -k customer sales.csv
+  # The rows that share an address, in any case
+  tungsort uniq -k email:fold --repeated contacts.csv`,
+	})
+	v.outputFile()
+	v.flags.BoolVar(&v.Repeated, "repeated", false, "write all rows of the keys that come more than once, and no others")
+	return v.finish(keyOrRow)
+}
+
 func (a *app) reduceCommand() *cobra.Command {
 	v := a.newVerb(table.Reduce, &cobra.Command{
 		Use:   "reduce [FILE...]",
-		Short: "Write one row per key, with counts, sums, means, minimums and maximums",
+		Short: "Write one row per key, with counts, sums, means, medians and more",
 		Long: `Reduce writes one row per key, in key order: the key's columns, then the results
 in the order of their flags. No FILE, or -, is standard input.`,
-		Example: `  tungsort reduce --count words.txt
-  tungsort reduce -k state --count --sum price --max date:time sales.csv
-  tungsort reduce --total --mean price sales.csv`,
+		Example: `  # Orders and revenue by state
+  tungsort reduce -k state --count --sum price sales.csv
+  # Distinct users and the median price, by month
+  tungsort reduce -k at:month --distinct user --median price sales.csv
+  # The 99th percentile of all requests
+  tungsort reduce --total --percentile 99:ms requests.jsonl`,
 	})
 	aggregate := func(function table.Function, usage string) {
 		v.add(string(function), "", usage+" (repeatable)", func(spec string) error {
@@ -72,8 +95,23 @@ in the order of their flags. No FILE, or -, is standard input.`,
 	aggregate(table.Mean, "find the mean of `COL`")
 	aggregate(table.Min, "find the least `COL`[:time|:text], by default a number")
 	aggregate(table.Max, "find the greatest `COL`[:time|:text], by default a number")
+	aggregate(table.Distinct, "count the different values of `COL`, with a type as in -k")
+	aggregate(table.Median, "find the median of `COL`")
+	v.add("percentile", "", "find a percentile by nearest rank: `P:COL`[:time|:text], as in 99:ms (repeatable)", percentileInto(&v.Aggregates))
 	v.flags.BoolVar(&v.Total, "total", false, "write one row for the whole input")
 	return v.finish(keyOrRow)
+}
+
+func percentileInto(aggregates *[]table.Aggregate) func(string) error {
+	return func(text string) error {
+		number, spec, _ := strings.Cut(text, ":")
+		percent, err := strconv.ParseFloat(number, 64)
+		if err != nil || !(percent >= 0 && percent <= 100) || spec == "" {
+			return errors.New("want a percent from 0 to 100 and a column, as in 99:ms")
+		}
+		*aggregates = append(*aggregates, table.Aggregate{Function: table.Percentile(math.Abs(percent)), Column: table.Column(spec)})
+		return nil
+	}
 }
 
 func (a *app) joinCommand() *cobra.Command {
@@ -83,8 +121,11 @@ func (a *app) joinCommand() *cobra.Command {
 		Long: `Join writes a row for each left and right row with equal keys, in key order: the
 left row, then the right one's other fields. The inputs need not be sorted, and
 one may be -, for standard input. An absent or empty key matches nothing.`,
-		Example: `  tungsort join -k id people.csv cities.csv
-  tungsort join -k customer:num --right-key id --left orders.csv.gz customers.tsv
+		Example: `  # Each order with its customer's columns, if there are any
+  tungsort join -k customer --right-key id --left orders.csv customers.csv
+  # The customers who have ordered
+  tungsort join -k id --right-key customer --semi customers.csv orders.csv
+  # The signups that have not unsubscribed
   tungsort join -k email --anti signups.jsonl unsubscribed.jsonl`,
 		Args: cobra.ExactArgs(2),
 	})
@@ -95,25 +136,28 @@ one may be -, for standard input. An absent or empty key matches nothing.`,
 	v.toggle("left", "also write the left rows that match nothing", func() { v.Kind = table.LeftJoin })
 	v.toggle("full", "also write the rows of either side that match nothing", func() { v.Kind = table.FullJoin })
 	v.toggle("anti", "write only the left rows that match nothing", func() { v.Kind = table.AntiJoin })
-	v.cmd.MarkFlagsMutuallyExclusive("left", "full", "anti")
+	v.toggle("semi", "write only the left rows that match, once each", func() { v.Kind = table.SemiJoin })
+	v.cmd.MarkFlagsMutuallyExclusive("left", "full", "anti", "semi")
 	return v.finish(keyAlone)
 }
 
 func (a *app) splitCommand() *cobra.Command {
 	v := a.newVerb(table.Split, &cobra.Command{
-		Use:   "split [FILE...] -k COL -o PATTERN",
-		Short: "Write a file for each key, or for each hash partition",
+		Use:   "split [FILE...] -o PATTERN",
+		Short: "Write a file for each key, hash partition, or so many rows or bytes",
 		Long: `Split writes the rows of each key to a file of its own, with the header and in
-their order. With -p, it writes N files by the hash of the key. The files appear
+their order. With -p, it writes N files by the hash of the key. With only
+--file-rows or --file-size, it cuts its input into numbered files. The files appear
 when all are whole. No FILE, or -, is standard input.`,
-		Example: `  tungsort split -k state -o 'states/{}.csv.gz' sales.csv
-  tungsort split -k year -k month -o 'sales/{}/{}.csv' sales.csv
+		Example: `  # A file for each month
+  tungsort split -k at:month -o 'months/{}.csv.gz' sales.csv
+  # Files of a million rows, each with the header
+  tungsort split --file-rows 1000000 -o 'parts/{}.csv' sales.csv
+  # 16 files, with all the events of a user in one
   tungsort split -k user.id -p 16 -o 'part-{}.jsonl' events.jsonl`,
 	})
-	v.flags.StringVarP(&v.output, "output", "o", "", "name the files by `PATTERN`, in which {} is the key or the partition")
+	v.flags.StringVarP(&v.output, "output", "o", "", "name the files by `PATTERN`, in which {} is the key, the partition or the number")
 	v.add("partitions", "p", "write `N` files, by the hash of the key", countInto(&v.Partitions, 1, partfile.MaxPartitions))
-	v.flags.BoolVar(&v.Force, "force", false, "replace existing files")
-	v.flags.BoolVar(&v.Beside, "beside", false, "go on where other files fit PATTERN")
 	return v.finish(keyAlone)
 }
 
@@ -124,9 +168,12 @@ func (a *app) convertCommand() *cobra.Command {
 		Long: `Convert writes rows in their order, in the format that the output's extension or
 --to names. Text stays text unless --type says otherwise, decimals stay exact, and
 times keep their instant. No FILE, or -, is standard input.`,
-		Example: `  tungsort convert --type price:num --type shipped:time -o sales.parquet sales.csv
+		Example: `  # CSV to Parquet, with a number and a time
+  tungsort convert --type price:num --type at:time -o sales.parquet sales.csv
+  # JSON Lines to CSV, with a column for each path
   tungsort convert --to csv events.jsonl.gz
-  tungsort convert --compression zstd -o all.parquet parts/`,
+  # Many small files of Parquet into a few large ones
+  tungsort convert --file-size 512M -o 'large/{}.parquet' small/`,
 	})
 	v.outputFile()
 	return v.finish("")
@@ -138,7 +185,9 @@ func (a *app) shuffleCommand() *cobra.Command {
 		Short: "Partition rows by the hash of their key",
 		Long: `Shuffle partitions rows by the hash of their key into one output, in the format
 of Apache Spark's shuffle files. No FILE, or -, is standard input.`,
-		Example: `  tungsort shuffle -p 16 -o parts book.txt
+		Example: `  # Lines into 16 partitions
+  tungsort shuffle -p 16 -o parts book.txt
+  # Orders by customer, compressed with zstd
   tungsort shuffle -p 200 -k customer --codec zstd -o orders orders-*.csv`,
 	})
 	v.sorter.Codec = partfile.LZ4

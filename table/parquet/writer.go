@@ -134,6 +134,25 @@ func (w *writer) Close() error {
 			g.free()
 		}
 	}()
+	if err := w.writeGroups(); err != nil {
+		return err
+	}
+	return w.file.finish(w.codecs)
+}
+
+// Flush implements table.Flusher. It ends the row group, and measures the indexes and the footer by making them.
+func (w *writer) Flush() (trailer int64, _ error) {
+	if err := w.writeGroups(); err != nil {
+		return 0, err
+	}
+	trial := w.file
+	trial.out = io.Discard
+	err := trial.finish(w.codecs)
+	return trial.offset - w.file.offset, err
+}
+
+// writeGroups writes all rows so far.
+func (w *writer) writeGroups() error {
 	if w.err == nil && (w.lacking > 0 || w.lengthBytes > 0) {
 		w.err = errors.New("parquet: the last row is cut off")
 	}
@@ -143,8 +162,5 @@ func (w *writer) Close() error {
 	if w.err == nil {
 		w.err = w.pipeline.Drain()
 	}
-	if w.err != nil {
-		return w.err
-	}
-	return w.file.finish(w.codecs)
+	return w.err
 }

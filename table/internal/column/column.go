@@ -28,11 +28,17 @@ type Column struct {
 	Position  int    // from 1; 0 for a name
 	Literal   bool   // the name was quoted, so its dots are not a path
 	Type      Type
-	Typed     bool // a suffix has said how it is compared
-	Rounds    bool // a number is converted to the nearest float
-	Fold      bool // text is compared ignoring case, and how accents are composed
-	Natural   bool // runs of digits in text are compared as numbers
+	Typed     bool   // a suffix has said how it is compared
+	Rounds    bool   // a number is converted to the nearest float
+	Fold      bool   // text is compared ignoring case, and how accents are composed
+	Natural   bool   // runs of digits in text are compared as numbers
+	Period    Period // to which a time is cut down
 	Direction sortkey.Direction
+}
+
+// ComparesAs reports whether two columns have the same type.
+func (c *Column) ComparesAs(other *Column) bool {
+	return c.Type == other.Type && c.Fold == other.Fold && c.Natural == other.Natural && c.Period == other.Period
 }
 
 // Parse reads COL[:TYPE][:desc]. A column with no type has the given one.
@@ -51,6 +57,8 @@ func Parse(spec string, untyped Type) (Column, error) {
 		c.Type = Number
 	case ":time":
 		c.Type = Time
+	case ":year", ":month", ":day", ":hour":
+		c.Type, c.Period = Time, periodSuffixes[typeSuffix]
 	case ":fold":
 		c.Fold = true
 	case ":natural":
@@ -58,7 +66,7 @@ func Parse(spec string, untyped Type) (Column, error) {
 	case ":fold:natural", ":natural:fold":
 		c.Fold, c.Natural = true, true
 	default:
-		return c, fmt.Errorf(`unknown suffix %q: use :num, :time, :text, :fold or :natural, then :desc, `+
+		return c, fmt.Errorf(`unknown suffix %q: use :num, :time, :year, :month, :day, :hour, :text, :fold or :natural, then :desc, `+
 			`or put a name that holds a colon in double quotes, as in '"a:b"'`, suffix)
 	}
 	return c, nil

@@ -61,6 +61,12 @@ func (p *Parser) Parse(cells [][][]byte, lines []int64) (rows int, err error) {
 		if columnErr := p.parseColumn(i, cells[i][:rows]); columnErr != nil {
 			rows, err = p.Row, p.ErrorIn(i, columnErr)
 		}
+		if p.Columns[i].Period == 0 {
+			continue
+		}
+		if periodErr := p.truncate(i, rows); periodErr != nil {
+			rows, err = p.Row, p.ErrorIn(i, periodErr)
+		}
 	}
 	p.Row = 0
 	return rows, err
@@ -91,7 +97,7 @@ func (p *Parser) parseColumn(i int, cells [][]byte) error {
 	}
 }
 
-// ParseCell reads text as a batch of one row that has only the i'th column, and no line.
+// ParseCell reads text as a batch of one row that has only the i'th column, and no line. It ignores a Period.
 func (p *Parser) ParseCell(i int, text []byte) (*Value, error) {
 	p.Row, p.lines, p.derived, p.numbers = 0, append(p.lines[:0], 0), p.derived[:0], p.numbers[:0]
 	p.vectors[i] = append(p.vectors[i][:0], Value{})
@@ -140,11 +146,17 @@ func (p *Parser) AppendKeys(dst []byte, ends []int, n, rows int) ([]byte, []int)
 // HasKey reports whether one of the first n values is neither absent nor an empty field.
 func (p *Parser) HasKey(n int) bool {
 	for i := range n {
-		if v := p.Value(i); v.kind != kindAbsent && (v.kind != kindText || len(v.text) > 0 || p.JSON || p.Types != nil) {
+		if !p.Value(i).Absent() && !p.IsEmpty(i) {
 			return true
 		}
 	}
 	return false
+}
+
+// IsEmpty reports whether the i'th value is an empty field. An empty string of JSON or of a typed column is not one.
+func (p *Parser) IsEmpty(i int) bool {
+	v := p.Value(i)
+	return v.kind == kindText && len(v.text) == 0 && !p.JSON && p.Types == nil
 }
 
 // AnyAbsent reports whether one of the values is.

@@ -23,6 +23,8 @@ func (s *Selection) SetTypes(types []cell.Type) error {
 		case scalar.IsText(t) && !c.Typed:
 			c.Type = Text
 		case scalar.IsText(t):
+		case c.Period != 0 && t.Kind == cell.TimeOfDay:
+			return diag.Jobf("%s holds times of day, which have no date to cut down: leave out its type", s.title(i))
 		case !c.Typed, c.Type == Number && scalar.IsNumber(t), c.Type == Time && scalar.IsTime(t):
 			c.Type = Native
 		default:

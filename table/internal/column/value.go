@@ -160,13 +160,15 @@ func (v *Value) appendBare(dst []byte, dir sortkey.Direction) []byte {
 	return sortkey.AppendBytes(dst, v.text, dir)
 }
 
+const timeReach = 1 << 38
+
+func isFar(seconds int64) bool { return seconds <= -timeReach || seconds >= timeReach-1 }
+
 // appendTime takes five bytes for most times, where sortkey takes twelve, since short keys sort faster. They hold
 // the seconds, as far as those are within 8,000 years of 1970, and a bit that says whether more follows.
 func (v *Value) appendTime(dst []byte, dir sortkey.Direction) []byte {
-	const reach = 1 << 38
-	seconds := min(max(v.units, -reach), reach-1)
-	isFar, head := seconds == -reach || seconds == reach-1, uint64(seconds+reach)<<1
-	if isFar || v.nanos != 0 {
+	head := uint64(min(max(v.units, -timeReach), timeReach-1)+timeReach) << 1
+	if isFar(v.units) || v.nanos != 0 {
 		head |= 1
 	}
 	if dir == sortkey.Descending {
@@ -174,7 +176,7 @@ func (v *Value) appendTime(dst []byte, dir sortkey.Direction) []byte {
 	}
 	dst = binary.BigEndian.AppendUint32(append(dst, byte(head>>32)), uint32(head))
 	switch {
-	case isFar:
+	case isFar(v.units):
 		return sortkey.AppendTime(dst, v.time(), dir)
 	case v.nanos != 0:
 		return sortkey.AppendUint32(dst, uint32(v.nanos), dir)

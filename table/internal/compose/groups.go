@@ -15,7 +15,8 @@ import (
 type Result struct {
 	Name     string
 	Column   int
-	Computed bool
+	Computed bool // it is a number
+	IsString bool // it is ASCII that needs no escape, and in JSON lacks its quotes
 }
 
 // Groups makes rows of results, in the format of the rows that they stand for.
@@ -90,7 +91,7 @@ func (g *Groups) AppendRow(dst []byte, cells [][]byte) []byte {
 		case i == 0 && g.wholeRow:
 			dst, surplus = g.appendWholeRow(dst, cell)
 		case g.dialect.Format == rows.JSONL:
-			dst = appendJSON(dst, cell, g.results[i].Computed)
+			dst = appendJSON(dst, cell, &g.results[i])
 		case g.results[i].Computed && g.plainNumbers && len(cell) > 0:
 			dst = append(dst, cell...)
 		case g.results[i].Computed && g.mark != '.':
@@ -122,11 +123,11 @@ func pad(dst []byte, d *rows.Dialect, fields int) []byte {
 	return dst
 }
 
-func appendJSON(dst, cell []byte, computed bool) []byte {
+func appendJSON(dst, cell []byte, r *Result) []byte {
 	switch {
 	case len(cell) == 0:
 		return append(dst, "null"...)
-	case computed && cell[len(cell)-1] > '9': // JSON has no number for Infinity or NaN.
+	case r.IsString, r.Computed && cell[len(cell)-1] > '9': // JSON has no number for Infinity or NaN.
 		return append(append(append(dst, '"'), cell...), '"')
 	}
 	return append(dst, cell...)

@@ -40,6 +40,22 @@ func (n *Number) AppendKey(dst []byte, dir sortkey.Direction) []byte {
 	return dst
 }
 
+// KeySize returns the size of the field that key starts with, in either direction.
+func KeySize(key []byte) int {
+	flip := ^byte(int8(key[0]) >> 7) // Every head has its top bit set.
+	size := 1
+	switch key[0] ^ flip {
+	case headZero:
+		return size
+	case headTiny, headHuge:
+		size += 2
+	}
+	for (key[size]^flip)&1 != 0 {
+		size++
+	}
+	return size + 1
+}
+
 // appendPairs packs two digits into a byte, whose lowest bit says that more follow.
 func appendPairs(dst, digits []byte) []byte {
 	for i := 0; i < len(digits); {

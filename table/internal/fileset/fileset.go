@@ -51,6 +51,17 @@ func (s *Set) Next(like *stream.Style, wrap func(io.Writer) (io.WriteCloser, err
 	return s.add(file, s.pattern.stem(parts))
 }
 
+// Measure returns the most that the current file would take if it ended here.
+func (s *Set) Measure() (int64, error) { return s.staging.Size() }
+
+// Finish ends the current file before Next or Commit does, and returns its size.
+func (s *Set) Finish() (int64, error) {
+	if err := s.staging.Finish(); err != nil {
+		return 0, err
+	}
+	return s.staging.Size()
+}
+
 const oldFile = -1
 
 func (s *Set) add(file int64, stem string) error {

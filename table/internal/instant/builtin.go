@@ -24,8 +24,8 @@ func parseISO(text []byte) (time.Time, error) {
 	var sinceMidnight time.Duration
 	if !dashes || s.skip('-') {
 		day = s.number(2, 1, 31)
-		if s.skip('T') || s.skip(' ') || s.skip('t') {
-			sinceMidnight = s.isoClock() - s.isoZone()
+		if hasT := s.skip('T'); hasT || s.skip(' ') || s.skip('t') {
+			sinceMidnight = s.isoClock(hasT && dashes) - s.isoZone()
 		}
 	}
 	if !s.done() {
@@ -35,10 +35,11 @@ func parseISO(text []byte) (time.Time, error) {
 	return t.Add(sinceMidnight), err
 }
 
-func (s *scanner) isoClock() time.Duration {
+func (s *scanner) isoClock(mayLackMinutes bool) time.Duration {
 	d := time.Duration(s.number(2, 0, 24)) * time.Hour
-	s.skip(':')
-	d += time.Duration(s.number(2, 0, 59)) * time.Minute
+	if s.skip(':') || s.atDigit() || !mayLackMinutes {
+		d += time.Duration(s.number(2, 0, 59)) * time.Minute
+	}
 	if s.skip(':') || s.atDigit() {
 		d += s.seconds()
 	}

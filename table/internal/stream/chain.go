@@ -43,25 +43,59 @@ func (c *chain) write(ctx context.Context, target io.Writer, p []byte, last bool
 }
 
 func (c *chain) open(ctx context.Context, target io.Writer) error {
-	w, err := c.openStored(target)
-	if err != nil {
+	if err := c.openText(target); err != nil {
 		return err
 	}
-	if c.style.encoding.charset != nil {
-		c.encoder = c.style.encoding.newWriter(w)
-		w = c.encoder
-	}
 	if c.style.Marked {
-		if _, err := io.WriteString(w, utf8Mark); err != nil {
+		if _, err := io.WriteString(c.text.dst, utf8Mark); err != nil {
 			return err
 		}
 	}
-	c.text.dst = w
 	c.first = &c.text
 	if c.wrap == nil {
 		return nil
 	}
 	return c.openRows(ctx)
+}
+
+func (c *chain) openText(target io.Writer) (err error) {
+	if c.text.dst, err = c.openStored(target); err != nil {
+		return err
+	}
+	if c.encoder = nil; c.style.encoding.charset != nil {
+		c.encoder = c.style.encoding.newWriter(c.text.dst)
+		c.text.dst = c.encoder
+	}
+	return nil
+}
+
+// emptyStream is more than any compression takes for no text.
+const emptyStream = 64
+
+// flush writes all that an open chain holds, by ending the compressed stream and starting another. It returns the
+// most that close would then add.
+func (c *chain) flush(target io.Writer) (trailer int64, _ error) {
+	trailer, err := c.flushRows()
+	if err := cmp.Or(c.text.err, err); err != nil {
+		return 0, err
+	}
+	if err := c.closeText(); err != nil {
+		return 0, err
+	}
+	if c.compressor != nil {
+		trailer += emptyStream
+	}
+	return trailer, c.openText(target)
+}
+
+func (c *chain) flushRows() (trailer int64, err error) {
+	rows, holdsRows := c.rows.(interface{ Flush() (int64, error) })
+	if !holdsRows {
+		return 0, nil
+	}
+	defer errs.Recover(&err)
+	trailer, err = rows.Flush()
+	return trailer, errs.Foreign(err)
 }
 
 // openStored reuses what it can of the last file's writers, since making those takes longer than writing a
@@ -104,6 +138,10 @@ func (c *chain) close() error {
 	if err := cmp.Or(c.closeRows(), c.text.err); err != nil {
 		return err
 	}
+	return c.closeText()
+}
+
+func (c *chain) closeText() error {
 	for _, w := range []io.Closer{c.encoder, c.compressor} {
 		if w == nil {
 			continue

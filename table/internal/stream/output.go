@@ -81,6 +81,11 @@ func (o *Output) CompressesSerially() bool {
 	return c != nil && c.memberSize == 0
 }
 
+// IsVerbatim reports whether the output is neither compressed nor encoded. It is valid after Start.
+func (o *Output) IsVerbatim() bool {
+	return o.chain.style.compression == nil && o.chain.style.encoding.charset == nil
+}
+
 // WrittenInPlace describes the output if it is a regular file whose readers see the rows before Commit.
 func (o *Output) WrittenInPlace() (file fs.FileInfo, ok bool) {
 	t, ok := o.target.(inPlace)

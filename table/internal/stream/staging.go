@@ -100,6 +100,28 @@ func (s *Staging) Finish() error {
 	return err
 }
 
+// Size returns the most that the latest file would take if it were finished now. If it is not, that costs a
+// wait for all that has been put, and a new member of its compression. wrap's writer may have a method
+//
+//	Flush() (trailer int64, err error)
+func (s *Staging) Size() (int64, error) {
+	var trailer int64
+	if o := s.out; o.target != nil {
+		o.flush(false)
+		if o.settle(); o.err == nil {
+			trailer, o.err = start(func() (int64, error) { return o.chain.flush(o.target) }).wait(context.WithoutCancel(s.ctx))
+		}
+		if o.err != nil {
+			return 0, o.err
+		}
+	}
+	file, err := os.Stat(s.path(s.files - 1))
+	if err != nil {
+		return 0, err
+	}
+	return file.Size() + trailer, nil
+}
+
 func (s *Staging) path(file int64) string { return filepath.Join(s.dir, strconv.FormatInt(file, 10)) }
 
 // Prepare checks that a finished file can take a name, and changes nothing outside the hidden directory. If

@@ -4,13 +4,18 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/tungsort/tungsort/unsafesort"
+	"github.com/tungsort/tungsort/table"
 )
 
 // Scripts read these objects, so their members are spelled out here and never follow a library's types.
 
-// StatsJSON writes a sorter's statistics as one line of JSON.
-func StatsJSON(w io.Writer, s unsafesort.Stats) error {
+// StatsJSON writes a job's statistics as one line of JSON.
+func StatsJSON(w io.Writer, verb table.Verb, result *table.Result) error {
+	s := &result.Stats
+	var leftUnmatched, rightUnmatched *int64
+	if verb == table.Join {
+		leftUnmatched, rightUnmatched = &result.Left.Unmatched, &result.Right.Unmatched
+	}
 	return json.NewEncoder(w).Encode(struct {
 		Records      int64   `json:"records"`
 		BytesIn      int64   `json:"bytes_in"`
@@ -23,9 +28,12 @@ func StatsJSON(w io.Writer, s unsafesort.Stats) error {
 		SpillSeconds float64 `json:"spill_seconds"`
 		MergeSeconds float64 `json:"merge_seconds"`
 		WaitSeconds  float64 `json:"wait_seconds"`
+
+		LeftUnmatched  *int64 `json:"left_unmatched,omitempty"`
+		RightUnmatched *int64 `json:"right_unmatched,omitempty"`
 	}{
 		s.Records, s.BytesIn, s.BytesOut, s.Spills, s.SpilledBytes, s.MergePasses, s.PeakMemory,
-		s.SortTime.Seconds(), s.SpillTime.Seconds(), s.MergeTime.Seconds(), s.WaitTime.Seconds(),
+		s.SortTime.Seconds(), s.SpillTime.Seconds(), s.MergeTime.Seconds(), s.WaitTime.Seconds(), leftUnmatched, rightUnmatched,
 	})
 }
 

@@ -30,6 +30,11 @@ func Shuffle(prefix string, s *table.Result, codec partfile.Codec, took time.Dur
 	)
 }
 
+// Join says how many rows of each side have matched nothing.
+func Join(s *table.Result) string {
+	return fmt.Sprintf("%d of %d left rows and %d of %d right rows matched nothing", s.Left.Unmatched, s.Left.Rows, s.Right.Unmatched, s.Right.Rows)
+}
+
 // Describe lays the findings out, with a chart that fits in width columns.
 func (found *Inspection) Describe(width int) string {
 	checksum, keys := "none to verify", ""

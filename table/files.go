@@ -1,0 +1,199 @@
+package table
+
+import (
+	"fmt"
+
+	"github.com/tungsort/tungsort/table/internal/diag"
+	"github.com/tungsort/tungsort/table/internal/fileset"
+	"github.com/tungsort/tungsort/table/internal/slot"
+	"github.com/tungsort/tungsort/table/internal/stream"
+)
+
+// outputFiles are the output of a Split, or of a job with numbered files. They are written in series: one for each
+// key or partition of a Split, and otherwise just one. A series is one file unless they are numbered.
+type outputFiles struct {
+	*run
+	pattern fileset.Pattern
+	set     *fileset.Set
+	source  *source
+	encoder Encoder
+
+	parts  [][]byte // of the series' names
+	number int      // of its next file
+
+	// These are about the current file.
+	rows int64
+	size int64 // as stored, when it was last measured
+	step int64 // how many more bytes of rows it takes before it is measured again
+
+	err error
+}
+
+func (j *Job) numbersFiles() bool { return j.FileRows > 0 || j.FileSize > 0 }
+
+func (j *Job) writesFiles() bool { return j.Verb == Split || j.numbersFiles() }
+
+// checkPattern finds what is wrong with the name of a job's files.
+func (j *Job) checkPattern(name string) error {
+	pattern, parts := fileset.ParsePattern(name), 0
+	if j.Partitions > 0 {
+		parts++
+	} else if j.Verb == Split {
+		parts += len(j.Keys)
+	}
+	if j.numbersFiles() {
+		parts++
+	}
+	return firstBroken(
+		rule{pattern.Holes() == 0, "split, --file-rows and --file-size need -o with {} where the files' names differ, as in -o 'out/{}.csv'"},
+		rule{pattern.Holes() > 1 && pattern.Holes() != parts, "-o takes one {}, or one for each -k of a split without -p, and then one for a file's number"},
+		rule{!pattern.EndsInFile(), "-o " + name + " names directories: add a name for the file in each"},
+	)
+}
+
+func (r *run) createFiles() (err error) {
+	if err := r.shareDisk(); err != nil {
+		return err
+	}
+	f := &outputFiles{run: r, pattern: fileset.ParsePattern(r.output.Name)}
+	if f.set, err = fileset.New(r.ctx, f.pattern, r.outputOptions(), r.sideOptions()); err != nil {
+		return err
+	}
+	r.atEnd(f.set.Close)
+	r.outFiles, r.out = f, f.set.Output()
+	return nil
+}
+
+// startSeries starts the first file whose name is made of some parts.
+func (f *outputFiles) startSeries(parts ...[]byte) error {
+	f.parts = f.parts[:0]
+	for _, part := range parts {
+		f.parts = append(f.parts, append([]byte(nil), part...))
+	}
+	if err := f.finishFile(); err != nil {
+		return err
+	}
+	f.number = 0
+	return f.startFile()
+}
+
+func (f *outputFiles) startFile() (err error) {
+	parts := f.parts
+	if f.numbersFiles() {
+		parts = append(parts, fmt.Appendf(nil, "%05d", f.number))
+	}
+	var style *stream.Style
+	if f.Force {
+		style = f.styleOf(f.pattern.NameOf(parts))
+	}
+	if err := f.set.Next(style, f.newWriter(f.source, f.encoder, style), parts); err != nil {
+		return err
+	}
+	f.number++
+	f.rows, f.size = 0, 0
+	if f.step = nextStep(f.FileSize, 0, 0); f.FileSize > 0 && f.storesRowsAsTheyAre() {
+		f.size, err = f.set.Measure()
+		f.step = f.FileSize - f.size
+	}
+	return err
+}
+
+func (f *outputFiles) storesRowsAsTheyAre() bool { return isText(f.outputFormat) && f.out.IsVerbatim() }
+
+// nextStep returns how many bytes of rows a file takes next, if it is not known how they will be stored: a third of
+// the room that is left, and none once it is nearly full. Each step has a fixed cost, as for a row group's metadata,
+// so there must be room to spare for all that the last step has added.
+func nextStep(limit, size, added int64) int64 {
+	room := limit - size
+	if room < limit/8 || added > room/5*3 {
+		return 0
+	}
+	return room / 3
+}
+
+// putRow starts the next numbered file if the current one is full.
+func (f *outputFiles) putRow(row []byte) error {
+	full, err := f.isFull(int64(len(row)))
+	if full && err == nil {
+		if err = f.finishFile(); err == nil {
+			err = f.startFile()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	f.rows++
+	f.step -= int64(len(row))
+	f.out.Put(row)
+	return f.out.Err()
+}
+
+// isFull reports whether the file has no room for a row of some size. It takes its first row in any case.
+func (f *outputFiles) isFull(row int64) (bool, error) {
+	switch {
+	case f.rows == 0:
+		return false, nil
+	case f.rows == f.FileRows:
+		return true, nil
+	case f.FileSize == 0 || row <= f.step:
+		return false, nil
+	case f.storesRowsAsTheyAre():
+		return true, nil
+	}
+	size, err := f.set.Measure()
+	f.size, f.step = size, nextStep(f.FileSize, size, size-f.size)
+	return row > f.step, err
+}
+
+// finishFile refuses a file that has come out too large, as with one long row.
+func (f *outputFiles) finishFile() error {
+	if f.FileSize == 0 || f.number == 0 {
+		return nil
+	}
+	size, err := f.set.Finish()
+	if err == nil && size > f.FileSize {
+		return diag.Inputf("file %05d takes %d bytes with only its header and %d of the rows: raise --file-size", f.number-1, size, f.rows)
+	}
+	return err
+}
+
+// inSlots makes the rows that Put takes.
+func inSlots(format formatter) formatter {
+	return func(dst, key, value []byte) ([]byte, error) {
+		dst, start := slot.Open(dst)
+		dst, err := format(dst, key, value)
+		if err != nil {
+			return nil, err
+		}
+		return slot.Close(dst, start), nil
+	}
+}
+
+// Put implements sink, for rows in slots.
+func (f *outputFiles) Put(slots []byte) {
+	for len(slots) > 0 && f.err == nil {
+		var row []byte
+		row, slots = slot.Cut(slots)
+		f.err = f.putRow(row)
+	}
+}
+
+func (f *outputFiles) Err() error { return f.err }
+
+// publish gives all files their names.
+func (f *outputFiles) publish() error {
+	if err := f.finishFile(); err != nil {
+		return err
+	}
+	f.begin(Phase{Name: "committing", Done: func() int64 { return 0 }})
+	terms := fileset.Terms{Replace: f.Force, IsInput: f.isInput}
+	if !f.Beside {
+		terms.Stray = f.noteStray
+	}
+	return f.set.Commit(f.ctx, terms)
+}
+
+func (f *outputFiles) noteStray(name string) error {
+	return f.log.Notef(diag.OtherFiles, diag.Place{Name: name}, "the file fits the pattern and would not be replaced, so two runs could be "+
+		"read as one; remove it, or choose another pattern, or pass --beside")
+}
