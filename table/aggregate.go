@@ -17,11 +17,11 @@ import (
 // The state of a function over some rows is a slot. Most states are small: they have a fixed size, and two of them
 // are combined in place with machine integers.
 //
-//	Count     a count: 8 bytes, big-endian. A function that picks from a list of values counts those.
+//	Count     a count: 8 bytes, big-endian
 //	Sum       a decimal.Sum
 //	Mean      a decimal.Sum, then the count of the values that are not absent
-//	Min, Max  the best value as a decimal.Fixed, then its split's number; or, if that would not spell it
-//	          as the input does, decimal.MarkLarge, a slot with its key and its split's number, and its spelling
+//	Min, Max  the best value as a decimal.Fixed, then its row's position; or, if that would not spell it
+//	          as the input does, decimal.MarkLarge, a slot with its key and its position, and its spelling
 
 const countSize = 8
 
@@ -40,19 +40,7 @@ const (
 	opMax
 )
 
-var operations = map[Function]operation{Sum: opSum, Mean: opMean, Min: opMin, Max: opMax} // The others count.
-
-// A picking is what a function takes from a group's values in order.
-type picking uint8
-
-const (
-	picksNothing picking = iota
-	picksDistinct
-	picksMiddle
-	picksRank
-)
-
-var pickings = map[Function]picking{Distinct: picksDistinct, Median: picksMiddle}
+var operations = map[Function]operation{Count: opCount, Sum: opSum, Mean: opMean, Min: opMin, Max: opMax}
 
 type boundAggregate struct {
 	Function
@@ -61,30 +49,15 @@ type boundAggregate struct {
 	size   int       // of a small state
 	offset int       // of its slot, in a value whose states are all small
 	cells  cell.Type // of the column
-
-	picks   picking
-	list    int           // that it picks from, in the grouping's lists; -1 for none
-	percent decimal.Fixed // of a percentile
 }
 
 func bindAggregate(f Function, column, offset int) boundAggregate {
+	op := operations[f]
 	sizes := [...]int{
 		opCount: countSize, opSum: decimal.SmallSize, opMean: decimal.SmallSize + countSize,
-		opMin: decimal.FixedSize + splitNumberSize, opMax: decimal.FixedSize + splitNumberSize,
+		opMin: decimal.FixedSize + positionSize, opMax: decimal.FixedSize + positionSize,
 	}
-	a := boundAggregate{Function: f, op: operations[f], column: column, size: sizes[operations[f]], offset: offset, picks: pickings[f], list: -1}
-	if percent, ok := f.percent(); ok {
-		a.picks, a.percent = picksRank, percent
-	}
-	return a
-}
-
-// countAt returns what one row adds to a count.
-func (a *boundAggregate) countAt(t *task, row int) uint64 {
-	if a.column >= 0 && t.Values(a.column)[row].Absent() {
-		return 0
-	}
-	return 1
+	return boundAggregate{Function: f, op: op, column: column, size: sizes[op], offset: offset}
 }
 
 // putSmall writes the slot of each row's state into its record, and marks the rows whose state is not small.
@@ -92,7 +65,7 @@ func (a *boundAggregate) putSmall(t *task) {
 	records, offset := t.records[:t.rows], a.offset
 	if a.op == opCount {
 		for row := range records {
-			putCount(records[row].Value[offset:], a.countAt(t, row))
+			putCount(records[row].Value[offset:], 1)
 		}
 		return
 	}
@@ -113,7 +86,7 @@ func (a *boundAggregate) putSmall(t *task) {
 		}
 		switch slot := records[row].Value[offset:]; {
 		case a.op >= opMin:
-			putBest(slot, f, t.splitNumber())
+			putBest(slot, f, t.positionOf(row))
 		case values[row].Absent():
 			putMean(slot, f.Widen(), 0)
 		default:
@@ -140,21 +113,22 @@ func putMean(slot []byte, sum decimal.Wide, count uint64) {
 	binary.BigEndian.PutUint64(slot[1+decimal.SmallSize:], count)
 }
 
-func putBest(slot []byte, best decimal.Fixed, splitNumber uint32) {
-	slot[0] = decimal.FixedSize + splitNumberSize
+func putBest(slot []byte, best decimal.Fixed, position uint64) {
+	slot[0] = decimal.FixedSize + positionSize
 	best.Put((*[decimal.FixedSize]byte)(slot[1:]))
-	binary.BigEndian.PutUint32(slot[1+decimal.FixedSize:], splitNumber)
+	binary.BigEndian.PutUint64(slot[1+decimal.FixedSize:], position)
 }
 
 // A summary is the small state of any function, before it is written.
 type summary struct {
-	count uint64 // of the values that are not absent
-	sum   decimal.Wide
-	best  decimal.Fixed
+	count    uint64 // of the values that are not absent
+	sum      decimal.Wide
+	best     decimal.Fixed
+	position uint64 // of the best
 }
 
-// put writes the slot of a summary of some rows of one split.
-func (a *boundAggregate) put(slot []byte, s summary, splitNumber uint32) {
+// put writes the slot of a summary.
+func (a *boundAggregate) put(slot []byte, s summary) {
 	if s.count == 0 {
 		s.best = decimal.Fixed{Scale: decimal.MarkEmpty}
 		s.sum = s.best.Widen()
@@ -167,7 +141,7 @@ func (a *boundAggregate) put(slot []byte, s summary, splitNumber uint32) {
 	case opMean:
 		putMean(slot, s.sum, s.count)
 	default:
-		putBest(slot, s.best, splitNumber)
+		putBest(slot, s.best, s.position)
 	}
 }
 
@@ -191,7 +165,7 @@ func (a *boundAggregate) appendState(dst, small []byte, t *task) (_ []byte, err 
 	}
 	if a.op >= opMin {
 		dst, start := slot.Open(append(dst, decimal.MarkLarge))
-		dst = t.appendSplitNumber(v.AppendKey(dst, a.direction()))
+		dst = t.appendPosition(v.AppendKey(dst, a.direction()))
 		return append(slot.Close(dst, start), t.spelling(a.column)...), nil
 	}
 	if dst, err = v.AppendSum(dst); err != nil {
@@ -264,7 +238,7 @@ func cutCount(state []byte) (sum decimal.Sum, count uint64) {
 	return state[:end], countIn(state[end:])
 }
 
-// rank returns the key and split's number of a Min's or Max's state, and what is left of some room.
+// rank returns the key and the position of a Min's or Max's state, and what is left of some room.
 func (a *boundAggregate) rank(state, room []byte) (rank, rest []byte) {
 	if state[0] == decimal.MarkLarge {
 		rank, _ = slot.Cut(state[1:])
@@ -276,18 +250,8 @@ func (a *boundAggregate) rank(state, room []byte) (rank, rest []byte) {
 }
 
 // result returns the cell of a state, which is nil for no value, or the text of a number that it builds in *scratch.
-// The parser is for a Median.
-func (a *boundAggregate) result(state []byte, parser *column.Parser, scratch *[]byte) (text []byte, isNumber bool, err error) {
+func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, isNumber bool, err error) {
 	switch {
-	case len(state) == 0: // There was no value to pick.
-		return nil, false, nil
-	case a.picks == picksRank:
-		picked, _ := slot.Cut(state)
-		return picked, false, nil
-	case a.picks == picksMiddle:
-		if text, err = appendMedian((*scratch)[:0], parser, a.column, state); err != nil {
-			err = diag.Inputf("a median of column %q is %w", parser.Labels[a.column], err)
-		}
 	case a.op == opCount:
 		text = strconv.AppendUint((*scratch)[:0], countIn(state), 10)
 	case state[0] == decimal.MarkEmpty:

@@ -60,14 +60,14 @@ func (a *boundAggregate) putGroups(t *task) bool {
 	summaries := &t.groups.summaries
 	clear(summaries[:len(t.groups.firsts)])
 	if a.op == opCount {
-		for row, group := range t.groups.of {
-			summaries[group%maxBatchGroups].count += a.countAt(t, row)
+		for _, group := range t.groups.of {
+			summaries[group%maxBatchGroups].count++
 		}
 	} else if !a.summarize(t) {
 		return false
 	}
 	for group, first := range t.groups.firsts {
-		a.put(t.records[first].Value[a.offset:], summaries[group], t.splitNumber())
+		a.put(t.records[first].Value[a.offset:], summaries[group])
 	}
 	return true
 }
@@ -88,7 +88,7 @@ func (a *boundAggregate) summarize(t *task) bool {
 		if a.op < opMin {
 			s.sum, ok = s.sum.Plus(f.Widen())
 		} else if s.count == 1 || a.order(f, s.best) < 0 {
-			s.best, ok = f, a.restores(f, cells[row])
+			s.best, s.position, ok = f, t.positionOf(row), a.restores(f, cells[row])
 		}
 		if !ok {
 			return false

@@ -44,9 +44,6 @@ func parseTypes(types []Column) (parsed []column.Column, _ error) {
 	return parsed, nil
 }
 
-// anyPercentile stands for them all among the functions that are allowed.
-const anyPercentile Function = "p0 to p100"
-
 // parse returns the aggregate's column, or nil if its function has none.
 func (a Aggregate) parse(untyped column.Type, allowed ...Function) (*column.Column, error) {
 	_, isPercentile := a.Function.percent()

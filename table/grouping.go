@@ -4,31 +4,39 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/tungsort/tungsort/internal/unchecked"
-	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
-	"github.com/tungsort/tungsort/table/internal/scalar"
 	"github.com/tungsort/tungsort/table/internal/slot"
 )
 
 // A grouping is how the rows of a key become one record. The record's key is the encoded key columns, or the whole
-// row. Its value has a slot for the state of each aggregate. Where the key does not give back its cells, the split's
-// number and each cell follow, so that the first spelling wins whichever worker has read it.
+// row. Its value has a slot for the state of each aggregate. Where the key does not give back its cells, the row's
+// position and each cell follow, so that the first spelling wins whichever worker has read it.
 type grouping struct {
 	keys       int
 	wholeRows  bool            // the row is the key
 	columns    []column.Column // the keys, then those of the aggregates
 	aggregates []boundAggregate
-	lists      []valueList
 	smallSize  int  // of the slots of small states
 	spelled    bool // values end in the key's cells
 	byCells    bool // the key of a whole row is a task's rowKey
 	output     []GroupColumn
 	bareCount  bool // whole rows are only counted, so a value is Count's state with no slot around it
+
+	results []result // for each of the job's aggregates
+	picks   []pick
+	lists   []*valueList
+	list    *valueList // whose records have these states, or nil
+}
+
+// A result is one of a grouping's aggregates or picks.
+type result struct {
+	Function
+	column, index int
+	isPicked      bool
 }
 
 func newGrouping(j *Job) (*grouping, error) {
@@ -46,74 +54,63 @@ func newGrouping(j *Job) (*grouping, error) {
 		if err != nil {
 			return nil, err
 		}
-		g.addAggregate(a.Function, c)
+		g.addResult(a.Function, g.includeColumn(c))
 	}
 	g.bareCount = g.wholeRows && len(g.columns) == 0 && len(g.aggregates) == 1
-	return g, firstBroken(rule{g.wholeRows && g.lists != nil, "--distinct, --median and --percentile need -k COL, or --total for the whole input"})
+	return g, firstBroken(
+		rule{g.wholeRows && g.lists != nil, "--distinct, --median and --percentile need -k COL, or --total for the whole input"},
+		rule{len(g.lists) > maxLists, "--distinct, --median and --percentile take up to 256 columns"},
+	)
 }
 
-// addAggregate takes nil for no column. Functions share a column or a list, so that it is parsed and sorted once.
-func (g *grouping) addAggregate(f Function, c *column.Column) {
-	index := -1
-	if c != nil {
-		index = include(&g.columns, *c)
+// includeColumn returns the index of a column. One that several functions share is parsed once.
+func (g *grouping) includeColumn(c *column.Column) int {
+	if c == nil {
+		return -1
 	}
-	a := bindAggregate(f, index, g.smallSize)
-	if a.picks != picksNothing {
-		a.list = include(&g.lists, valueList{index, a.picks == picksDistinct})
+	if !slices.Contains(g.columns, *c) {
+		g.columns = append(g.columns, *c)
 	}
+	return slices.Index(g.columns, *c)
+}
+
+func (g *grouping) addResult(f Function, column int) {
+	if _, hasState := operations[f]; hasState {
+		g.results = append(g.results, result{f, column, g.include(f, column), false})
+		return
+	}
+	g.results = append(g.results, result{f, column, len(g.picks), true})
+	g.addPick(f, column)
+}
+
+// include returns the index of a function's state, which it adds unless the values have it.
+func (g *grouping) include(f Function, column int) int {
+	if i := slices.IndexFunc(g.aggregates, func(a boundAggregate) bool { return a.Function == f && a.column == column }); i >= 0 {
+		return i
+	}
+	a := bindAggregate(f, column, g.smallSize)
 	g.aggregates = append(g.aggregates, a)
 	g.smallSize += 1 + a.size
+	return len(g.aggregates) - 1
 }
 
-// include returns the index of an element, which it appends unless it is there.
-func include[T comparable](all *[]T, element T) int {
-	if !slices.Contains(*all, element) {
-		*all = append(*all, element)
-	}
-	return slices.Index(*all, element)
-}
-
-// bind notes what is known once the table is open. Exact results stay text if the rows are to be converted.
-func (g *grouping) bind(s *source, converts, toText bool) error {
+// bind notes what is known once the table is open.
+func (g *grouping) bind(s *source) {
 	read := s.selection
 	g.byCells = s.ordersByCells()
 	g.spelled = slices.ContainsFunc(read.Columns[:g.keys], func(c column.Column) bool { return !read.KeepsText(&c) || bool(c.Direction) })
-	if g.wholeRows {
-		g.output = append(g.output, GroupColumn{Name: "row", Column: -1})
+	g.bindTypes(s)
+	for _, list := range g.lists {
+		list.states.bindTypes(s)
 	}
-	for i := range g.keys {
-		g.output = append(g.output, s.spelledColumn(read.Labels[i], i))
-	}
-	for i := range g.aggregates {
-		a := &g.aggregates[i]
-		c := GroupColumn{Name: string(a.Function), Column: a.column, Computed: true}
-		if a.column >= 0 {
-			c.Name += "_" + strings.TrimSpace(read.Labels[a.column])
-			a.cells = s.types[a.column]
-		}
-		switch {
-		case a.picks == picksDistinct:
-			c.Column = -1
-		case a.op >= opMin || a.picks == picksRank:
-			c = s.spelledColumn(c.Name, a.column)
-		case scalar.IsTyped(a.cells) && read.Holds(a.column) != "numbers":
-			return diag.Jobf("column %q holds %s, and only numbers have a %s; to read text as numbers, add :num",
-				read.Labels[a.column], read.Holds(a.column), a.Function)
-		case !converts && scalar.IsTyped(a.cells), a.cells.Kind == cell.Float, converts && !toText && a.op == opMean:
-			c.Type = resultType(a.Function, a.cells)
-		}
-		g.output = append(g.output, c)
-	}
-	return nil
 }
 
-// spelledColumn describes an output whose cells are a task's spelling of the i'th column.
-func (s *source) spelledColumn(name string, i int) GroupColumn {
-	if s.selection.Columns[i].Period != 0 {
-		return GroupColumn{Name: name, Column: i, Computed: true, Type: cell.Type{Kind: cell.String}}
+func (g *grouping) bindTypes(s *source) {
+	for i := range g.aggregates {
+		if a := &g.aggregates[i]; a.column >= 0 {
+			a.cells = s.types[a.column]
+		}
 	}
-	return GroupColumn{Name: name, Column: i, Type: s.types[i]}
 }
 
 // mapRows makes the small states a column at a time. Most values are no more than those.
@@ -128,6 +125,9 @@ func (g *grouping) mapRows(t *task) error {
 		t.source.setBodies(records, t.batch.Rows, countOfOne)
 	default:
 		t.setKeys(g.keys)
+	}
+	if g.list != nil {
+		g.list.extendKeys(t)
 	}
 	if g.bareCount || t.rows == 0 { // A batch of no rows may have no columns either.
 		t.Row = t.rows
@@ -212,7 +212,7 @@ func (g *grouping) appendLarge(dst, value []byte, t *task) (_ []byte, err error)
 
 func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 	if g.spelled {
-		dst = t.appendSplitNumber(dst)
+		dst = t.appendPosition(dst)
 		for i := range g.keys {
 			dst = slot.AppendOptional(dst, t.spelling(i))
 		}
@@ -224,7 +224,7 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 func (g *grouping) valueOfNoRows() (value []byte) {
 	for _, a := range g.aggregates {
 		value = append(value, make([]byte, 1+a.size)...)
-		a.put(value[len(value)-1-a.size:], summary{}, 0)
+		a.put(value[len(value)-1-a.size:], summary{})
 	}
 	return value
 }
@@ -233,10 +233,6 @@ func (g *grouping) valueOfNoRows() (value []byte) {
 // added by then out of the newer value, and leaves the rest to combine.
 func (g *grouping) combineInPlace(older, newer []byte) bool {
 	const sumSize = decimal.SmallSize
-	if g.isListed(older) {
-		combineListed(older[:0], older, newer)
-		return true
-	}
 	at := 0
 	for i := range g.aggregates {
 		a, size := &g.aggregates[i], int(older[at])
@@ -270,7 +266,7 @@ func (g *grouping) combineInPlace(older, newer []byte) bool {
 func (g *grouping) emptyTotals(value []byte, states int) {
 	for _, a := range g.aggregates[:states] {
 		if a.op < opMin {
-			a.put(value, summary{}, 0)
+			a.put(value, summary{})
 		}
 		value = slot.Skip(value, 1)
 	}
@@ -280,13 +276,10 @@ func addCount(to, count unchecked.Pointer) {
 	to.SetWord(bits.ReverseBytes64(bits.ReverseBytes64(to.Word()) + bits.ReverseBytes64(count.Word())))
 }
 
-// isEarlier compares the splits' numbers that a and b start with.
-func isEarlier(a, b []byte) bool { return binary.BigEndian.Uint32(a) < binary.BigEndian.Uint32(b) }
+// isEarlier compares the positions that a and b start with.
+func isEarlier(a, b []byte) bool { return binary.BigEndian.Uint64(a) < binary.BigEndian.Uint64(b) }
 
 func (g *grouping) combine(dst, _, older, newer []byte) ([]byte, error) {
-	if g.isListed(older) {
-		return combineListed(dst, older, newer), nil
-	}
 	for i := range g.aggregates {
 		a := &g.aggregates[i]
 		var olderSlot, newerSlot []byte

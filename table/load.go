@@ -36,7 +36,7 @@ type loader struct {
 	*run
 	source  *source
 	to      destination
-	mapRows mapper
+	mappers []mapper
 
 	firstFailed atomic.Int64 // the number of the earliest split that has failed; later ones are given up
 	failed      chan struct{}
@@ -44,9 +44,9 @@ type loader struct {
 	err         error
 }
 
-// load maps all of a table's rows. Of several errors it returns the earliest in the input.
-func (r *run) load(s *source, to destination, mapRows mapper) error {
-	l := &loader{run: r, source: s, to: to, mapRows: mapRows, failed: make(chan struct{})}
+// load maps all of a table's rows, with each of the mappers. Of several errors it returns the earliest in the input.
+func (r *run) load(s *source, to destination, mappers ...mapper) error {
+	l := &loader{run: r, source: s, to: to, mappers: mappers, failed: make(chan struct{})}
 	l.firstFailed.Store(noSplit)
 	if r.opts.Sorter.Workers == 1 {
 		l.fetch(l.newWorker().do)
@@ -167,9 +167,12 @@ func (w *worker) mapSplit(split numberedSplit) error {
 		if err := w.openAdder(split.number); err != nil {
 			return err
 		}
-		mapErr := w.mapRows(t)
-		if err := cmp.Or(t.addTo(w.adder), mapErr); err != nil {
-			return err
+		for _, mapRows := range w.mappers {
+			t.rewind()
+			mapErr := mapRows(t)
+			if err := cmp.Or(t.addTo(w.adder), mapErr); err != nil {
+				return err
+			}
 		}
 		if readErr == io.EOF {
 			break

@@ -25,7 +25,6 @@ type ordering struct {
 	keys    int
 	reverse bool
 	keep    Function // "" keeps every row
-	placed  bool     // a row's rank is its position in the input
 	isText  bool     // an empty value stands for LF
 	arrival bool     // rows keep their order, so a record has no key
 	byCells bool     // there are no key columns, and the key is a task's rowKey
@@ -39,7 +38,7 @@ func newOrdering(j *Job) (*ordering, error) {
 	for i := range keys {
 		keys[i].Direction = keys[i].Direction != sortkey.Direction(j.Reverse)
 	}
-	o := &ordering{columns: keys, keys: len(keys), reverse: j.Reverse, arrival: j.Verb == Convert || j.Verb == Split, placed: j.Verb == Uniq}
+	o := &ordering{columns: keys, keys: len(keys), reverse: j.Reverse, arrival: j.Verb == Convert || j.Verb == Split}
 	if !j.Unique && j.Verb != Uniq {
 		return o, nil
 	}
@@ -74,7 +73,7 @@ func (o *ordering) combine() func(dst, key, older, newer []byte) ([]byte, error)
 			return append(append(dst, older...), newer...), nil
 		case unranked:
 			return dst, nil
-		case replaces(newer, older, last):
+		case compareRanks(newer, older) < 0:
 			return append(dst, newer...), nil
 		}
 		return append(dst, older...), nil
@@ -86,19 +85,12 @@ func (o *ordering) combineInPlace() func(older, newer []byte) bool {
 	if o.keep == "" {
 		return nil
 	}
-	last := o.keep == Last
 	return func(older, newer []byte) bool {
-		if len(newer) > 0 && replaces(newer, older, last) {
+		if len(newer) > 0 && compareRanks(newer, older) < 0 {
 			copy(older, newer)
 		}
 		return true
 	}
-}
-
-// replaces reports whether the newer of two ranked values is the one to keep.
-func replaces(newer, older []byte, inTie bool) bool {
-	order := compareRanks(newer, older)
-	return order < 0 || order == 0 && inTie
 }
 
 // compareRanks compares the first slots of two values.
@@ -143,15 +135,13 @@ func (o *ordering) wholeRow(t *task) (key, lineEnd []byte) {
 
 func (o *ordering) appendRank(dst []byte, t *task) []byte {
 	dst, start := slot.Open(dst)
-	switch {
-	case o.placed:
-		return slot.Close(t.appendPosition(dst), start)
-	case o.keep == Last:
-		return slot.Close(binary.BigEndian.AppendUint32(dst, ^t.splitNumber()), start)
-	case o.keep == Min, o.keep == Max:
+	switch o.keep {
+	case Last:
+		return slot.Close(binary.BigEndian.AppendUint64(dst, ^t.positionOf(t.Row)), start)
+	case Min, Max:
 		dst = t.Value(o.keys).AppendRank(dst, sortkey.Direction(o.keep == Max))
 	}
-	return slot.Close(t.appendSplitNumber(dst), start)
+	return slot.Close(t.appendPosition(dst), start)
 }
 
 // mapRows is record for each row. It takes the commonest kinds of record a batch at a time.

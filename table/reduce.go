@@ -30,41 +30,58 @@ func (v *reduceVerb) do() error {
 	if err != nil {
 		return err
 	}
-	if err := g.bind(s, v.converts, isText(v.outputFormat)); err != nil {
+	g.bind(s)
+	if g.output, err = g.outputColumns(s, v.converts, isText(v.outputFormat)); err != nil {
 		return err
 	}
 	groups, err := v.groupsOf(s)
 	if err != nil {
 		return err
 	}
-	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: g.combine, CombineInPlace: g.combineInPlace}
-	if g.bareCount {
-		opts.Combine, opts.CombineInPlace = unsafesort.SumInt64, nil
-	}
-	sorter, err := v.newKeySorter(opts)
+	sorter, err := v.loadGroups(s)
 	if err != nil {
 		return err
 	}
-	mapRows, all := g.mapRows, sorter.All(v.ctx)
+	all := sorter.All(v.ctx)
 	if g.lists != nil {
-		mapRows, all = g.mapWithValues, g.withPicks(all)
-	}
-	if err := v.load(s, inAnyOrder(sorter), mapRows); err != nil {
-		return err
-	}
-	if v.Total && sorter.Stats().Records == 0 {
-		if err := sorter.Add(0, nil, g.valueOfNoRows()); err != nil {
-			return err
-		}
+		all = v.rollUp(all)
 	}
 	v.sortedBy = s.ownOrder(g.keys)
-	err = v.writeAll(s, groups, v.columnsAsRead(s), all, func() formatter { return g.newWriter(groups, s).appendRow })
+	err = v.writeAll(s, groups, v.columnsAsRead(s), all, func() formatter { return g.newWriter(groups).appendRow })
 	if err != nil {
 		return err
 	}
 	stats := sorter.Stats()
 	stats.Records = s.rows.Load() // Some were combined before they reached the sorter.
 	return v.commit(stats)
+}
+
+func (v *reduceVerb) loadGroups(s *source) (*unsafesort.KeySorter, error) {
+	g := v.grouping
+	if err := v.shareDisk(); err != nil { // with the lists that a rollup holds
+		return nil, err
+	}
+	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: g.combine, CombineInPlace: g.combineInPlace}
+	mappers := []mapper{g.mapRows}
+	var listNumber []byte // ends the key and the value of a group with no rows
+	switch {
+	case g.bareCount:
+		opts.Combine, opts.CombineInPlace = unsafesort.SumInt64, nil
+	case g.lists != nil:
+		opts.Combine, opts.CombineInPlace = g.combineListed, g.combineListedInPlace
+		mappers, listNumber = nil, []byte{0}
+		for _, list := range g.lists {
+			mappers = append(mappers, list.mapRows)
+		}
+	}
+	sorter, err := v.newKeySorter(opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.load(s, inAnyOrder(sorter), mappers...); err != nil || !v.Total || sorter.Stats().Records > 0 {
+		return sorter, err
+	}
+	return sorter, sorter.Add(0, listNumber, append(g.valueOfNoRows(), listNumber...))
 }
 
 func (v *reduceVerb) groupsOf(s *source) (Groups, error) {

@@ -23,11 +23,9 @@ type task struct {
 	regular        bool   // the batch's rows are standard CSV, with just the header's fields
 	position       uint64 // of the batch's first row; it grows with each row, and its upper half is the split's number
 
-	records  []partfile.Record // one for each row
-	only     []int             // if not nil, the rows that have one, ascending
-	more     []partfile.Record // further ones
-	moreRows []int             // that those are of
-	room     []byte            // holds their keys and values, unless those are parts of the rows
+	records []partfile.Record // one for each row
+	only    []int             // if not nil, the rows that have one, ascending
+	room    []byte            // holds their keys and values, unless those are parts of the rows
 
 	// These are room for the mappers.
 	keyEnds, onlyRoom []int
@@ -62,8 +60,8 @@ func (t *task) read(split InputSplit) error {
 
 // parse reads the batch's cells, and makes its first row the current one.
 func (t *task) parse() (err error) {
-	t.rows, t.Row, t.only, t.room = 0, 0, nil, t.room[:0]
-	t.more, t.moreRows = t.more[:0], t.moreRows[:0]
+	t.rows = 0
+	t.rewind()
 	if count := len(t.batch.Rows); count > 0 {
 		t.records = slices.Grow(t.records[:0], count)[:count]
 		t.Input = t.source.places[t.batch.Input]
@@ -71,6 +69,9 @@ func (t *task) parse() (err error) {
 	}
 	return err
 }
+
+// rewind drops the records that a mapper has made of the batch.
+func (t *task) rewind() { t.Row, t.only, t.room = 0, nil, t.room[:0] }
 
 func (t *task) row() []byte { return t.batch.Rows[t.Row] }
 
@@ -123,12 +124,6 @@ func (t *task) emit(partition int, key, value []byte) {
 	r.Partition, r.Key, r.Value = partition, key, value
 }
 
-// emitMore gives the current row a further record.
-func (t *task) emitMore(key, value []byte) {
-	t.more = append(t.more, partfile.Record{Key: key, Value: value})
-	t.moreRows = append(t.moreRows, t.Row)
-}
-
 // addTo adds the records of the rows before the current one.
 func (t *task) addTo(to adder) error {
 	records := t.records[:t.Row]
@@ -138,37 +133,24 @@ func (t *task) addTo(to adder) error {
 			records[i] = t.records[row]
 		}
 	}
-	if err := t.add(to, records, t.only); err != nil || len(t.more) == 0 {
-		return err
-	}
-	return t.add(to, t.more, t.moreRows)
-}
-
-// add takes the row of each record, or nil if those are the first rows.
-func (t *task) add(to adder, records []partfile.Record, rows []int) error {
 	added, err := to.AddBatch(records)
 	if err == nil {
 		return nil
 	}
-	if t.Row = added; added < len(rows) {
-		t.Row = rows[added]
+	if t.Row = added; t.only != nil && added < len(t.only) {
+		t.Row = t.only[added]
 	}
 	return t.withPlace(err)
 }
 
-const splitNumberSize = 4
+const positionSize = 8
 
-func (t *task) splitNumber() uint32 { return uint32(t.position >> 32) }
+// positionOf returns a number that grows as the rows stand in the input.
+func (t *task) positionOf(row int) uint64 { return t.position + uint64(row) }
 
-// appendSplitNumber appends bytes that sort as the splits do. That is enough to tell which of two rows came first
-// in a Combine, since one adder takes all the rows of a split and keeps their order.
-func (t *task) appendSplitNumber(dst []byte) []byte {
-	return binary.BigEndian.AppendUint32(dst, t.splitNumber())
-}
-
-// appendPosition appends bytes that sort as the rows stand in the input.
+// appendPosition appends that of the current row, so that it sorts as bytes.
 func (t *task) appendPosition(dst []byte) []byte {
-	return binary.BigEndian.AppendUint64(dst, t.position+uint64(t.Row))
+	return binary.BigEndian.AppendUint64(dst, t.positionOf(t.Row))
 }
 
 // equalsNothing reports whether the row has a key of that many columns, and none of them has a value.
@@ -192,7 +174,6 @@ func (t *task) release() {
 		clear(cells[:cap(cells)])
 	}
 	clear(t.records[:cap(t.records)])
-	clear(t.more[:cap(t.more)])
 	t.batch.Rows = t.batch.Rows[:0]
 	t.position += uint64(t.rows)
 	t.rows, t.Row = 0, 0

@@ -15,6 +15,25 @@ func FieldsSize(key []byte, columns []Column) (size int) {
 	return size
 }
 
+// AppendMeanOfFields appends the mean of two numbers, given their ascending fields. It is exact.
+func AppendMeanOfFields(dst, fields []byte) (_ []byte, err error) {
+	var room [3][decimal.SmallSize]byte
+	var digits [32]byte
+	var terms [2]decimal.Sum
+	for i := range terms {
+		n := decimal.ParseKey(fields[1:], digits[:0])
+		if terms[i], err = n.AppendSum(room[i][:0]); err != nil {
+			return nil, err
+		}
+		fields = fields[fieldSize(fields, sortkey.Ascending):]
+	}
+	sum, err := decimal.Add(room[2][:0], terms[0], terms[1])
+	if err != nil {
+		return nil, err
+	}
+	return decimal.Sum(sum).AppendMean(dst, 2)
+}
+
 // fieldSize measures what Value.AppendKey has appended.
 func fieldSize(field []byte, dir sortkey.Direction) int {
 	if field[0] == markAbsent {

@@ -1,6 +1,7 @@
 package decimal
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/tungsort/tungsort/sortkey"
@@ -54,6 +55,27 @@ func KeySize(key []byte) int {
 		size++
 	}
 	return size + 1
+}
+
+// ParseKey returns the number of the ascending field that key starts with, in its fewest places. It appends the
+// digits to room.
+func ParseKey(key, room []byte) Number {
+	flip := ^byte(int8(key[0]) >> 7)
+	n, pairs := Number{point: int(key[0]^flip) - headOrdinary, negative: flip != 0}, key[1:KeySize(key)]
+	switch key[0] ^ flip {
+	case headZero:
+		return Number{}
+	case headTiny, headHuge:
+		n.point, pairs = int(pairs[0]^flip)<<8+int(pairs[1]^flip)-MaxDigits, pairs[2:]
+	}
+	for _, c := range pairs {
+		pair := (c ^ flip) >> 1
+		room = append(room, '0'+pair/10, '0'+pair%10)
+	}
+	n.digits = bytes.TrimSuffix(room, []byte{'0'})
+	n.count = len(n.digits)
+	n.scale = max(n.count-n.point, 0)
+	return n
 }
 
 // appendPairs packs two digits into a byte, whose lowest bit says that more follow.
