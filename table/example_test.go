@@ -48,6 +48,29 @@ func Example_reduce() {
 	// Oslo,2,39
 }
 
+func Example_uniq() {
+	job := table.Job{Verb: table.Uniq, Keys: []table.Column{"city"}}
+	_, err := job.Run(context.Background(), []table.Input{sales()}, table.Output{Writer: os.Stdout}, table.Options{})
+	check(err)
+	// Output:
+	// city,price
+	// Oslo,9
+	// Lima,4.50
+}
+
+func ExamplePercentile() {
+	job := table.Job{Verb: table.Reduce, Total: true, Aggregates: []table.Aggregate{
+		{Function: table.Distinct, Column: "city"},
+		{Function: table.Median, Column: "price"},
+		{Function: table.Percentile(99.9), Column: "price"},
+	}}
+	_, err := job.Run(context.Background(), []table.Input{sales()}, table.Output{Writer: os.Stdout}, table.Options{})
+	check(err)
+	// Output:
+	// distinct_city,median_price,p99.9_price
+	// 2,9,30
+}
+
 func Example_join() {
 	lands := table.Input{Name: "lands.tsv", Reader: strings.NewReader("capital\tland\nOslo\tNorway\n")}
 	job := table.Job{Verb: table.Join, Kind: table.LeftJoin, Keys: []table.Column{"city"}, RightKeys: []table.Column{"capital"}}

@@ -60,6 +60,7 @@ func sortedBy[K cmp.Ordered](orders []order, key func(order) K) []order {
 	return slices.SortedStableFunc(slices.Values(orders), func(a, b order) int { return cmp.Compare(key(a), key(b)) })
 }
 
+func priceOf(o order) int   { return o.price }
 func bodyOf(o order) string { return o.body }
 func shopOf(o order) uint   { return uint(o.shop) } // An absent one is last.
 
@@ -108,7 +109,8 @@ func modelCases(orders, others []order) map[string]modelCase {
 		othersOf[o.shop] = append(othersOf[o.shop], o)
 	}
 	delete(othersOf, -1)
-	var sums, pairs strings.Builder
+	var sums, ranks, pairs strings.Builder
+	ranks.WriteString("shop,max_price,distinct_price,p50_price\n")
 	sums.WriteString("shop,count,sum_price,max_price\n")
 	pairs.WriteString("note,shop,price,note_2,price_2\n")
 	for _, group := range groups {
@@ -124,7 +126,16 @@ func modelCases(orders, others []order) map[string]modelCase {
 			}
 		}
 		fmt.Fprintf(&sums, "%s,%d,%d,%s\n", group[0].shopText, len(group), sum, dearest(group).priceText)
+		byPrice := sortedBy(group, priceOf)
+		middle := group[slices.IndexFunc(group, func(o order) bool { return o.price == byPrice[(len(group)-1)/2].price })]
+		fmt.Fprintf(&ranks, "%s,%s,%d,%s\n", group[0].shopText, dearest(group).priceText, len(groupsOf(byPrice, priceOf)), middle.priceText)
 	}
+	seen := map[int]bool{}
+	firsts := slices.DeleteFunc(slices.Clone(orders), func(o order) bool {
+		isRepeated := seen[o.shop]
+		seen[o.shop] = o.shop >= 0
+		return isRepeated
+	})
 	return map[string]modelCase{
 		"sort":            {Job{Verb: Sort, Keys: shop}, []string{text}, csvOf(byShop)},
 		"limit":           {Job{Verb: Sort, Keys: shop, Limit: new(5)}, []string{text}, csvOf(byShop[:5])},
@@ -137,6 +148,9 @@ func modelCases(orders, others []order) map[string]modelCase {
 		"merge":           {Job{Verb: Sort, Keys: shop, Merge: true}, halves, csvOf(byShop)},
 		"merge, last":     {Job{Verb: Sort, Keys: shop, Merge: true, Unique: true, Keep: Aggregate{Function: Last}}, halves, unique(last)},
 		"reduce":          {Job{Verb: Reduce, Keys: shop, Aggregates: []Aggregate{{Function: Count}, {Sum, "price"}, {Max, "price"}}}, []string{text}, sums.String()},
+		"ranks":           {Job{Verb: Reduce, Keys: shop, Aggregates: []Aggregate{{Max, "price"}, {Distinct, "price:num"}, {Percentile(50), "price"}}}, []string{text}, ranks.String()},
+		"uniq":            {Job{Verb: Uniq, Keys: shop}, []string{text}, csvOf(firsts)},
+		"limit per shop":  {Job{Verb: Sort, Keys: shop, Limit: new(1), Per: shop}, []string{text}, csvOf(oneOfEach(groups, first))},
 		"join":            {Job{Verb: Join, Keys: shop, Kind: LeftJoin}, []string{text, csvOf(others)}, pairs.String()},
 	}
 }

@@ -1,6 +1,7 @@
 package unsafesort_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -144,6 +145,32 @@ func ExampleKeySorter_Range() {
 	}
 	fmt.Println(words)
 	// Output: [[ant cat] [elk hen] [owl yak]]
+}
+
+// A key is a city, a colon and a score, and the two least scores of each city are kept.
+func ExampleKeyOptions_limitPrefix() {
+	ctx := context.Background()
+	city := func(key []byte) int { return bytes.IndexByte(key, ':') + 1 }
+	s, err := unsafesort.NewKeySorter(ctx, unsafesort.KeyOptions{Limit: 2, LimitPrefix: city})
+	if err != nil {
+		log.Panic(err)
+	}
+	defer s.Close()
+	for _, key := range []string{"Oslo:7", "Lima:4", "Oslo:2", "Oslo:5"} {
+		if err := s.Add(0, []byte(key), nil); err != nil {
+			log.Panic(err)
+		}
+	}
+	for record, err := range s.All(ctx) {
+		if err != nil {
+			log.Panic(err)
+		}
+		fmt.Println(string(record.Key))
+	}
+	// Output:
+	// Lima:4
+	// Oslo:2
+	// Oslo:5
 }
 
 // The three least of many keys are found in the smallest budget, without a spill.

@@ -46,6 +46,7 @@ func TestJoinCallsOnlyTheFunctionsThatItHas(t *testing.T) {
 		"a:1- b:-6 c:2-7 c:2-8 c:3-7 c:3-8 f:5- g:-9": all,
 		"c:2-7 c:2-8 c:3-7 c:3-8":                     {Both: all.Both},
 		"a:1- f:5-":                                   {LeftOnly: all.LeftOnly},
+		"b:-6 c:2- c:3- g:-9":                         {LeftMatched: all.LeftOnly, RightOnly: all.RightOnly},
 		"b:-6 g:-9":                                   {RightOnly: all.RightOnly},
 		"":                                            {},
 	} {
@@ -134,6 +135,10 @@ func TestJoinRefusesBeforeItReads(t *testing.T) {
 				t.Errorf("%s: error %v", want, err)
 			}
 		}
+	}
+	both := noting(new([]string))
+	if both.LeftMatched = both.LeftOnly; unsafesort.Join(t.Context(), good, sorting.joinSide(t, unsafesort.Options{}, records), both) == nil {
+		t.Error("LeftMatched is accepted beside Both")
 	}
 	testkit.Must(t, check(good.All(t.Context()), records))
 }

@@ -117,6 +117,36 @@ func TestScenariosAgreeWithModel(t *testing.T) {
 	}
 }
 
+func TestScenariosWithALimitForEachPrefix(t *testing.T) {
+	for i := range uint64(testkit.Size(10, 3)) {
+		t.Run(strconv.FormatUint(i, 10), func(t *testing.T) {
+			random := testkit.Rand(2000 + i)
+			c, length := smallScenario(random), pick(random, 0, 1, 2, 3, 505)
+			c.kind = pick(random, sorting, sorting, pick(random, foldingKinds...))
+			if i == 0 { // Its merges are cut into ranges.
+				c.opts.Memory, c.opts.Workers, c.opts.Partitions, c.bytes, c.keys, c.values, length = 16*mib, 4, 1, 30*mib, "random", "medium", 2
+			}
+			c.opts.Limit = pick[int64](random, 1, 3, 100)
+			c.opts.LimitPrefix = func(key []byte) int { return min(len(key), length) }
+			c.run(t, random)
+		})
+	}
+}
+
+func TestLimitPrefixThatIsWrong(t *testing.T) {
+	tooLong := func(key []byte) int { return len(key) + 1 }
+	for _, opts := range []unsafesort.KeyOptions{{}, {Limit: 1, Compare: bytes.Compare}, {Limit: 1, ArrivalOrder: true}} {
+		opts.LimitPrefix = tooLong
+		if _, err := unsafesort.NewKeySorter(t.Context(), opts); err == nil {
+			t.Errorf("%+v is accepted", opts)
+		}
+	}
+	s := sorting.fillKeyed(t, unsafesort.KeyOptions{Limit: 1, LimitPrefix: tooLong}, words("a1 b2"))
+	if err := check(s.All(t.Context()), nil); !errors.As(err, new(*unsafesort.PanicError)) {
+		t.Error(err)
+	}
+}
+
 func (c scenario) records(random *rand.Rand) (records []record) {
 	key, valueSize, hotPartition := scenarioKeys[c.keys], valueSizes[c.values], random.IntN(2) == 0
 	for left := c.bytes; left > 0; {
@@ -131,10 +161,12 @@ func (c scenario) records(random *rand.Rand) (records []record) {
 }
 
 // firstOfEach is the model of Limit.
-func firstOfEach(sorted []record, limit int64) (kept []record) {
+func firstOfEach(sorted []record, limit int64) []record { return firstOfEachPrefix(sorted, limit, nil) }
+
+func firstOfEachPrefix(sorted []record, limit int64, prefix func([]byte) int) (kept []record) {
 	start := 0
 	for i, r := range sorted {
-		if r.Partition != sorted[start].Partition {
+		if first := sorted[start]; r.Partition != first.Partition || prefix != nil && !bytes.Equal(r.Key[:prefix(r.Key)], first.Key[:prefix(first.Key)]) {
 			start = i
 		}
 		if limit == 0 || int64(i-start) < limit {
@@ -169,7 +201,7 @@ func (k kind) compareKeys(a, b []byte) int {
 func (c scenario) run(t *testing.T, random *rand.Rand) {
 	t.Log(c)
 	records := c.records(random)
-	want := firstOfEach(c.kind.model(records), c.opts.Limit)
+	want := firstOfEachPrefix(c.kind.model(records), c.opts.Limit, c.opts.LimitPrefix)
 	opts := shared(t, c.opts.Memory)
 	c.opts.Pool = opts.Pool
 	if c.opts.Disk == nil {

@@ -18,15 +18,15 @@ import (
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
-// Run does a Sort or a Reduce of any number of inputs with one schema, or a Join of two, and returns a reader of the
+// Run does a Sort, a Uniq or a Reduce of any number of inputs with one schema, or a Join of two, and returns a reader of the
 // result. opts has the budget or the shared pool, the workers and the terms of spills.
 //
 // Run returns once it has read all the inputs, which it does not release. The job then goes on as the result is
 // read. It holds its memory until the last batch has been read, the result is released or ctx ends.
 func Run(ctx context.Context, job table.Job, opts unsafesort.Options, inputs ...array.RecordReader) (array.RecordReader, error) {
-	if job.Verb != table.Sort && job.Verb != table.Reduce && job.Verb != table.Join || job.Check ||
+	if job.Verb != table.Sort && job.Verb != table.Uniq && job.Verb != table.Reduce && job.Verb != table.Join || job.Check ||
 		job.Format != "" || job.RightFormat != "" || job.To != "" {
-		return nil, fmt.Errorf("%w: Arrow takes a sort, a reduce or a join that writes rows, and names no format", table.ErrJob)
+		return nil, fmt.Errorf("%w: Arrow takes a sort, a uniq, a reduce or a join that writes rows, and names no format", table.ErrJob)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	r := &result{ctx: ctx, cancel: cancel, started: make(chan struct{}), batches: make(chan arrow.RecordBatch)}

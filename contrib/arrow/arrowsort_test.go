@@ -241,6 +241,11 @@ func TestReduceAndJoin(t *testing.T) {
 		}}, "city:utf8 count:int64 sum_price:decimal min_price:decimal64 sum_by.n:int64 mean_by.n:float64",
 			`"" 1 "4.25" "4.25" null null|"Oslo" 2 "39.75" "9.5" 5 2.5|null 1 null null 2 2`},
 		{table.Job{Verb: table.Reduce, Total: true, Aggregates: []table.Aggregate{{Function: table.Count}}}, "count:int64", "4"},
+		{table.Job{Verb: table.Reduce, Keys: city, Aggregates: []table.Aggregate{
+			{Function: table.Median, Column: "price"}, {Function: table.Percentile(50), Column: "by.n"}, {Function: table.Distinct, Column: "price"},
+		}}, "city:utf8 median_price:decimal p50_by.n:int32 distinct_price:int64", `"" "4.25" null 1|"Oslo" "19.875" 1 2|null null 2 0`},
+		{table.Job{Verb: table.Uniq, Keys: city}, "city:utf8 price:decimal64 by:struct", `"Oslo" "9.5" {"n":1}|"" "4.25" null|null null {"n":2}`},
+		{table.Job{Verb: table.Join, Keys: city, Kind: table.SemiJoin}, "city:utf8 price:decimal64 by:struct", `"Oslo" "9.5" {"n":1}|"Oslo" "30.25" {"n":4}`},
 		{table.Job{Verb: table.Join, Keys: city}, "city:utf8 price:decimal64 by:struct price_2:int32", `"Oslo" "9.5" {"n":1} 1|"Oslo" "30.25" {"n":4} 1`},
 		{table.Job{Verb: table.Join, Keys: city, Kind: table.AntiJoin}, "city:utf8 price:decimal64 by:struct", `"" "4.25" null|null null {"n":2}`},
 		{table.Job{Verb: table.Join, Keys: city, Kind: table.FullJoin}, "city:utf8 price:decimal64 by:struct price_2:int32",

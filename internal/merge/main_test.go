@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/tungsort/tungsort/internal/disk"
@@ -46,11 +47,19 @@ func model(o Order, runs ...[]Record) (merged []Record) {
 		}
 		return o.Compare.Keys(a.Key, b.Key)
 	}
-	kept := map[int]int64{}
+	kept := map[string]int64{}
+	count := func(r Record) int64 {
+		group := strconv.Itoa(r.Partition)
+		if o.Prefix != nil {
+			group += " " + string(o.Prefix.of(r.Key))
+		}
+		kept[group]++
+		return kept[group]
+	}
 	for _, r := range slices.SortedStableFunc(slices.Values(slices.Concat(runs...)), compare) {
 		if last := len(merged) - 1; o.Combine != nil && last >= 0 && compare(merged[last], r) == 0 {
 			merged[last].Value, _ = o.Combine(nil, r.Key, merged[last].Value, r.Value)
-		} else if kept[r.Partition]++; o.Limit == 0 || kept[r.Partition] <= o.Limit {
+		} else if o.Limit == 0 || count(r) <= o.Limit {
 			merged = append(merged, r)
 		}
 	}

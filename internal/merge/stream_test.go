@@ -75,11 +75,14 @@ func forRandomJobs(t *testing.T, count int, limits []int64, test func(*fixture, 
 				keys: pick[int](random, 5, 300, 1e9), prefix: pick(random, "", "a shared prefix "),
 				hot: pick(random, 0, 0.6), large: pick(random, 0, 0.01),
 			}
+			if o.ByKey && o.Compare == nil && o.Limit > 0 && i%4 > 0 {
+				o.Prefix = func(key []byte) int { return min(len(key), len(s.prefix)+i%4-1) }
+			}
 			t.Logf("%+v %+v", s, o)
 			f := newFixture(t.Context(), t)
 			job, want := f.job(o, slices.Insert(s.generate(random), random.IntN(s.runs), nil))
 			test(f, random, job, want)
-			if o.ByKey && o.Limit == 0 {
+			if o.ByKey && (o.Limit == 0 || o.Prefix != nil) {
 				job.RangeSize = pick[int64](random, rangeSize/8, rangeSize, 4*rangeSize)
 				t.Logf("split at %d bytes", job.RangeSize)
 				test(f, random, job, want)
@@ -89,7 +92,7 @@ func forRandomJobs(t *testing.T, count int, limits []int64, test func(*fixture, 
 }
 
 func TestStreamMatchesAStableSort(t *testing.T) {
-	forRandomJobs(t, testkit.Size(60, 20), []int64{0, 0, 0, 0, 1, 40}, func(f *fixture, random *rand.Rand, job Job, want []Record) {
+	forRandomJobs(t, testkit.Size(60, 20), []int64{0, 0, 0, 1, 3, 40}, func(f *fixture, random *rand.Rand, job Job, want []Record) {
 		checkRecords(f.t, f.mustRead(job, 1+random.IntN(8)), want)
 
 		extent := f.spill(job, 1+random.IntN(8), pick(random, serde.None, serde.LZ4))

@@ -116,6 +116,8 @@ func TestWhatIsNotSplit(t *testing.T) {
 		{"by key", byKey(4), []plan.Run{large, large}, true},
 		{"by partition", plan.Sort{Partitions: 8, Workers: 4}, []plan.Run{large, large}, false},
 		{"with a limit", plan.Sort{ByKey: true, Limited: true, Workers: 4}, []plan.Run{large, large}, false},
+		{"with a limit for each prefix", plan.Sort{ByKey: true, Limited: true, ByPrefix: true, Workers: 4}, []plan.Run{large, large}, true},
+		{"whose keys are cut", plan.Sort{ByKey: true, Limited: true, ByPrefix: true, Workers: 4}, []plan.Run{large, longKeys}, false},
 		{"many partitions", plan.Sort{ByKey: true, Partitions: mib, Workers: 4}, []plan.Run{large, large}, true},
 		{"hardly a record in each", plan.Sort{ByKey: true, Partitions: 16 * mib, Workers: 4}, []plan.Run{large, large}, false},
 		{"one worker", byKey(1), []plan.Run{large, large}, false},

@@ -52,6 +52,12 @@ func TestVerbs(t *testing.T) {
 				"{city:null,count:2,sum_by.n:4,mean_price:null,min_price:null,max_on:null,max_city:null}"},
 		{job: table.Job{Verb: table.Reduce, Keys: keys("city:desc"), Aggregates: []table.Aggregate{of(table.Sum, "price")}},
 			rows: "{city:Oslo,sum_price:39.50} {city:,sum_price:-4.25} {city:null,sum_price:null}"},
+		{job: table.Job{Verb: table.Reduce, Keys: keys("on:month"), Aggregates: []table.Aggregate{
+			of(table.Median, "by.n"), of(table.Median, "price"), of(table.Percentile(50), "on"), of(table.Distinct, "city")}},
+			leaves: "on BYTE_ARRAY STRING; median_by.n FIXED_LEN_BYTE_ARRAY(16) DECIMAL(38,1); median_price FIXED_LEN_BYTE_ARRAY(16) DECIMAL(38,3); " +
+				"p50_on INT32 DATE; distinct_city INT64"},
+		{job: table.Job{Verb: table.Reduce, Keys: keys("on:year"), Aggregates: []table.Aggregate{of(table.Percentile(100), "price"), of(table.Distinct, "city")}},
+			rows: "{on:1969,p100_price:-4.25,distinct_city:1} {on:2024,p100_price:30.00,distinct_city:1} {on:null,p100_price:null,distinct_city:0}"},
 		{job: table.Job{Verb: table.Reduce, Total: true, Aggregates: []table.Aggregate{of(table.Count, "")}}, rows: "{count:5}"},
 		{job: table.Job{Verb: table.Reduce, Aggregates: []table.Aggregate{of(table.Count, "")}},
 			rows: "{city:,price:-4.25,by:null,on:1969-12-31,count:1} {city:Oslo,price:9.50,by:{n:1},on:2024-03-02,count:1} " +
@@ -75,7 +81,7 @@ func TestVerbs(t *testing.T) {
 			t.Errorf("%+v: %s", c.job, got)
 		}
 		c.job.To = "jsonl"
-		if stored, direct := compact(run(t, toJSON, file)), compact(run(t, c.job, inputs...)); stored != c.rows || direct != c.rows {
+		if stored, direct := compact(run(t, toJSON, file)), compact(run(t, c.job, inputs...)); c.rows != "" && (stored != c.rows || direct != c.rows) {
 			t.Errorf("%+v:\n%s\n%s", c.job, stored, direct)
 		}
 	}

@@ -100,6 +100,8 @@ func TestKeyOrder(t *testing.T) {
 		{"k:num", setup{Notation: Notation{Thousands: true}}, "12.500<12,500=12500", "NA"},
 		{"k:time", setup{}, "1969-12-31<2024-03-15=15 Mar 2024=2024-03-15T01:00+01:00<2024-03-15 00:00:00.000000001", "=N/A=null"},
 		{"k:time", setup{formats: []string{"%d/%m/%Y"}}, "02/01/2024=2024-01-02<01/02/2024", "None"},
+		{"k:time", setup{formats: []string{"%s"}}, "-274877906945<-274877906944<-274877906943<0.5<274877906942<274877906943<274877906943.5", ""},
+		{"k:month", setup{}, "1969-12-01=1969-12-31T23:59:59.9Z<1970-01-31<2024-02-01=2024-02-29=2024-03-01T00:30+01:00<2024-03-01", "NA"},
 		{"k", setup{json: true}, `false<true<-1<2=2.0=0.2e1<10<""<"10"<"2"<"a"="\u0061"<"null"<"\ud800"<"\ud801"<"😀"="\ud83d\ude00"`, "null"},
 		{"k:num", setup{json: true, Notation: Notation{DecimalComma: true, Missing: []string{"-1"}}}, `1.5="1,5"<2=" 2"`, `null=""="NA"=-1`},
 		{"k:time", setup{json: true, formats: []string{"%s"}}, `5<1709251200="2024-03-01"`, "null"},
@@ -118,6 +120,9 @@ func TestKeyOrder(t *testing.T) {
 				testkit.Must(t, parseRow(p, 1, text))
 				if isAbsent := rank == len(groups); p.AnyAbsent() != isAbsent {
 					t.Errorf("%s: %q is absent: %t", c.spec, text, !isAbsent)
+				}
+				if field := p.AppendKey(nil, 1); FieldsSize(append(field, 0, 1, 0xff, 0xfe), p.Columns) != len(field) {
+					t.Errorf("%s%s: the field of %q has another size", c.spec, suffix, text)
 				}
 				// What follows a field must not change the order of those that differ.
 				keys = append(keys, key{text, rank, append(p.AppendKey(nil, 1), byte(-rank*sign)), p.Value(0).Hash(42)})

@@ -57,6 +57,21 @@ func total(t testkit.TB, texts ...string) (string, error) {
 	return string(text), err
 }
 
+func TestAKeyGivesBackItsSizeAndItsNumber(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := numerals.Draw(t, "text")
+		for _, dir := range []sortkey.Direction{sortkey.Ascending, sortkey.Descending} {
+			if field := key(t, text, dir); KeySize(append(field, 0xff, 0)) != len(field) {
+				t.Fatalf("% x has another size", field)
+			}
+		}
+		n := ParseKey(append(key(t, text, sortkey.Ascending), 0xff), nil)
+		if got := string(n.AppendText(nil)); exact(t, got).Cmp(exact(t, text)) != 0 {
+			t.Fatalf("it became %s", got)
+		}
+	})
+}
+
 func TestKeysOrderAsNumbers(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		texts := rapid.SliceOfN(numerals, 2, 12).Draw(t, "texts")
