@@ -100,15 +100,15 @@ func (f *outputFiles) startFile() (err error) {
 
 func (f *outputFiles) storesRowsAsTheyAre() bool { return isText(f.outputFormat) && f.out.IsVerbatim() }
 
-// nextStep returns how many bytes of rows a file takes next, if it is not known how they will be stored: a third of
+// nextStep returns how many bytes of rows a file takes next, if it is not known how they will be stored: a quarter of
 // the room that is left, and none once it is nearly full. Each step has a fixed cost, as for a row group's metadata,
 // so there must be room to spare for all that the last step has added.
 func nextStep(limit, size, added int64) int64 {
 	room := limit - size
-	if room < limit/8 || added > room/5*3 {
+	if room < limit/8 || added > room/5*4 {
 		return 0
 	}
-	return room / 3
+	return room / 4
 }
 
 // putRow starts the next numbered file if the current one is full.
