@@ -81,7 +81,7 @@ func (s side) named(name string) side {
 // catalog lists every job, in the report's order.
 func (l lab) catalog() []job {
 	return slices.Concat(
-		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.parquetJobs(), l.shapeJobs(), l.orderJobs(), l.libraryJobs(),
+		l.shuffleJobs(), l.commandJobs(), l.tableJobs(), l.questionJobs(), l.parquetJobs(), l.shapeJobs(), l.orderJobs(), l.libraryJobs(),
 		l.writerJobs(), []job{l.serviceJob(), l.fullPoolJob()},
 		l.readJobs(), l.hardJobs(), l.tenfoldJobs(), l.workerJobs(), l.smallJobs(), l.compareJobs(),
 		[]job{l.budgetJob(), l.diskJob(), l.radixJob()}, l.internalJobs(),

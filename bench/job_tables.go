@@ -12,11 +12,12 @@ import (
 
 // Some columns of salesSchema, and how many it has.
 const (
-	saleColumn    = 0
-	partColumn    = 1
-	priceColumn   = 4
-	shippedColumn = 8
-	salesColumns  = 12
+	saleColumn     = 0
+	partColumn     = 1
+	customerColumn = 2
+	priceColumn    = 4
+	shippedColumn  = 8
+	salesColumns   = 12
 )
 
 // tableJobs are the command's jobs on CSV and JSON Lines. The peers break ties by the sale's number,

@@ -16,7 +16,7 @@ func TestTableChecksRefuseWrongOutputs(t *testing.T) {
 	}
 	l := lab{Dir: t.TempDir(), Scale: 0.00005}
 	testkit.Must(t, l.open())
-	for _, j := range slices.Concat(l.tableJobs(), l.shapeJobs()) {
+	for _, j := range slices.Concat(l.tableJobs(), l.questionJobs(), l.shapeJobs()) {
 		t.Run(j.name, func(t *testing.T) {
 			for _, in := range j.inputs {
 				testkit.Must(t, in.generate())
