@@ -249,6 +249,14 @@ func (a *boundAggregate) rank(state, room []byte) (rank, rest []byte) {
 	return rank, rank[len(rank):]
 }
 
+// appendForResult appends as much of a Min's or Max's state as result needs.
+func appendForResult(dst, state []byte) []byte {
+	if state[0] != decimal.MarkLarge {
+		return append(dst, state[:decimal.FixedSize]...)
+	}
+	return append(slot.Append(append(dst, decimal.MarkLarge), nil), slot.Skip(state[1:], 1)...)
+}
+
 // result returns the cell of a state, which is nil for no value, or the text of a number that it builds in *scratch.
 func (a *boundAggregate) result(state []byte, scratch *[]byte) (text []byte, isNumber bool, err error) {
 	switch {

@@ -55,6 +55,9 @@ func (r *run) convert(s *source, own Encoder, keys []column.Column, all records,
 			return nil, nil, err
 		}
 	}
+	if len(shape.Members) == 0 && len(sorted) > 0 && !isText(r.outputFormat) {
+		shape.Add(sorted[0][0], convert.Null) // No row has shown a column, and a file needs one.
+	}
 	encoder, newEncoder, err := r.outputFormat.(target).EncodersFor(shape, sorted)
 	c.newEncoder = newEncoder
 	return encoder, func() formatter { return c.newFormatter(newFormatter()) }, err

@@ -60,7 +60,7 @@ func (g *groupsToConvert) Shape() (shape *convert.Shape, complete bool) {
 		case c.isRow():
 			shape.Add(c.Name, convert.Null)
 			complete = false
-		case c.Computed && !c.isPeriod():
+		case c.Computed && !c.Period:
 			shape.Add(c.Name, convert.Number)
 		default:
 			shape.Add(c.Name, convert.KindOf(c.Type))

@@ -2,6 +2,9 @@ package table
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
 
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/fileset"
@@ -91,24 +94,48 @@ func (f *outputFiles) startFile() (err error) {
 	}
 	f.number++
 	f.rows, f.size = 0, 0
-	if f.step = nextStep(f.FileSize, 0, 0); f.FileSize > 0 && f.storesRowsAsTheyAre() {
+	if f.FileSize > 0 && isText(f.outputFormat) { // which finds the size of the header
 		f.size, err = f.set.Measure()
-		f.step = f.FileSize - f.size
 	}
+	f.step = nextStep(f.storage(), f.FileSize, f.size, 0)
 	return err
 }
 
-func (f *outputFiles) storesRowsAsTheyAre() bool { return isText(f.outputFormat) && f.out.IsVerbatim() }
+// A storage says how the size of some rows bears on what they add to a file.
+type storage int
 
-// nextStep returns how many bytes of rows a file takes next, if it is not known how they will be stored: a quarter of
-// the room that is left, and none once it is nearly full. Each step has a fixed cost, as for a row group's metadata,
-// so there must be room to spare for all that the last step has added.
-func nextStep(limit, size, added int64) int64 {
-	room := limit - size
-	if room < limit/8 || added > room/5*4 {
-		return 0
+const (
+	verbatim   storage = iota
+	compressed         // they add little more than their size, and mostly far less
+	reshaped           // by a format or an encoding, so they may add up to twice their size, and metadata
+)
+
+func (f *outputFiles) storage() storage {
+	switch {
+	case !isText(f.outputFormat) || f.out.IsEncoded():
+		return reshaped
+	case f.out.IsCompressed():
+		return compressed
 	}
-	return room / 4
+	return verbatim
+}
+
+// nextStep returns how many bytes of rows a file of some size has room for, however badly they compress. It is none
+// once the file is nearly full, or has no room to spare for what the last step has added, which may be a fixed cost.
+func nextStep(s storage, limit, size, added int64) int64 {
+	const streamCost = 256 // of a compression, with what it adds to a short text
+	switch room := limit - size; {
+	case s == verbatim:
+		return room
+	case room < limit/8:
+		return 0
+	case s == compressed:
+		return room/8*7 - streamCost
+	case added > room/5*4:
+		return 0
+	default:
+		return room / 4
+	}
 }
 
 // putRow starts the next numbered file if the current one is full.
@@ -137,11 +164,11 @@ func (f *outputFiles) isFull(row int64) (bool, error) {
 		return true, nil
 	case f.FileSize == 0 || row <= f.step:
 		return false, nil
-	case f.storesRowsAsTheyAre():
+	case f.storage() == verbatim:
 		return true, nil
 	}
 	size, err := f.set.Measure()
-	f.size, f.step = size, nextStep(f.FileSize, size, size-f.size)
+	f.size, f.step = size, nextStep(f.storage(), f.FileSize, size, size-f.size)
 	return row > f.step, err
 }
 
@@ -152,7 +179,7 @@ func (f *outputFiles) finishFile() error {
 	}
 	size, err := f.set.Finish()
 	if err == nil && size > f.FileSize {
-		return diag.Inputf("file %05d takes %d bytes with only its header and %d of the rows: raise --file-size", f.number-1, size, f.rows)
+		return diag.Inputf("file %05d takes %d bytes, which is over --file-size, for its header or footer and %d of the rows", f.number-1, size, f.rows)
 	}
 	return err
 }
@@ -186,14 +213,25 @@ func (f *outputFiles) publish() error {
 		return err
 	}
 	f.begin(Phase{Name: "committing", Done: func() int64 { return 0 }})
-	terms := fileset.Terms{Replace: f.Force, IsInput: f.isInput}
+	terms := fileset.Terms{Replace: f.Force, IsExempt: f.isExempt}
 	if !f.Beside {
 		terms.Stray = f.noteStray
 	}
 	return f.set.Commit(f.ctx, terms)
 }
 
+var endsInFileNumber = regexp.MustCompile(`(^|\D)\d{5}$`)
+
+// isExempt lets an input fit the pattern, unless it has the name of a numbered file.
+func (f *outputFiles) isExempt(stem string, file fs.FileInfo) bool {
+	return f.isInput(file) && (!f.numbersFiles() || !endsInFileNumber.MatchString(stem))
+}
+
 func (f *outputFiles) noteStray(name string) error {
+	if file, err := os.Stat(name); err == nil && f.isInput(file) {
+		return f.log.Notef(diag.OtherFiles, diag.Place{Name: name}, "the input fits the pattern and would not be replaced, so its rows "+
+			"would be there twice; choose another pattern, or pass --beside")
+	}
 	return f.log.Notef(diag.OtherFiles, diag.Place{Name: name}, "the file fits the pattern and would not be replaced, so two runs could be "+
 		"read as one; remove it, or choose another pattern, or pass --beside")
 }

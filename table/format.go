@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/tungsort/tungsort/table/cell"
+	"github.com/tungsort/tungsort/table/internal/stream"
 )
 
 // A Format is a way of storing rows. A job never looks into a row: it takes cells from the format to make keys,
@@ -58,6 +59,7 @@ type Field struct {
 	Name     string   // as the job has it, also for a position
 	Position int      // from 1; 0 for a name
 	Path     []string // the name cut at its dots, for nested rows; nil for a position
+	Period   bool     // times are compared by their period, so equal keys may differ, and a Join keeps the right one
 }
 
 // A Reader cuts a table into splits. To serve a Reduce it must be a [Grouper] too, and to serve a Join a [Joiner].
@@ -118,6 +120,8 @@ type Flusher interface {
 	Flush() (trailer int64, err error)
 }
 
+var _ stream.Flusher = Flusher(nil) // which is what an output looks for
+
 // WriteOptions say how to write a file. A format may have no use for them.
 type WriteOptions struct {
 	// Compression and RowGroupSize are the job's. They are zero unless the format is a [BufferingFormat].
@@ -155,8 +159,9 @@ type GroupColumn struct {
 	Name     string
 	Column   int  // the index in Scan.Columns of the column that its cells come from; -1 for a whole row or a count
 	Computed bool // its cells are not the input's, but a count, a sum, a mean, a median or a period
+	Period   bool // they are the names of periods, such as 2024-03, as a String
 	// Type is that of its cells. A count is Text. So are the sums, means and medians of a column with no type, which
-	// are decimal numbers, "Infinity", "-Infinity" or "NaN". A period, such as 2024-03, is a String.
+	// are decimal numbers, "Infinity", "-Infinity" or "NaN".
 	Type cell.Type
 }
 

@@ -53,8 +53,11 @@ func (g *grouping) outputColumns(s *source, converts, toText bool) (output []Gro
 		case r.Function != Sum && r.Function != Mean && r.Function != Median:
 			c = s.spelledColumn(c.Name, r.column)
 		case scalar.IsTyped(cells) && read.Holds(r.column) != "numbers":
-			return nil, diag.Jobf("column %q holds %s, and only numbers have a %s; to read text as numbers, add :num",
-				read.Labels[r.column], read.Holds(r.column), r.Function)
+			remedy := "--min, --max and --percentile take any type"
+			if scalar.IsText(cells) {
+				remedy = "to read text as numbers, add :num"
+			}
+			return nil, diag.Jobf("column %q holds %s, and only numbers have a %s; %s", read.Labels[r.column], read.Holds(r.column), r.Function, remedy)
 		case !converts && scalar.IsTyped(cells), cells.Kind == cell.Float, converts && !toText && r.Function == Mean:
 			c.Type = resultType(r.Function, cells)
 		}
@@ -66,7 +69,7 @@ func (g *grouping) outputColumns(s *source, converts, toText bool) (output []Gro
 // spelledColumn describes an output whose cells are a task's spelling of the i'th column.
 func (s *source) spelledColumn(name string, i int) GroupColumn {
 	if s.selection.Columns[i].Period != 0 {
-		return GroupColumn{Name: name, Column: i, Computed: true, Type: cell.Type{Kind: cell.String}}
+		return GroupColumn{Name: name, Column: i, Computed: true, Period: true, Type: cell.Type{Kind: cell.String}}
 	}
 	return GroupColumn{Name: name, Column: i, Type: s.types[i]}
 }

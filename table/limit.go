@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/column"
@@ -18,11 +19,12 @@ func checkPer(per []Column, keys []column.Column) error {
 			return err
 		}
 		i := slices.IndexFunc(leading, func(key column.Column) bool {
-			sameColumn := key.Position == c.Position && (c.Position > 0 || key.Name == c.Name)
+			sameColumn := key.Position == c.Position && (c.Position > 0 || strings.EqualFold(key.Name, c.Name))
 			return sameColumn && (!c.Typed || key.ComparesAs(&c))
 		})
 		if i < 0 {
-			return diag.Jobf("--per %s must name one of the first columns of the key, as in -k city -k price:num:desc --limit 3 --per city", given)
+			return diag.Jobf("--per %s must name one of the first columns of the key, and each -k before it needs a --per too, "+
+				"as in -k city -k price:num:desc --limit 3 --per city", given)
 		}
 		leading = slices.Delete(leading, i, i+1)
 	}

@@ -23,7 +23,7 @@ type rollup struct {
 	distinct uint64      // values of that list so far
 	values   ranked.List // the same, each as a slot with its field and then its Min, as far as those are needed
 
-	room []byte
+	room, newer []byte
 }
 
 func (v *reduceVerb) rollUp(all records) records {
@@ -54,7 +54,7 @@ func (v *reduceVerb) rollUp(all records) records {
 	}
 }
 
-// add takes the group's next record, whose value it may change.
+// add takes the group's next record.
 func (r *rollup) add(key, value []byte) error {
 	list, value := r.cutList(value)
 	isFirst := r.current == nil
@@ -71,16 +71,22 @@ func (r *rollup) add(key, value []byte) error {
 			return err
 		}
 	}
-	switch {
-	case isFirst:
+	if isFirst {
 		r.value = append(r.value[:0], value...)
-	case list.number > 0, len(r.value) == len(value) && r.combineInPlace(r.value, value):
-	default:
-		combined, err := r.combine(r.room[:0], nil, r.value, value)
-		r.value, r.room = combined, r.value
-		return err
+	} else if list.number == 0 {
+		return r.addStates(value)
 	}
 	return nil
+}
+
+func (r *rollup) addStates(value []byte) error {
+	r.newer = append(r.newer[:0], value...) // since combineInPlace may change it
+	if len(r.value) == len(r.newer) && r.combineInPlace(r.value, r.newer) {
+		return nil
+	}
+	combined, err := r.combine(r.room[:0], nil, r.value, r.newer)
+	r.value, r.room = combined, r.value
+	return err
 }
 
 func (r *rollup) addValue(field, states []byte) error {
@@ -93,7 +99,7 @@ func (r *rollup) addValue(field, states []byte) error {
 	}
 	r.room = slot.Append(r.room[:0], field)
 	if list.spelling >= 0 {
-		r.room = append(r.room, stateIn(states, list.spelling)...)
+		r.room = appendForResult(r.room, stateIn(states, list.spelling))
 	}
 	return r.values.Append(r.room, countIn(stateIn(states, list.count)))
 }

@@ -1,9 +1,14 @@
 package table
 
 import (
+	"errors"
+
+	"github.com/docker/go-units"
+
 	"github.com/tungsort/tungsort/pagealloc"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/spilldisk"
+	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/unsafesort"
 )
 
@@ -51,7 +56,9 @@ func (r *run) newSorterPair(first, second unsafesort.KeyOptions) (p sorterPair, 
 	if p.first, err = r.newKeySorter(first); err != nil {
 		return p, err
 	}
-	p.second, err = r.newKeySorter(second)
+	if p.second, err = r.newKeySorter(second); p.pool != nil && errors.Is(err, pagealloc.ErrBudget) {
+		err = diag.Reword(err, "%s has two sorts in its budget, and with this codec they need more than %s", r.Verb, units.BytesSize(float64(shared.Memory)))
+	}
 	return p, err
 }
 

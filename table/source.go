@@ -31,7 +31,7 @@ func (r *run) planReading(first, end int, columns []column.Column, format, encod
 	scan := Scan{SplitSize: r.splits.size, Memory: r.budget.offered(), Workers: r.splits.workers, text: rules}
 	p := readPlan{first: first, end: end, columns: columns, scan: scan}
 	for _, c := range columns {
-		p.scan.Columns = append(p.scan.Columns, Field{Name: c.Name, Position: c.Position, Path: c.Path()})
+		p.scan.Columns = append(p.scan.Columns, Field{Name: c.Name, Position: c.Position, Path: c.Path(), Period: c.Period != 0})
 	}
 	if p.format, err = r.formats.choose(format, r.inputs[first:end], r.wantsTable(columns)); err != nil {
 		return p, err

@@ -114,13 +114,10 @@ type textWriter struct{ io.Writer }
 
 func (textWriter) Close() error { return nil }
 
-// isPeriod is for text, and for rows that are converted. In other formats, a sum may be a String too.
-func (c *GroupColumn) isPeriod() bool { return c.Computed && c.Type.Kind == cell.String }
-
 func (t *textReader) Groups(columns []GroupColumn) (Groups, error) {
 	results := make([]compose.Result, len(columns))
 	for i, c := range columns {
-		results[i] = compose.Result{Name: c.Name, Column: c.Column, Computed: c.Computed && !c.isPeriod(), IsString: c.isPeriod()}
+		results[i] = compose.Result{Name: c.Name, Column: c.Column, Computed: c.Computed && !c.Period, IsString: c.Period}
 	}
 	groups := compose.NewGroups(&t.Layout, results, t.notation.DecimalMark())
 	return struct {
@@ -143,7 +140,7 @@ func (t *textReader) Pairs(other Reader, kind JoinKind) (Pairs, error) {
 	case t.Format == rows.JSONL || right.Format == rows.JSONL:
 		return textPairs{compose.NewObjectPairs(&t.Layout, t.columns, right.columns), t}, nil
 	}
-	pairs, err := compose.NewFieldPairs(&t.Layout, &right.Layout, kind == FullJoin)
+	pairs, err := compose.NewFieldPairs(&t.Layout, &right.Layout, right.columns, kind == FullJoin)
 	return textPairs{pairs, t}, err
 }
 

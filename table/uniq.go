@@ -72,11 +72,16 @@ func repeatedOnly(all records) records {
 				yield(record, err)
 				return
 			}
-			if count++; count == 1 || !bytes.Equal(record.Key, first.Key) {
+			if count == 0 || !bytes.Equal(record.Key, first.Key) {
 				first.Key = append(first.Key[:0], record.Key...)
 				first.Value = append(first.Value[:0], record.Value...)
 				count = 1
-			} else if count == 2 && !yield(first, nil) || !yield(record, nil) {
+				continue
+			}
+			if count++; count == 2 && !yield(first, nil) {
+				return
+			}
+			if !yield(record, nil) {
 				return
 			}
 		}

@@ -73,7 +73,7 @@ type KeyOptions struct {
 	Limit int64
 	// LimitPrefix makes Limit count the records of each prefix of a key, as for the top 3 of each customer. It returns
 	// the prefix's length. The keys of one prefix must be adjacent, as they are if it ends with a separator or with a
-	// field of package sortkey. It excludes Compare and ArrivalOrder.
+	// field of package sortkey. It may be called many times for one key. It excludes Compare and ArrivalOrder.
 	LimitPrefix func(key []byte) int
 }
 

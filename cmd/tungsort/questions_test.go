@@ -66,6 +66,13 @@ func TestPeriods(t *testing.T) {
 		{name: "and when converted", args: "reduce -k t:year --to jsonl", stdin: "t\n2024-03-01\n", want: `{"t":"2024"}` + "\n"},
 		{name: "rows keep their times", args: "uniq -k t:year --to jsonl", stdin: "t\n2024-03-02\n2024-01-01\n", want: `{"t":"2024-03-02"}` + "\n"},
 		{name: "no year", args: "reduce -k t:hour --time-format %b-%d-%T", stdin: "t\nMar-05-10:20:30\n", want: "t\n03-05T10\n"},
+		{name: "a year is read back", args: "reduce -k t:year --count", stdin: "t\n2024\n2024-05-01\n", want: "t,count\n2024,2\n"},
+		{name: "no date", args: "reduce -k t:hour --count --time-format %R%z", stdin: "t\n23:10+0000\n00:20+0100\n09:00+0000\n", want: "t,count\n09,1\n23,2\n"},
+		{name: "no date to keep", args: "reduce -k t:day --time-format %R", stdin: "t\n10:00\n", status: exitFailure, says: []string{"line 2", ":hour"}},
+		{name: "a join keeps both times", args: "join -k t:month l.csv r.csv", files: files{"l.csv": "t\n2024-03-15\n", "r.csv": "t,n\n2024-03-01,1\n"},
+			want: "t,t_2,n\n2024-03-15,2024-03-01,1\n"},
+		{name: "in JSON too", args: "join -k t:month l.jsonl r.jsonl", files: files{"l.jsonl": `{"t":"2024-03-15"}`, "r.jsonl": `{"t":"2024-03-01"}`},
+			want: `{"t":"2024-03-15","t_2":"2024-03-01"}` + "\n"},
 		{name: "no year to keep", args: "reduce -k t:year --time-format %b-%d", stdin: "t\nMar-05\n", status: exitFailure, says: []string{"line 2", "no year"}},
 	})
 }
@@ -77,9 +84,18 @@ func TestUniq(t *testing.T) {
 		{name: "repeated lines", args: "uniq --repeated", stdin: "b\n\na\nb\n\n", want: "b\n\nb\n\n"},
 		{name: "rows with no key are kept", args: "uniq -k k", stdin: keyless, want: "k,n\n,1\na,2\n,3\nb,5\n"},
 		{name: "and are not repeated", args: "uniq -k k --repeated", stdin: keyless, want: "k,n\na,2\na,4\n"},
+		{name: "two sorts that do not fit", args: "uniq -m 1M --codec lz4", stdin: "a\n", status: exitUsage, says: []string{"two sorts", "--memory"}},
 		{name: "a header that may be data", args: "uniq --format csv -k 1", stdin: "1,a\n2,b\n2,c\n", want: "1,a\n2,b\n"},
 		{name: "where that matters", args: "uniq --format csv -k 1", stdin: "1,a\n2,b\n1,c\n", status: exitFailure, says: []string{"--no-header"}},
 	})
+}
+
+func TestNoDuplicatesMakeAnEmptyFileOfParquet(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "none.parquet")
+	succeed(t, `{"a":1}`+"\n"+`{"a":2}`, "uniq", "-k", "a", "--repeated", "-o", file)
+	if got := succeed(t, "", "convert", "--to", "csv", file); got != "a\n" {
+		t.Errorf("%q", got)
+	}
 }
 
 func TestSemiJoin(t *testing.T) {
@@ -131,6 +147,10 @@ func TestNumberedFilesOfAnEarlierRun(t *testing.T) {
 	}
 	if succeed(t, "c\n", append(cut, "--force", "--beside")...); readFile(t, "00000.txt") != "c\n" {
 		t.Error("the file was not replaced")
+	}
+	got := tungsort(t, "", "sort", "--file-rows", "2", "--force", "-o", "{}.txt", "00000.txt", "00001.txt")
+	if got.status != exitFailure || !strings.Contains(got.stderr, "00001.txt: the input") || readFile(t, "00000.txt") != "c\n" {
+		t.Errorf("an input would stay beside its own rows: %+v", got)
 	}
 }
 

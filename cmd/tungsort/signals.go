@@ -14,7 +14,7 @@ type interrupt struct{ signal os.Signal }
 func (i interrupt) Error() string { return i.signal.String() }
 
 // watchSignals returns a context that the first interrupt cancels, so that the job can clean up.
-// A second one ends the process at once.
+// Another ends the process at once, unless it follows within a second: GNU timeout sends each signal twice.
 func watchSignals() context.Context {
 	signal.Ignore(syscall.SIGPIPE)
 	received := make(chan os.Signal, 1)
@@ -25,9 +25,9 @@ func watchSignals() context.Context {
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
-		s := <-received
+		cancel(interrupt{<-received})
+		time.Sleep(time.Second)
 		signal.Stop(received)
-		cancel(interrupt{s})
 	}()
 	return ctx
 }
@@ -35,6 +35,7 @@ func watchSignals() context.Context {
 // raise lets the signal end the process, which is how a shell knows to stop its script. It returns on
 // systems that cannot.
 func (i interrupt) raise() {
+	signal.Reset(i.signal)
 	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(i.signal) == nil {
 		time.Sleep(time.Second) // Delivery is not instant.
 	}

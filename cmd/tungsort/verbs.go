@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 
@@ -56,8 +55,9 @@ func (a *app) uniqCommand() *cobra.Command {
 	v := a.newVerb(table.Uniq, &cobra.Command{
 		Use:   "uniq [FILE...]",
 		Short: "Drop or find duplicates, keeping the rows' order",
-		Long: `Uniq writes the first row of each key, in the input's order. The input need not be
-sorted. An absent or empty key equals no other. No FILE, or -, is standard input.`,
+		Long: `Uniq writes the first row of each key, in the input's order. The input need not
+be sorted. A key whose columns are all absent or empty equals no other. No FILE,
+or -, is standard input.`,
 		Example: `  # A list without its duplicates
   tungsort uniq urls.txt
   # The first order of each customer
@@ -109,7 +109,7 @@ func percentileInto(aggregates *[]table.Aggregate) func(string) error {
 		if err != nil || !(percent >= 0 && percent <= 100) || spec == "" {
 			return errors.New("want a percent from 0 to 100 and a column, as in 99:ms")
 		}
-		*aggregates = append(*aggregates, table.Aggregate{Function: table.Percentile(math.Abs(percent)), Column: table.Column(spec)})
+		*aggregates = append(*aggregates, table.Aggregate{Function: table.Percentile(percent), Column: table.Column(spec)})
 		return nil
 	}
 }
@@ -144,11 +144,11 @@ one may be -, for standard input. An absent or empty key matches nothing.`,
 func (a *app) splitCommand() *cobra.Command {
 	v := a.newVerb(table.Split, &cobra.Command{
 		Use:   "split [FILE...] -o PATTERN",
-		Short: "Write a file for each key, hash partition, or so many rows or bytes",
+		Short: "Write a file for each key or partition, or files of some size",
 		Long: `Split writes the rows of each key to a file of its own, with the header and in
 their order. With -p, it writes N files by the hash of the key. With only
---file-rows or --file-size, it cuts its input into numbered files. The files appear
-when all are whole. No FILE, or -, is standard input.`,
+--file-rows or --file-size, it cuts its input into numbered files. The files
+appear when all are whole. No FILE, or -, is standard input.`,
 		Example: `  # A file for each month
   tungsort split -k at:month -o 'months/{}.csv.gz' sales.csv
   # Files of a million rows, each with the header

@@ -62,15 +62,17 @@ func TestInterruptWhileSplitWrites(t *testing.T) {
 	cmd := process(t, "split", "-p", "16000000", "-o", "out/{}") // far more than it will have time for
 	testkit.Must(t, cmd.Start())
 	for start := time.Now(); ; time.Sleep(time.Millisecond) {
-		staged, err := filepath.Glob("out/*/3")
+		staged, err := filepath.Glob("out/*/1000")
 		testkit.Must(t, err)
 		if len(staged) > 0 {
 			break
 		}
 		if time.Since(start) > time.Minute {
-			t.Fatal("no file was begun")
+			t.Fatal("too few files were begun")
 		}
 	}
+	testkit.Must(t, cmd.Process.Signal(syscall.SIGTERM)) // twice, as GNU timeout does
+	time.Sleep(2 * time.Millisecond)
 	stopWith(t, cmd, syscall.SIGTERM)
 }
 

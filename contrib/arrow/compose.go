@@ -79,7 +79,7 @@ func (r *reader) Pairs(other table.Reader, kind table.JoinKind) (table.Pairs, er
 	p := &pairs{r.output, make([]bool, len(right.fields)), make([]*key, len(r.fields))}
 	for i := range right.keys {
 		switch from, to := &right.keys[i], &r.keys[i]; {
-		case len(from.path) > 1:
+		case len(from.path) > 1, from.isPeriod:
 		case kind != table.FullJoin:
 			p.dropped[from.path[0]] = true
 		case len(to.path) == 1 && p.keyOf[to.path[0]] == nil && arrow.TypeEqual(from.Type, to.Type) && !to.hasDictionary():

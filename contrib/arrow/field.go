@@ -82,6 +82,8 @@ type key struct {
 	name  string
 	path  []int // through the row and its structs
 	cells cell.Type
+
+	isPeriod bool
 }
 
 func findKey(fields []*field, wanted table.Field) (k key, _ error) {
@@ -121,7 +123,7 @@ func appendAllKeys(keys []key, fields []*field, path []int) []key {
 	for i, f := range fields {
 		at := append(slices.Clip(path), i)
 		if cells, ok := cellType(f.plain().Type); ok {
-			keys = append(keys, key{f, f.Name, at, cells})
+			keys = append(keys, key{field: f, name: f.Name, path: at, cells: cells})
 		}
 		keys = appendAllKeys(keys, f.members(), at)
 	}

@@ -42,6 +42,7 @@ func (f format) Open(_ context.Context, scan table.Scan) (table.Reader, error) {
 		if err != nil {
 			return nil, err
 		}
+		k.isPeriod = wanted.Period
 		r.keys = append(r.keys, k)
 	}
 	if scan.WholeRows {

@@ -43,7 +43,7 @@ func (r *reader) Pairs(other table.Reader, kind table.JoinKind) (table.Pairs, er
 	}
 	for i, key := range right.wanted {
 		switch left := r.wanted[i]; {
-		case key.parent != right.root:
+		case key.parent != right.root, right.scan.Columns[i].Period:
 		case kind != table.FullJoin:
 			dropped[key] = true
 		case left.parent == r.root && left.hasTypeOf(key) && p.keyOf[left.first] == nil:

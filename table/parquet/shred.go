@@ -20,7 +20,7 @@ import (
 // EncodersFor lets package table convert rows to Parquet.
 func (parquetFormat) EncodersFor(shape *convert.Shape, sorted [][]string) (table.Encoder, func() convert.Encoder, error) {
 	if len(shape.Members) == 0 {
-		return nil, nil, diag.Inputf("the output would have no columns, and such a file is one that readers of Parquet refuse")
+		return nil, nil, diag.Inputf("the output would have no columns, as when no row is left to show them, and readers of Parquet refuse such a file")
 	}
 	var fields [][]schemaElement
 	for _, member := range shape.Members {

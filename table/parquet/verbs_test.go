@@ -65,6 +65,8 @@ func TestVerbs(t *testing.T) {
 		{job: table.Job{Verb: table.Sort, Unique: true, Reverse: true, Limit: new(1)}, rows: "{city:Oslo,price:30.00,by:{n:9223372036854775807},on:2024-03-01}"},
 		{job: table.Job{Verb: table.Sort, Keys: keys("1:desc"), Unique: true, Keep: of(table.Min, "on"), Limit: new(1)},
 			rows: "{city:Oslo,price:30.00,by:{n:9223372036854775807},on:2024-03-01}"},
+		{job: table.Job{Verb: table.Join, Keys: keys("city"), Kind: table.SemiJoin},
+			rows: "{city:,price:-4.25,by:null,on:1969-12-31} {city:Oslo,price:9.50,by:{n:1},on:2024-03-02} {city:Oslo,price:30.00,by:{n:9223372036854775807},on:2024-03-01}"},
 		{job: table.Job{Verb: table.Join, Keys: keys("city"), Kind: table.AntiJoin},
 			rows: "{city:null,price:null,by:{n:2},on:null} {city:null,price:null,by:{n:2},on:null}"},
 		{job: table.Job{Verb: table.Join, Keys: keys("city"), Kind: table.FullJoin},
@@ -84,6 +86,13 @@ func TestVerbs(t *testing.T) {
 		if stored, direct := compact(run(t, toJSON, file)), compact(run(t, c.job, inputs...)); c.rows != "" && (stored != c.rows || direct != c.rows) {
 			t.Errorf("%+v:\n%s\n%s", c.job, stored, direct)
 		}
+	}
+}
+
+func TestAJoinByPeriodKeepsBothTimes(t *testing.T) {
+	left, right := fromJSON(t, `{"on":"2024-03-02"}`, "on:time"), fromJSON(t, `{"on":"2024-03-20"}`, "on:time")
+	if got := compact(run(t, toJSON, run(t, table.Job{Verb: table.Join, Keys: keys("on:month")}, left, right))); got != "{on:2024-03-02,on_2:2024-03-20}" {
+		t.Error(got)
 	}
 }
 

@@ -283,6 +283,9 @@ func (p *Parser) tookNumber(i int, text []byte) {
 func (p *Parser) readTime(i int, text []byte) error {
 	times := p.Notation.Times
 	r, err := times.Parse(text)
+	if err != nil && p.Columns[i].Period == Year && len(text) == len("2006") && decimal.SkipDigits(text, 0) == len(text) {
+		r, err = times.Parse(slices.Concat(text, []byte("-01")))
+	}
 	if err != nil {
 		return err
 	}

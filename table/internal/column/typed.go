@@ -23,12 +23,10 @@ func (s *Selection) SetTypes(types []cell.Type) error {
 		case scalar.IsText(t) && !c.Typed:
 			c.Type = Text
 		case scalar.IsText(t):
-		case c.Period != 0 && t.Kind == cell.TimeOfDay:
-			return diag.Jobf("%s holds times of day, which have no date to cut down: leave out its type", s.title(i))
 		case !c.Typed, c.Type == Number && scalar.IsNumber(t), c.Type == Time && scalar.IsTime(t):
 			c.Type = Native
 		default:
-			return diag.Jobf("%s holds %s, and is compared so: leave out its type", s.title(i), s.Holds(i))
+			return diag.Jobf("%s holds %s, and is compared so: leave out its type", s.title(i), holds(t))
 		}
 	}
 	return nil
@@ -36,10 +34,20 @@ func (s *Selection) SetTypes(types []cell.Type) error {
 
 // Holds says in a word what the values of a column with a type are compared as.
 func (s *Selection) Holds(i int) string {
-	switch as, t := s.Columns[i].Type, s.Types[i]; {
-	case as == Number || scalar.IsNumber(t):
+	switch s.Columns[i].Type {
+	case Number:
 		return "numbers"
-	case as == Time || scalar.IsTime(t):
+	case Time:
+		return "times"
+	}
+	return holds(s.Types[i])
+}
+
+func holds(t cell.Type) string {
+	switch {
+	case scalar.IsNumber(t):
+		return "numbers"
+	case scalar.IsTime(t):
 		return "times"
 	case t.Kind == cell.Bool:
 		return "booleans"
@@ -57,7 +65,7 @@ func (p *Parser) parseNative(i int, cells [][]byte) error {
 		case c == nil:
 			v.setAbsent()
 		case scalar.IsTime(t):
-			*v = Value{kind: kindTime}
+			*v = Value{kind: kindTime, noDate: t.Kind == cell.TimeOfDay}
 			v.units, v.nanos = scalar.Instant(t, c)
 		case t.Kind == cell.Bool:
 			*v = Value{kind: kindBool, text: boolTexts[c[0]&1]}

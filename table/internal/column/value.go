@@ -31,6 +31,7 @@ type Value struct {
 	kind   kind
 	scale  uint8 // of a number in units
 	noYear bool
+	noDate bool
 	nanos  int32
 	units  int64           // of a number that is a decimal.Fixed, or a time's seconds since 1970
 	number *decimal.Number // any other number
@@ -59,7 +60,8 @@ func (v *Value) setAbsent() {
 }
 
 func (v *Value) setTime(r *instant.Reading) {
-	v.kind, v.units, v.nanos, v.noYear = kindTime, r.Time.Unix(), int32(r.Time.Nanosecond()), r.NoYear
+	v.kind, v.units, v.nanos = kindTime, r.Time.Unix(), int32(r.Time.Nanosecond())
+	v.noYear, v.noDate = r.NoYear, r.NoDate
 }
 
 func (v *Value) time() time.Time { return time.Unix(v.units, int64(v.nanos)).UTC() }

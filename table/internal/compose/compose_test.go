@@ -82,7 +82,7 @@ func join(t *testing.T, left, right input, full bool) (_ string, err error) {
 	var pairs Pairs
 	if leftLayout.Format == rows.JSONL {
 		pairs = NewObjectPairs(leftLayout, left.fields(), right.fields())
-	} else if pairs, err = NewFieldPairs(leftLayout, rightLayout, full); err != nil {
+	} else if pairs, err = NewFieldPairs(leftLayout, rightLayout, make([]rows.Field, len(rightLayout.Fields)), full); err != nil {
 		return "", err
 	}
 	type half struct {
@@ -221,7 +221,7 @@ func TestJoinedFieldsReadBackWithEncodingCSV(t *testing.T) {
 func TestHalvesAreMadeConcurrently(t *testing.T) {
 	const workers = 4
 	layout, _ := input{noHeader, "1", "k\n"}.read(t)
-	fields, err := NewFieldPairs(layout, layout, false)
+	fields, err := NewFieldPairs(layout, layout, make([]rows.Field, len(layout.Fields)), false)
 	testkit.Must(t, err)
 	objects := NewObjectPairs(layout, nil, nil)
 	var group sync.WaitGroup

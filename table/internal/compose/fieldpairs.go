@@ -22,6 +22,7 @@ import (
 // has its fields other than the key's, each after a delimiter, and in a full join starts with a slot for each key field.
 type FieldPairs struct {
 	left, right fieldSide
+	dropped     []int // the right fields that the left key stands for
 	full        bool
 	dialect     rows.Dialect // of the output
 	converts    bool         // the right input has another
@@ -38,11 +39,16 @@ type fieldSide struct {
 const fieldCountSize = 4
 
 // NewFieldPairs returns the builder of joined rows. With full, right rows may be written without a left one.
-func NewFieldPairs(left, right *rows.Layout, full bool) (*FieldPairs, error) {
+func NewFieldPairs(left, right *rows.Layout, rightKeys []rows.Field, full bool) (*FieldPairs, error) {
 	f := &FieldPairs{full: full, dialect: left.Dialect, left: fieldSide{Layout: left}, right: fieldSide{Layout: right}}
 	f.dialect.Delimiter = cmp.Or(left.Delimiter, '\t')
 	f.converts = right.Quotes() != left.Quotes() || right.Delimiter != f.dialect.Delimiter
 	f.settle = sync.OnceFunc(f.settleWidths)
+	for i, key := range rightKeys {
+		if !key.Period && i < len(right.Fields) { // An empty input has no fields.
+			f.dropped = append(f.dropped, right.Fields[i])
+		}
+	}
 	var taken NameSet
 	if left.Header != nil {
 		f.left.width = len(left.Header.Columns)
@@ -52,7 +58,7 @@ func NewFieldPairs(left, right *rows.Layout, full bool) (*FieldPairs, error) {
 		return f, nil
 	}
 	for i, name := range right.Header.Columns {
-		if slices.Contains(right.Fields, i) {
+		if slices.Contains(f.dropped, i) {
 			continue
 		}
 		f.right.width++
@@ -113,7 +119,7 @@ func (f *FieldPairs) AppendRight(dst, row []byte) (_ []byte, err error) {
 	if err != nil {
 		return dst, err
 	}
-	dst, count, err := f.appendFields(slot.Close(dst, start), d, named, f.right.Fields)
+	dst, count, err := f.appendFields(slot.Close(dst, start), d, named, f.dropped)
 	return f.right.appendCount(dst, count), err
 }
 
@@ -180,7 +186,7 @@ func (f *FieldPairs) Top() []byte {
 		var taken NameSet
 		taken.inherit(header.Columns)
 		for index, named := 0, 0; named < f.right.width; index++ {
-			if !slices.Contains(f.right.Fields, index) {
+			if !slices.Contains(f.dropped, index) {
 				top = append(append(top, f.dialect.Delimiter), taken.Add(strconv.Itoa(index+1))...)
 				named++
 			}

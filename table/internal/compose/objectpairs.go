@@ -26,7 +26,7 @@ func NewObjectPairs(left *rows.Layout, leftKeys, rightKeys []rows.Field) *Object
 	o.left.names, o.right.names = map[string]bool{}, map[string]bool{}
 	o.renamed = sync.OnceValue(o.rename)
 	for i, key := range rightKeys {
-		if len(key.Path) == 1 && len(leftKeys[i].Path) == 1 {
+		if len(key.Path) == 1 && len(leftKeys[i].Path) == 1 && !key.Period {
 			o.keys[key.Name] = quoteJSON(leftKeys[i].Name)
 			o.left.names[leftKeys[i].Name] = true
 		}

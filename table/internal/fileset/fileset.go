@@ -75,10 +75,10 @@ func (s *Set) add(file int64, stem string) error {
 // Terms say what to do about the files that are there already.
 type Terms struct {
 	Replace bool
-	// Stray is called with the first file that fits the pattern, is no input and would not be replaced. Its error
+	// Stray is called with the first file that fits the pattern, is not exempt and would not be replaced. Its error
 	// stops the commit. It may be nil.
-	Stray   func(name string) error
-	IsInput func(fs.FileInfo) bool
+	Stray    func(name string) error
+	IsExempt func(stem string, file fs.FileInfo) bool
 }
 
 // Commit names the files, once it is known that all the names can be had.
@@ -88,7 +88,7 @@ func (s *Set) Commit(ctx context.Context, terms Terms) error {
 	}
 	if terms.Stray != nil {
 		err := s.pattern.eachMatch(func(stem string, file fs.FileInfo) error {
-			if terms.IsInput(file) {
+			if terms.IsExempt(stem, file) {
 				return nil
 			}
 			return s.add(oldFile, stem)

@@ -119,7 +119,7 @@ func TestCommit(t *testing.T) {
 				testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte("old"), 0o666))
 				want[name] = "old"
 			}
-			terms := Terms{Replace: c.flags&replace != 0, IsInput: func(file fs.FileInfo) bool { return file.Name() == "input.csv" }}
+			terms := Terms{Replace: c.flags&replace != 0, IsExempt: func(_ string, file fs.FileInfo) bool { return file.Name() == "input.csv" }}
 			if c.flags&beside == 0 {
 				terms.Stray = func(name string) error { return fmt.Errorf("stray %s", filepath.Base(name)) }
 			}

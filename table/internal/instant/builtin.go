@@ -35,9 +35,11 @@ func parseISO(text []byte) (time.Time, error) {
 	return t.Add(sinceMidnight), err
 }
 
-func (s *scanner) isoClock(mayLackMinutes bool) time.Duration {
+// isoClock takes an hour alone only with no zone, since 10-15 is more likely a quarter past ten.
+func (s *scanner) isoClock(mayEndAtHour bool) time.Duration {
 	d := time.Duration(s.number(2, 0, 24)) * time.Hour
-	if s.skip(':') || s.atDigit() || !mayLackMinutes {
+	if !mayEndAtHour || len(s.rest) > 0 {
+		s.skip(':')
 		d += time.Duration(s.number(2, 0, 59)) * time.Minute
 	}
 	if s.skip(':') || s.atDigit() {

@@ -15,6 +15,7 @@ type format struct {
 
 	hasYear, hasOffset bool
 	noYear             bool // it has a month, and no year
+	noDate             bool
 }
 
 // A step is one directive or one literal byte of a format.
@@ -42,6 +43,7 @@ func newFormat(given string) *format {
 	f.compile(given)
 	f.hasYear = f.has("YyCGgs")
 	f.noYear = !f.hasYear && f.has("mBbh")
+	f.noDate = !f.hasYear && !f.has("mBbhdejUWV")
 	f.hasOffset = f.has("z")
 	if !f.has("f") {
 		// Seconds may have a fraction that the format does not mention.
@@ -100,7 +102,7 @@ func (f *format) parse(text []byte) (Reading, error) {
 	if v.namedZone {
 		return Reading{}, errZoneName
 	}
-	r := Reading{Time: day.Add(v.sinceMidnight()), NoYear: f.noYear}
+	r := Reading{Time: day.Add(v.sinceMidnight()), NoYear: f.noYear, NoDate: f.noDate}
 	if v.shortYear {
 		r.Ambiguity = ShortYear
 	}

@@ -45,6 +45,7 @@ const (
 type Reading struct {
 	Time      time.Time // in UTC
 	NoYear    bool      // Time is in a leap year, since the cell has no year
+	NoDate    bool      // the cell is a time of day
 	BuiltIn   bool      // no given format read the cell: ISO 8601 or a common form did
 	Ambiguity Ambiguity
 }

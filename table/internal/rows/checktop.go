@@ -73,16 +73,16 @@ func (t *top) checkHeader() error {
 	if len(h.Columns) == 1 && t.guessesSeparator() {
 		if rival := t.dialect.rival(t.window(t.end)); rival != 0 && rival != t.Notation.DecimalMark() {
 			return t.Log.Notef(diag.OtherSeparator, h.Place, "the header, %s, is one field, but %q would split the rows below it; "+
-				"if it is a title, choose columns by name, and if not, pass --header", diag.Excerpt(h.Columns[0]), rival)
+				"if it is a title, choose columns by name or pass its start to --comment, and if not, pass --header", diag.Excerpt(h.Columns[0]), rival)
 		}
 	}
 	if t.looksLikeTitle() {
 		return t.Log.Notef(diag.TitleAsHeader, h.Place, "the header, %s, leaves columns with no name; "+
-			"if it is a title, choose columns by name, and if not, pass --header", diag.Excerpt(t.body()))
+			"if it is a title, choose columns by name or pass its start to --comment, and if not, pass --header", diag.Excerpt(t.body()))
 	}
 	if t.isNarrowerThanRows() {
 		return t.Log.Notef(diag.TitleAsHeader, h.Place, "the header, %s, has fewer fields than the rows below it; if it is a title, "+
-			"choose columns by name, if the rows start with R's row names, pass --row-names, and otherwise --ragged", diag.Excerpt(t.body()))
+			"choose columns by name or pass its start to --comment, if the rows start with R's row names, pass --row-names, and otherwise --ragged", diag.Excerpt(t.body()))
 	}
 	h.likeData, h.certain = t.compareWithColumns()
 	if h.likeData == 0 || t.DefersHeader && len(t.titles) == 0 {

@@ -31,6 +31,7 @@ type Field struct {
 	Name     string
 	Position int
 	Path     []string
+	Period   bool
 }
 
 // Options say how to read. Those that package table has too mean what they do there.

@@ -88,8 +88,13 @@ func (c *chain) flush(target io.Writer) (trailer int64, _ error) {
 	return trailer, c.openText(target)
 }
 
+// A Flusher is a writer of rows that holds some back. Package table documents it.
+type Flusher interface {
+	Flush() (trailer int64, err error)
+}
+
 func (c *chain) flushRows() (trailer int64, err error) {
-	rows, holdsRows := c.rows.(interface{ Flush() (int64, error) })
+	rows, holdsRows := c.rows.(Flusher)
 	if !holdsRows {
 		return 0, nil
 	}

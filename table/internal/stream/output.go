@@ -81,10 +81,11 @@ func (o *Output) CompressesSerially() bool {
 	return c != nil && c.memberSize == 0
 }
 
-// IsVerbatim reports whether the output is neither compressed nor encoded. It is valid after Start.
-func (o *Output) IsVerbatim() bool {
-	return o.chain.style.compression == nil && o.chain.style.encoding.charset == nil
-}
+// IsCompressed is valid after Start.
+func (o *Output) IsCompressed() bool { return o.chain.style.compression != nil }
+
+// IsEncoded reports whether the text is stored in another encoding than UTF-8. It is valid after Start.
+func (o *Output) IsEncoded() bool { return o.chain.style.encoding.charset != nil }
 
 // WrittenInPlace describes the output if it is a regular file whose readers see the rows before Commit.
 func (o *Output) WrittenInPlace() (file fs.FileInfo, ok bool) {

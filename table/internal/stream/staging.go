@@ -100,10 +100,8 @@ func (s *Staging) Finish() error {
 	return err
 }
 
-// Size returns the most that the latest file would take if it were finished now. If it is not, that costs a
-// wait for all that has been put, and a new member of its compression. wrap's writer may have a method
-//
-//	Flush() (trailer int64, err error)
+// Size returns that of the latest file. For one that is not finished, it is the most that the file would take if
+// it ended here. Finding that waits for all that has been put, and ends a member of its compression.
 func (s *Staging) Size() (int64, error) {
 	var trailer int64
 	if o := s.out; o.target != nil {
