@@ -25,11 +25,12 @@ func (l lab) questionJobs() []job {
 	}
 	return []job{
 		beside("median", "find the median price of 2.9 million customers in a 1 GB CSV",
-			// With two places, DuckDB would round the mean of the middle two.
-			"SELECT customer, median(price::decimal(13,3)) AS median_price FROM %s GROUP BY ALL ORDER BY customer",
+			// As a decimal the median would lose its last place, or take longer.
+			"SELECT customer, median(price::double) AS median_price FROM %s GROUP BY ALL ORDER BY customer",
 			l.medianCheck(sales), "reduce", "-k", "customer", "--median", "price"),
 		beside("top", "find the 3 dearest rows of each customer in a 1 GB CSV",
-			"SELECT * FROM %s QUALIFY row_number() OVER (PARTITION BY customer ORDER BY price DESC, sale) <= 3 ORDER BY customer, price DESC, sale",
+			"SELECT * FROM %[1]s WHERE sale IN (SELECT sale FROM %[1]s QUALIFY rank() OVER (PARTITION BY customer ORDER BY price DESC, sale) <= 3) "+
+				"ORDER BY customer, price DESC, sale",
 			chosen(func(all []purchase) []purchase { return all[:min(3, len(all))] }, byCustomerAndPrice),
 			"sort", "-k", "customer", "-k", "price:num:desc", "--limit", "3", "--per", "customer"),
 		beside("uniq", "keep the first row of each customer in a 1 GB CSV, in order",

@@ -123,14 +123,14 @@ func (f *outputFiles) storage() storage {
 // nextStep returns how many bytes of rows a file of some size has room for, however badly they compress. It is none
 // once the file is nearly full, or has no room to spare for what the last step has added, which may be a fixed cost.
 func nextStep(s storage, limit, size, added int64) int64 {
-	const streamCost = 256 // of a compression, with what it adds to a short text
+	const ample = 8 << 10 // An eighth of it holds the tables of any compression.
 	switch room := limit - size; {
 	case s == verbatim:
 		return room
 	case room < limit/8:
 		return 0
-	case s == compressed:
-		return room/8*7 - streamCost
+	case s == compressed && room >= ample:
+		return room / 8 * 7
 	case added > room/5*4:
 		return 0
 	default:
