@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
@@ -64,10 +65,17 @@ type program struct {
 }
 
 func (p program) command(ctx context.Context, stderr io.Writer) *exec.Cmd {
+	forgetPeak()
 	cmd := exec.CommandContext(ctx, p.args[0], p.args[1:]...)
 	cmd.Env = append(os.Environ(), p.env...)
 	cmd.Stderr = stderr
 	return cmd
+}
+
+// forgetPeak keeps the memory that a check has used out of a child's peak RSS, which on Linux starts from ours.
+func forgetPeak() {
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // If that fails, a peak can only be too high.
 }
 
 func (p program) run(ctx context.Context) (sample, error) {
