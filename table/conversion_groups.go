@@ -1,7 +1,9 @@
 package table
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/tungsort/tungsort/table/cell"
 	"github.com/tungsort/tungsort/table/internal/column"
@@ -18,7 +20,8 @@ type groupsToConvert struct {
 	rows     convert.Source // of a whole row
 	lineEnd  string         // which such a row lacks
 	notation *column.Notation
-	nested   bool // its members are those of an object called row
+	spaced   []bool // for each column, a space before its cells belongs to the separator, as in "a, b"
+	nested   bool   // its members are those of an object called row
 }
 
 func newGroupsToConvert(s *source, columns []GroupColumn) *groupsToConvert {
@@ -32,8 +35,12 @@ func newGroupsToConvert(s *source, columns []GroupColumn) *groupsToConvert {
 			taken.Add(member.Name)
 		}
 	}
-	for i := range g.columns {
-		g.columns[i].Name = taken.Add(columns[i].Name)
+	for i, c := range columns {
+		spaced := s.text != nil && s.text.Spaced() && c.Column >= 0 && strings.HasPrefix(s.selection.Labels[c.Column], " ")
+		if g.spaced = append(g.spaced, spaced); spaced {
+			c.Name = strings.TrimPrefix(c.Name, " ")
+		}
+		g.columns[i].Name = taken.Add(c.Name)
 	}
 	return g
 }
@@ -44,6 +51,8 @@ func (g *groupsToConvert) AppendRow(dst []byte, cells [][]byte) []byte {
 	for i, c := range cells {
 		if g.columns[i].isRow() {
 			c = append(slices.Clip(c), g.lineEnd...)
+		} else if g.spaced[i] {
+			c = bytes.TrimPrefix(c, []byte(" "))
 		}
 		dst = slot.AppendOptional(dst, c)
 	}

@@ -47,6 +47,7 @@ func TestRanks(t *testing.T) {
 			stdin: "t\n1 Mar 2024\n2 Jan 2024\n3 Feb 2024\n", want: "p50_t,p100_t\n3 Feb 2024,3 Feb 2024\n"},
 		{name: "an empty string of JSON is a value", args: "reduce --total --distinct u", stdin: `{"u":""}` + "\n" + `{"u":null}` + "\n{}\n" + `{"u":1}`, want: `{"distinct_u":2}` + "\n"},
 		{name: "and so is an empty line", args: "reduce --total --distinct 1", stdin: "a\n\na\n", want: "2\n"},
+		{name: "a space after each separator", args: "reduce -k b --percentile 50:c:text --to jsonl", stdin: "a, b, c\n1, x, y\n", want: `{"b":"x","p50_c":"y"}` + "\n"},
 		{name: "no key", args: "reduce --median n", status: exitUsage, says: []string{"--total"}},
 		{name: "a median of times", args: "reduce --total --median t:time", status: exitUsage, says: []string{"--percentile 50:COL"}},
 		{name: "no percent", args: "reduce --total --percentile n", status: exitUsage, says: []string{"99:ms"}},
