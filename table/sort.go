@@ -94,14 +94,14 @@ func (v *sortVerb) newSorter(s *source) (*unsafesort.KeySorter, error) {
 	return v.newKeySorter(opts)
 }
 
-// writeFormatted minds a header that may be a row wherever it would sort, since it is not written as one.
-func (v *sortVerb) writeFormatted(s *source, all records) error {
-	if _, mayBeRow := v.takeHeaderKey(s); mayBeRow {
+// writeFormatted notes a header that may be a row if rows are converted, since it is then not written as one.
+func (v *sortVerb) writeFormatted(s *source, all records, format formatter) error {
+	if _, mayBeRow := v.takeHeaderKey(s); mayBeRow && v.converts {
 		if err := s.text.NoteHeaderIsData(); err != nil {
 			return err
 		}
 	}
-	return v.writeAll(s, s.Reader, s.selection.Columns[:v.order.keys], all, func() formatter { return v.order.appendRow })
+	return v.writeAll(s, s.Reader, s.selection.Columns[:v.order.keys], all, func() formatter { return format })
 }
 
 func (v *sortVerb) write(s *source, all records, progress Phase) error {
@@ -109,7 +109,7 @@ func (v *sortVerb) write(s *source, all records, progress Phase) error {
 		all = v.withinLimit(all)
 	}
 	if v.converts || v.outFiles != nil {
-		return v.writeFormatted(s, all)
+		return v.writeFormatted(s, all, v.order.appendRow)
 	}
 	if err := v.startOutput(s, s, progress); err != nil {
 		return err

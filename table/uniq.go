@@ -31,8 +31,7 @@ func (v *sortVerb) uniq(s *source) error {
 	if err := v.addByPosition(s, kept, pair.second); err != nil {
 		return err
 	}
-	err = v.writeAll(s, s.Reader, s.selection.Columns[:v.order.keys], pair.second.All(v.ctx), func() formatter { return appendValue })
-	if err != nil {
+	if err := v.writeFormatted(s, pair.second.All(v.ctx), appendValue); err != nil {
 		return err
 	}
 	stats := pair.stats()
@@ -40,12 +39,12 @@ func (v *sortVerb) uniq(s *source) error {
 	return v.commit(stats)
 }
 
-// addByPosition also notes a header that may be a row, if that would change the output.
+// addByPosition also notes a header that may be a row, if another row has its key.
 func (v *sortVerb) addByPosition(s *source, kept records, sorter *unsafesort.KeySorter) error {
 	headerKey, mayBeRow := v.takeHeaderKey(s)
 	var row []byte
 	for record, err := range kept {
-		if err == nil && mayBeRow && (v.converts || bytes.Equal(record.Key, headerKey)) {
+		if err == nil && mayBeRow && bytes.Equal(record.Key, headerKey) {
 			err, mayBeRow = s.text.NoteHeaderIsData(), false
 		}
 		if err != nil {

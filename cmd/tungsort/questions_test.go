@@ -87,6 +87,7 @@ func TestUniq(t *testing.T) {
 		{name: "and are not repeated", args: "uniq -k k --repeated", stdin: keyless, want: "k,n\na,2\na,4\n"},
 		{name: "two sorts that do not fit", args: "uniq -m 1M --codec lz4", stdin: "a\n", status: exitUsage, says: []string{"two sorts", "--memory"}},
 		{name: "a header that may be data", args: "uniq --format csv -k 1", stdin: "1,a\n2,b\n2,c\n", want: "1,a\n2,b\n"},
+		{name: "or would become names", args: "uniq --format csv -k 1 --to jsonl", stdin: "1,a\n", status: exitFailure, says: []string{"--no-header"}},
 		{name: "where that matters", args: "uniq --format csv -k 1", stdin: "1,a\n2,b\n1,c\n", status: exitFailure, says: []string{"--no-header"}},
 	})
 }
