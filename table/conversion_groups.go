@@ -36,7 +36,7 @@ func newGroupsToConvert(s *source, columns []GroupColumn) *groupsToConvert {
 		}
 	}
 	for i, c := range columns {
-		spaced := s.text != nil && s.text.Spaced() && c.Column >= 0 && strings.HasPrefix(s.selection.Labels[c.Column], " ")
+		spaced := c.Column >= 0 && s.text != nil && s.text.followsSpace(c.Column)
 		if g.spaced = append(g.spaced, spaced); spaced {
 			c.Name = strings.TrimPrefix(c.Name, " ")
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tungsort/tungsort/internal/unchecked"
+	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/table/internal/column"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
@@ -218,6 +219,17 @@ func (g *grouping) appendSpelling(dst []byte, t *task) []byte {
 		}
 	}
 	return dst
+}
+
+// recordsOfNoRows are those of a total of an empty table.
+func (g *grouping) recordsOfNoRows() (records []partfile.Record) {
+	if g.lists == nil {
+		return []partfile.Record{{Value: g.valueOfNoRows()}}
+	}
+	for _, list := range g.lists {
+		records = append(records, partfile.Record{Key: []byte{list.number}, Value: append(list.states.valueOfNoRows(), list.number)})
+	}
+	return records
 }
 
 // valueOfNoRows has a count of 0 and no other results.

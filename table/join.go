@@ -100,8 +100,7 @@ func (v *joinVerb) do() error {
 	if err != nil {
 		return err
 	}
-	opts := unsafesort.KeyOptions{Options: v.opts.Sorter}
-	sorters, err := v.newSorterPair(opts, opts)
+	sorters, err := v.newSorterPair(func(*unsafesort.KeyOptions) {})
 	if err != nil {
 		return err
 	}
@@ -202,16 +201,13 @@ func (s *joinSide) mapRows(t *task) error {
 
 func (v *joinVerb) write(pairs Pairs) error {
 	near := v.newNearMatches()
-	if !v.converts && v.outFiles == nil {
+	if !v.converts {
 		if err := v.startOutput(v.left.source, pairs, Phase{}); err != nil {
 			return err
 		}
-		return v.eachRow(pairs, near, func(row []byte) error {
-			v.out.Put(row)
-			return v.out.Err()
-		})
+		return v.eachRow(pairs, near, v.putRow)
 	}
-	if text, ok := pairs.(textPairs); ok && v.converts {
+	if text, ok := pairs.(textPairs); ok {
 		pairs = newPairsToConvert(text)
 	}
 	all := func(yield func(partfile.Record, error) bool) {

@@ -59,6 +59,15 @@ func (r *run) startOutput(first *source, encoder Encoder, progress Phase) error 
 	return r.out.Start(style, r.newWriter(first, encoder, style))
 }
 
+// putRow writes one whole row, after startOutput.
+func (r *run) putRow(row []byte) error {
+	if r.outFiles != nil {
+		return r.outFiles.putRow(row)
+	}
+	r.out.Put(row)
+	return r.out.Err()
+}
+
 // writeAll starts the output, and writes the row that a formatter makes of each record, converted if the job asks
 // for that. keys are as for convert.
 func (r *run) writeAll(first *source, encoder Encoder, keys []column.Column, all records, newFormatter func() formatter) (err error) {

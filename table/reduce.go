@@ -63,13 +63,12 @@ func (v *reduceVerb) loadGroups(s *source) (*unsafesort.KeySorter, error) {
 	}
 	opts := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: g.combine, CombineInPlace: g.combineInPlace}
 	mappers := []mapper{g.mapRows}
-	var listNumber []byte // ends the key and the value of a group with no rows
 	switch {
 	case g.bareCount:
 		opts.Combine, opts.CombineInPlace = unsafesort.SumInt64, nil
 	case g.lists != nil:
 		opts.Combine, opts.CombineInPlace = g.combineListed, g.combineListedInPlace
-		mappers, listNumber = nil, []byte{0}
+		mappers = nil
 		for _, list := range g.lists {
 			mappers = append(mappers, list.mapRows)
 		}
@@ -81,7 +80,8 @@ func (v *reduceVerb) loadGroups(s *source) (*unsafesort.KeySorter, error) {
 	if err := v.load(s, inAnyOrder(sorter), mappers...); err != nil || !v.Total || sorter.Stats().Records > 0 {
 		return sorter, err
 	}
-	return sorter, sorter.Add(0, listNumber, append(g.valueOfNoRows(), listNumber...))
+	_, err = sorter.AddBatch(g.recordsOfNoRows())
+	return sorter, err
 }
 
 func (v *reduceVerb) groupsOf(s *source) (Groups, error) {

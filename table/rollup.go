@@ -31,11 +31,6 @@ func (v *reduceVerb) rollUp(all records) records {
 		r := &rollup{grouping: v.grouping, picked: make([][]byte, len(v.grouping.picks))}
 		r.values.NewFile = func() *scratch.File { return scratch.New(v.ctx, v.opts.Sorter) }
 		defer r.values.Reset()
-		for i, p := range r.picks {
-			if p.Function == Distinct { // A total of no rows has no record in any list but the first.
-				r.picked[i] = make([]byte, countSize)
-			}
-		}
 		for record, err := range all {
 			if err == nil && r.current != nil && !bytes.HasPrefix(record.Key, r.key) && !yield(r.finishGroup()) {
 				return

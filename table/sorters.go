@@ -34,8 +34,8 @@ type sorterPair struct {
 	pool          *pagealloc.Pool // nil if that is the caller's
 }
 
-// newSorterPair sets the memory and the disk of the options.
-func (r *run) newSorterPair(first, second unsafesort.KeyOptions) (p sorterPair, err error) {
+// newSorterPair lets the caller change the first sorter's options.
+func (r *run) newSorterPair(adjust func(first *unsafesort.KeyOptions)) (p sorterPair, err error) {
 	if err := r.shareDisk(); err != nil {
 		return p, err
 	}
@@ -50,9 +50,8 @@ func (r *run) newSorterPair(first, second unsafesort.KeyOptions) (p sorterPair, 
 		const leastBudget = 1 << 20
 		shared.Memory = max(shared.Memory/2, min(shared.Memory, leastBudget))
 	}
-	for _, opts := range []*unsafesort.KeyOptions{&first, &second} {
-		opts.Memory, opts.Pool, opts.TempDir, opts.Disk = shared.Memory, shared.Pool, shared.TempDir, shared.Disk
-	}
+	first, second := unsafesort.KeyOptions{Options: shared}, unsafesort.KeyOptions{Options: shared}
+	adjust(&first)
 	if p.first, err = r.newKeySorter(first); err != nil {
 		return p, err
 	}

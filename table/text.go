@@ -90,6 +90,12 @@ func (t *textReader) sourceOf(dialect rows.Dialect, names []string) convert.Sour
 	return &convert.Fields{Dialect: dialect, Header: names, Ragged: t.ragged, Missing: t.notation.IsMissing}
 }
 
+// followsSpace reports whether a conversion leaves out a space before the cells of one of the scan's columns.
+func (t *textReader) followsSpace(column int) bool {
+	fields, ok := t.Source.(*convert.Fields)
+	return ok && column < len(t.Fields) && fields.FollowsSpace(t.Fields[column]) // An empty input has no fields.
+}
+
 func (t *textReader) Next() (InputSplit, error) {
 	split, err := t.Reader.Next()
 	if err != nil {

@@ -11,12 +11,12 @@ import (
 // uniq sorts the rows by key, and then those that it keeps by their positions, which are their ranks.
 func (v *sortVerb) uniq(s *source) error {
 	v.order.bind(s)
-	byKey := unsafesort.KeyOptions{Options: v.opts.Sorter, Combine: v.order.combine(), CombineInPlace: v.order.combineInPlace()}
-	byKey.ReadOnce = true
-	if v.Repeated {
-		byKey.Combine, byKey.CombineInPlace = nil, nil
-	}
-	pair, err := v.newSorterPair(byKey, unsafesort.KeyOptions{Options: v.opts.Sorter})
+	pair, err := v.newSorterPair(func(byKey *unsafesort.KeyOptions) {
+		byKey.ReadOnce = true // A conversion reads only the second one twice.
+		if !v.Repeated {
+			byKey.Combine, byKey.CombineInPlace = v.order.combine(), v.order.combineInPlace()
+		}
+	})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package column
 import (
 	"errors"
 	"time"
+
+	"github.com/tungsort/tungsort/table/internal/scalar"
 )
 
 // A Period is a stretch of the calendar in UTC. Each time of a column that has one stands for its period's start.
@@ -23,7 +25,7 @@ var (
 	errNoDate = errors.New("the time has no date: use :hour")
 )
 
-const hour, day = 3600, 24 * 3600 // in seconds
+const hour, day = 3600, scalar.SecondsPerDay // in seconds
 
 // truncate moves the first times of the i'th column to the start of their periods. It leaves the row of its error
 // as the current one.

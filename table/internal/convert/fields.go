@@ -22,15 +22,15 @@ type Fields struct {
 func (f *Fields) names() (names []string, taken *compose.NameSet) {
 	names, taken = slices.Clone(f.Header), new(compose.NameSet)
 	for i := range names {
-		if f.followsSpace(i) {
+		if f.FollowsSpace(i) {
 			names[i] = names[i][1:]
 		}
 	}
 	return taken.AddAll(names), taken
 }
 
-// followsSpace reports whether a space belongs to the separator before a field, as in "a, b, c".
-func (f *Fields) followsSpace(i int) bool {
+// FollowsSpace reports whether a space belongs to the separator before a field, as in "a, b, c".
+func (f *Fields) FollowsSpace(i int) bool {
 	return f.Dialect.Spaced() && i > 0 && i < len(f.Header) && strings.HasPrefix(f.Header[i], " ")
 }
 
@@ -76,7 +76,7 @@ func (f *Fields) NewDecoder() Decoder {
 			field, rest = d.Cut(rest)
 			room = room[:0]
 			value.Kind, value.Text = String, d.Unquote(field, &room)
-			if f.followsSpace(i) {
+			if f.FollowsSpace(i) {
 				value.Text = bytes.TrimPrefix(value.Text, []byte(" "))
 			}
 			if f.Missing != nil && f.Missing(value.Text) {

@@ -41,10 +41,12 @@ func (n *Number) AppendKey(dst []byte, dir sortkey.Direction) []byte {
 	return dst
 }
 
+// flipOf is all ones if a key's bytes are inverted, which shows since every head has its top bit set.
+func flipOf(key []byte) byte { return ^byte(int8(key[0]) >> 7) }
+
 // KeySize returns the size of the field that key starts with, in either direction.
 func KeySize(key []byte) int {
-	flip := ^byte(int8(key[0]) >> 7) // Every head has its top bit set.
-	size := 1
+	flip, size := flipOf(key), 1
 	switch key[0] ^ flip {
 	case headZero:
 		return size
@@ -60,7 +62,7 @@ func KeySize(key []byte) int {
 // ParseKey returns the number of the ascending field that key starts with, in its fewest places. It appends the
 // digits to room.
 func ParseKey(key, room []byte) Number {
-	flip := ^byte(int8(key[0]) >> 7)
+	flip := flipOf(key)
 	n, pairs := Number{point: int(key[0]^flip) - headOrdinary, negative: flip != 0}, key[1:KeySize(key)]
 	switch key[0] ^ flip {
 	case headZero:
