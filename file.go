@@ -66,8 +66,9 @@ func Open[K, V any](ctx context.Context, prefix string, keys Serializer[K], valu
 		storedKeys = keys.inner().AsStored(held.output.Meta())
 		compare, err = comparerOf(storedKeys, values.inner())
 	}
+	var reader typed.ValueReader[V]
 	if err == nil {
-		err = checkEncoding(held.output, storedKeys, values.inner())
+		reader, err = readerOf(held.output, storedKeys, values.inner())
 	}
 	var owner *runset.Owner
 	if err == nil {
@@ -81,21 +82,22 @@ func Open[K, V any](ctx context.Context, prefix string, keys Serializer[K], valu
 		return nil, err
 	}
 	f := &File[K, V]{pairs: newSource(held.set, storedKeys, values.inner()), owner: owner, held: held}
+	f.pairs.valueDecoder = reader.Decoder
 	f.cleanup = runtime.AddCleanup(f, func(held fileResources) { _ = held.close() }, held)
 	return f, nil
 }
 
-func checkEncoding[K, V any](output *store.Output, keys typed.Serializer[K], values typed.Serializer[V]) error {
+func readerOf[K, V any](output *store.Output, keys typed.Serializer[K], values typed.Serializer[V]) (typed.ValueReader[V], error) {
 	index := output.Index()
-	err := typed.CheckDescription(output.Meta(), keys, values)
+	reader, err := typed.ReaderOf(output.Meta(), keys, values)
 	// The meta's checksum has held, so one that is no description is not damaged but another program's.
 	if errors.Is(err, errs.ErrCorrupt) || index.Partitions() != 1 {
 		err = fmt.Errorf("%w: it does not come from Sorter.Commit, so read it with package partfile", ErrOtherEncoding)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", output.Name(), err)
+		return reader, fmt.Errorf("%s: %w", output.Name(), err)
 	}
-	return nil
+	return reader, nil
 }
 
 // fileResources is all that a File has to release. Its output is the one run of its set, which reads it
