@@ -110,7 +110,7 @@ func (c *composite[T]) forms() *forms[T] {
 		limits.noByteOrder = cmp.Or(limits.noByteOrder, f.noByteOrder)
 		limits.noEquality = cmp.Or(limits.noEquality, f.noEquality)
 	}
-	made := field[T]{c.appendKey, c.decodeKey}.serializer(limits).forms
+	made := field[T]{c.appendKey, c.decodeKey, c.appendPrefix}.serializer(limits).forms
 	made.value = Encoding[T]{Append: c.appendValue, Decode: c.decodeValue, Loss: compositeLoss(c.fields, &c.boxes)}
 	made.fieldDrops = c.drops
 	made.describe = c.describe
@@ -137,13 +137,20 @@ func (c *composite[T]) drops(v T) bool {
 }
 
 func (c *composite[T]) appendKey(dst []byte, v T, dir sortkey.Direction) ([]byte, error) {
-	box := c.boxes.put(v)
-	defer c.boxes.release(box)
-	return c.appendFields(dst, box, dir)
+	return c.appendPrefix(dst, v, len(c.fields), dir)
 }
 
-func (c *composite[T]) appendFields(dst []byte, v *T, dir sortkey.Direction) (_ []byte, err error) {
-	for i := 0; i < len(c.fields) && err == nil; i++ {
+func (c *composite[T]) appendPrefix(dst []byte, v T, n int, dir sortkey.Direction) ([]byte, error) {
+	if n > len(c.fields) {
+		return dst, checkPrefix(n, len(c.fields), "field")
+	}
+	box := c.boxes.put(v)
+	defer c.boxes.release(box)
+	return c.appendFields(dst, box, n, dir)
+}
+
+func (c *composite[T]) appendFields(dst []byte, v *T, n int, dir sortkey.Direction) (_ []byte, err error) {
+	for i := 0; i < n && err == nil; i++ {
 		dst, err = c.fields[i].asKey.append(dst, v, dir)
 	}
 	return dst, err
@@ -152,7 +159,7 @@ func (c *composite[T]) appendFields(dst []byte, v *T, dir sortkey.Direction) (_ 
 func (c *composite[T]) appendValue(dst []byte, v T) ([]byte, error) {
 	box := c.boxes.put(v)
 	defer c.boxes.release(box)
-	dst, err := c.appendFields(dst, box, sortkey.Ascending)
+	dst, err := c.appendFields(dst, box, len(c.fields), sortkey.Ascending)
 	for i := 0; i < len(c.fields) && err == nil; i++ {
 		if f := &c.fields[i]; f.drops(box) {
 			dst, err = f.asValue.append(binary.AppendUvarint(dst, uint64(i)), box, sortkey.Ascending)

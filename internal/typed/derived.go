@@ -51,6 +51,7 @@ func convert[T, U any](s Serializer[U], to func(T) U, from func(U) (T, error)) S
 		key: encoding(inner.key), value: encoding(inner.value),
 		describe: inner.describe, keyLimits: inner.keyLimits, hash: inner.hash,
 	}
+	converted.key.prefix = func(dst []byte, v T, n int) ([]byte, error) { return inner.key.prefix(dst, to(v), n) }
 	converted.field = field[T]{
 		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) {
 			return inner.field.append(dst, to(v), dir)
@@ -59,6 +60,9 @@ func convert[T, U any](s Serializer[U], to func(T) U, from func(U) (T, error)) S
 			u, rest, err := inner.field.decode(src, dir)
 			v, err := back(u, err)
 			return v, rest, err
+		},
+		prefix: func(dst []byte, v T, n int, dir sortkey.Direction) ([]byte, error) {
+			return inner.field.appendPrefix(dst, to(v), n, dir)
 		},
 	}
 	if loss := inner.value.Loss; loss != nil {
@@ -100,6 +104,9 @@ func descending[T any](s Serializer[T]) Serializer[T] {
 	reversed := field[T]{
 		append: func(dst []byte, v T, dir sortkey.Direction) ([]byte, error) { return inner.field.append(dst, v, !dir) },
 		decode: func(src []byte, dir sortkey.Direction) (T, []byte, error) { return inner.field.decode(src, !dir) },
+		prefix: func(dst []byte, v T, n int, dir sortkey.Direction) ([]byte, error) {
+			return inner.field.appendPrefix(dst, v, n, !dir)
+		},
 	}.serializer(inner.keyLimits)
 	reversed.forms.describe = describeOrder("Descending", s)
 	reversed.forms.value = inner.value
@@ -155,6 +162,12 @@ func optionalField[T any](inner field[T], place sortkey.Placement) field[*T] {
 			}
 			v, rest, err := inner.decode(rest, dir)
 			return &v, rest, err
+		},
+		prefix: func(dst []byte, v *T, n int, dir sortkey.Direction) ([]byte, error) {
+			if v == nil {
+				return sortkey.AppendAbsent(dst, place), checkPrefix(n, 1, "field")
+			}
+			return inner.appendPrefix(sortkey.AppendPresent(dst), *v, n, dir)
 		},
 	}
 }

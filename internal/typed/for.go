@@ -52,7 +52,7 @@ func formsOf[T any](t reflect.Type, rules keyRules, value Encoding[T]) *forms[T]
 		}
 		return ascending
 	}
-	return &forms[T]{
+	made := &forms[T]{
 		key:   encodingOf[T](ascending),
 		value: value,
 		field: field[T]{
@@ -64,12 +64,17 @@ func formsOf[T any](t reflect.Type, rules keyRules, value Encoding[T]) *forms[T]
 				rest, err = toward(dir).decode(unsafe.Pointer(&v), src, &r)
 				return v, rest, err
 			},
+			prefix: func(dst []byte, v T, n int, dir sortkey.Direction) ([]byte, error) {
+				return rules.compiler().appendPrefix(dst, t, keyLayout(dir), unsafe.Pointer(&v), n)
+			},
 		},
 		fieldDrops: func(v T) bool { return ascending.drops(unsafe.Pointer(&v)) },
 		describe: func(d *describer, asKey bool) nodeID {
 			return d.around(node{Kind: "For"}, d.derivedType(typeUse{t: t, asKey: asKey, rules: rules}))
 		},
 	}
+	made.key.prefix = made.field.whole().prefix
+	return made
 }
 
 // encodingOf relies on a program's letting no pointer to v escape, so that v stays on the stack.

@@ -20,6 +20,13 @@ const (
 	descendingKey
 )
 
+func keyLayout(dir sortkey.Direction) layout {
+	if dir == sortkey.Descending {
+		return descendingKey
+	}
+	return ascendingKey
+}
+
 func (l layout) reversed() layout {
 	switch l {
 	case ascendingKey:
@@ -111,9 +118,11 @@ type typeLayout struct {
 	l layout
 }
 
+func (rules keyRules) compiler() compiler { return compiler{map[typeLayout]*program{}, rules} }
+
 // compile takes a type that [inspect] has found usable.
 func (rules keyRules) compile(t reflect.Type, l layout) *program {
-	c := compiler{map[typeLayout]*program{}, rules}
+	c := rules.compiler()
 	root := c.program(t, l)
 	for _, p := range c.programs {
 		p.least = p.measure()
@@ -156,7 +165,7 @@ func (c compiler) add(p *program, t reflect.Type, l layout, offset uintptr, name
 	}
 	switch c.rules.classOf(t, l != plainValue) {
 	case classStruct:
-		c.addFields(p, t, l, offset, name)
+		c.addFields(p, writtenFields(t), l, offset, name)
 	case classComplex:
 		half := reflect.TypeFor[float32]()
 		if t.Kind() == reflect.Complex128 {
@@ -177,12 +186,12 @@ func (c compiler) add(p *program, t reflect.Type, l layout, offset uintptr, name
 // fields returns a program that writes a struct field by field, whatever its class.
 func (c compiler) fields(t reflect.Type, l layout) *program {
 	p := &program{t: t}
-	c.addFields(p, t, l, 0, "")
+	c.addFields(p, writtenFields(t), l, 0, "")
 	return p
 }
 
-func (c compiler) addFields(p *program, t reflect.Type, l layout, offset uintptr, name string) {
-	for _, f := range fieldsOf(t) {
+func (c compiler) addFields(p *program, fields []taggedField, l layout, offset uintptr, name string) {
+	for _, f := range fields {
 		switch f.tag {
 		case "":
 			c.add(p, f.Type, l, offset+f.Offset, name+"."+f.Name)

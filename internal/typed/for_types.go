@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
 	"time"
 )
 
@@ -121,6 +122,11 @@ func fieldsOf(t reflect.Type) []taggedField {
 		}
 	}
 	return fields
+}
+
+// writtenFields lists the fields that are not left out.
+func writtenFields(t reflect.Type) []taggedField {
+	return slices.DeleteFunc(fieldsOf(t), func(f taggedField) bool { return f.tag == tagOmit })
 }
 
 // An inspection is what is found in a type and in all that it refers to. Each error is the first of its kind.

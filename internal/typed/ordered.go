@@ -159,7 +159,9 @@ func String() Serializer[string] {
 	s.forms.key = Encoding[string]{
 		Append: func(dst []byte, v string) ([]byte, error) { return append(dst, v...), nil },
 		Decode: func(src []byte) (string, error) { return string(src), nil },
+		prefix: plainTextPrefix[string],
 	}
+	s.forms.field.prefix = escapedTextPrefix[string]
 	s.forms.value = s.forms.key
 	return s
 }
@@ -170,7 +172,9 @@ func Bytes() Serializer[[]byte] {
 	s.forms.key = Encoding[[]byte]{
 		Append: func(dst, v []byte) ([]byte, error) { return append(dst, v...), nil },
 		Decode: func(src []byte) ([]byte, error) { return append([]byte{}, src...), nil },
+		prefix: plainTextPrefix[[]byte],
 	}
+	s.forms.field.prefix = escapedTextPrefix[[]byte]
 	s.forms.value, s.forms.clone = s.forms.key, bytes.Clone
 	return s
 }

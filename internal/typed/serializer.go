@@ -25,12 +25,16 @@ type Encoding[T any] struct {
 	Loss func(v T) error
 	// inPlace, if not nil, lifts a function that combines two values to their bytes, of which each has as many.
 	inPlace func(combine func(older, newer T) T) func(older, newer []byte) bool
+	// prefix appends the first n parts of a key, where n is at least 1.
+	prefix func(dst []byte, v T, n int) ([]byte, error)
 }
 
 // A field spells a T so that more can follow it, as package sortkey does.
 type field[T any] struct {
 	append func(dst []byte, v T, dir sortkey.Direction) ([]byte, error)
 	decode func(src []byte, dir sortkey.Direction) (v T, rest []byte, err error)
+	// prefix is as in an [Encoding]. It is nil where a T is one part.
+	prefix func(dst []byte, v T, n int, dir sortkey.Direction) ([]byte, error)
 }
 
 // forms is every way in which one serializer spells a T. It never changes once it is shared.
@@ -185,6 +189,7 @@ func (f field[T]) whole() Encoding[T] {
 			}
 			return v, err
 		},
+		prefix: func(dst []byte, v T, n int) ([]byte, error) { return f.appendPrefix(dst, v, n, sortkey.Ascending) },
 	}
 }
 

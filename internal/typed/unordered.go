@@ -96,6 +96,7 @@ func (a *jsonAppender) Write(p []byte) (int, error) {
 // unordered makes a field of an encoding by putting its length first.
 func unordered[T any](e Encoding[T]) Serializer[T] {
 	const lengthSize = 4
+	e.prefix = func(dst []byte, _ T, _ int) ([]byte, error) { return dst, errNoFields }
 	return Serializer[T]{&forms[T]{key: e, value: e, keyLimits: keyLimits{noByteOrder: ErrUnordered}, field: field[T]{
 		append: func(dst []byte, v T, _ sortkey.Direction) ([]byte, error) {
 			start := len(dst)
@@ -116,5 +117,6 @@ func unordered[T any](e Encoding[T]) Serializer[T] {
 			v, err = e.Decode(rest[:length])
 			return v, rest[length:], err
 		},
+		prefix: func(dst []byte, _ T, _ int, _ sortkey.Direction) ([]byte, error) { return dst, errNoFields },
 	}}}
 }
