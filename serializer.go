@@ -108,8 +108,26 @@ func (s Serializer[T]) decode(encoding func(typed.Serializer[T]) typed.Encoding[
 //   - Fields named _ or tagged "-" come back zero. In a combiner, one tagged "-" that is not zero is an error.
 //   - In a key, what is equal comes back the same: a time in UTC, -0 as 0, every NaN as the same one, an
 //     empty slice or map as nil, an invalid Null and a lock as zero, and an IPv4 address in 4 bytes.
-func For[T any]() Serializer[T] {
-	return wrap(typed.For[T]())
+func For[T any](with ...Override) Serializer[T] {
+	inner := make([]typed.Override, len(with))
+	for i, o := range with {
+		inner[i] = o.inner
+	}
+	return wrap(typed.For[T](inner...))
+}
+
+// An Override gives a type a serializer of its own within [For] or [SortBy]. [Use] makes one.
+type Override struct{ inner typed.Override }
+
+// Use has [For] write every T that it meets with s: a protobuf message, an interface, a decimal. T must be the
+// very type of the field or element, so a message is usually given as a pointer.
+//
+// A nil pointer or interface comes back nil and sorts as nil does, and s never sees it. In a key, T has the order
+// of the bytes of s. If they have none, as under [JSON] or [OrderedBy], a sorted key gives [ErrUnordered].
+//
+// For gives a serializer that is not usable if s is not, if T has no size, or if it is given two for one type.
+func Use[T any](s Serializer[T]) Override {
+	return Override{typed.Use(s.inner())}
 }
 
 // JSON serializes with package encoding/json, and so keeps only what that keeps: exported fields,

@@ -10,17 +10,18 @@ import (
 	"github.com/tungsort/tungsort/partfile"
 )
 
-// SortBy yields values in the order of their keys, stably. [For] serializes both, and says how keys are
-// ordered and what does not come back the same. To order by several fields, return a struct as the key.
+// SortBy yields values in the order of their keys, stably. [For] serializes both, with the overrides from
+// [Use], and says how keys are ordered and what does not come back the same. To order by several fields, return a
+// struct as the key.
 //
 // Each loop over the result reads values to their end, and has a sorter of its own, which gives its
 // memory and disk back as it goes and is closed when the loop ends. The sequence stops after an error,
 // which may be one from values.
-func SortBy[T, K any](ctx context.Context, values iter.Seq2[T, error], key func(T) K, opts Options) iter.Seq2[T, error] {
+func SortBy[T, K any](ctx context.Context, values iter.Seq2[T, error], key func(T) K, opts Options, with ...Override) iter.Seq2[T, error] {
 	opts.ReadOnce = true
 	return func(yield func(T, error) bool) {
 		var none T
-		s, err := New(ctx, For[K](), For[T](), opts)
+		s, err := New(ctx, For[K](with...), For[T](with...), opts)
 		if err != nil {
 			yield(none, err)
 			return

@@ -67,7 +67,7 @@ type describer struct {
 type typeUse struct {
 	t           reflect.Type
 	json, asKey bool
-	rules       keyRules
+	rules       ruleSet
 }
 
 func (d *describer) add(n node) nodeID {
@@ -121,9 +121,22 @@ func (d *describer) derivedType(use typeUse) nodeID {
 		return d.derivedType(typeUse{t: inner, asKey: use.asKey, rules: use.rules})
 	}
 	return d.once(use, func() node {
-		switch use.rules.classOf(t, use.asKey) {
+		class := use.rules.classOf(t, use.asKey)
+		switch class {
+		case classUsed:
+			n := node{Kind: "Use", Parts: []edge{{Node: use.rules.used(t).describe(d, use.asKey)}}}
+			if isNilable(t) {
+				return node{Kind: "pointer", Parts: []edge{{Node: d.add(n)}}}
+			}
+			return n
 		case classNullable:
-			return node{Kind: "nullable", Parts: []edge{{Node: part(t.Field(0).Type)}}}
+			n := node{Kind: "nullable", Parts: []edge{{Node: part(t.Field(0).Type)}}}
+			if use.rules.marksNull(t) {
+				n.Kind = "pointer"
+			}
+			return n
+		case classBigInt:
+			return node{Kind: "bigint"}
 		case classIP:
 			return node{Kind: "ip"}
 		case classIPNet:
@@ -138,14 +151,16 @@ func (d *describer) derivedType(use typeUse) nodeID {
 			return node{Kind: "addr"}
 		case classStruct:
 			n := node{Kind: "struct"}
-			for _, f := range fieldsOf(t) {
-				if f.tag != tagOmit {
-					n.Parts = append(n.Parts, edge{f.Name, use.asKey && f.tag == tagDescending, part(f.Type)})
+			for _, f := range writtenFields(t) {
+				field := edge{f.Name, use.asKey && f.descending, part(f.Type)}
+				if use.asKey && f.movesNil() { // a node, since an older release would ignore a new member of the edge
+					field.Node = d.around(node{Kind: "nilLast"}, field.Node)
 				}
+				n.Parts = append(n.Parts, field)
 			}
 			return n
 		}
-		return plainNode(t, part)
+		return plainNode(t, class, part)
 	})
 }
 
@@ -156,7 +171,7 @@ func (d *describer) jsonType(t reflect.Type) nodeID {
 			return node{Kind: "marshaler", Type: typeName(t)}
 		}
 		if t.Kind() != reflect.Struct {
-			return plainNode(t, d.jsonType)
+			return plainNode(t, classOf(t), d.jsonType)
 		}
 		n := node{Kind: "struct"}
 		for f := range t.Fields() {
@@ -187,8 +202,8 @@ func embedsStruct(f reflect.StructField) bool {
 }
 
 // plainNode describes any type but a struct.
-func plainNode(t reflect.Type, describe func(reflect.Type) nodeID) node {
-	switch classOf(t) {
+func plainNode(t reflect.Type, class class, describe func(reflect.Type) nodeID) node {
+	switch class {
 	case classInteger:
 		width, signed := integerOf(t)
 		if signed {

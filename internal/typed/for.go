@@ -1,8 +1,6 @@
 package typed
 
 import (
-	"cmp"
-	"fmt"
 	"reflect"
 	"sync"
 	"unsafe"
@@ -12,29 +10,38 @@ import (
 
 var derivedSerializers sync.Map // from the reflect.Type of T to a Serializer[T]
 
-// For derives a serializer from T. Every call for one T gives the same one. docs/keys.md has its bytes.
-func For[T any]() Serializer[T] {
+// For derives a serializer from T. Every call for one T gives the same one, unless T holds a type that is
+// overridden. docs/keys.md has its bytes.
+func For[T any](with ...Override) Serializer[T] {
 	t := reflect.TypeFor[T]()
+	if len(with) > 0 {
+		overrides, err := overridesOf(with)
+		if err != nil {
+			return unusable[T](err)
+		}
+		if found := (ruleSet{current: true, overrides: overrides}).inspect(t); found.overridden {
+			return derive[T](t, found)
+		}
+	}
 	s, known := derivedSerializers.Load(t)
 	if !known {
-		s, _ = derivedSerializers.LoadOrStore(t, derive[T](t))
+		s, _ = derivedSerializers.LoadOrStore(t, derive[T](t, currentKeys.inspect(t)))
 	}
 	return s.(Serializer[T])
 }
 
-func derive[T any](t reflect.Type) Serializer[T] {
-	found := inspect(t)
+func derive[T any](t reflect.Type, found inspection) Serializer[T] {
 	if found.unusable != nil {
 		return unusable[T](found.unusable)
 	}
-	value := encodingOf[T](currentKeys.compile(t, plainValue))
-	if found.omits {
-		value.Loss = omittedLoss(value)
+	value := encodingOf[T](found.rules.compile(t, plainValue))
+	if found.mayLose {
+		value.Loss = derivedLoss(found.rules, value)
 	}
-	legacy := formsOf(t, legacyKeys, value)
+	legacy := formsOf(t, ruleSet{overrides: found.rules.overrides}, value)
 	derived := *legacy
 	if found.reordered {
-		derived = *formsOf(t, currentKeys, value)
+		derived = *formsOf(t, found.rules, value)
 	}
 	derived.keyLimits = found.keyLimits
 	if found.reordered || found.noByteOrder != nil { // a stored file may be sorted by a type that has no order now
@@ -44,7 +51,7 @@ func derive[T any](t reflect.Type) Serializer[T] {
 }
 
 // formsOf adds keys to value.
-func formsOf[T any](t reflect.Type, rules keyRules, value Encoding[T]) *forms[T] {
+func formsOf[T any](t reflect.Type, rules ruleSet, value Encoding[T]) *forms[T] {
 	ascending, descending := rules.compile(t, ascendingKey), rules.compile(t, descendingKey)
 	toward := func(dir sortkey.Direction) *program {
 		if dir == sortkey.Descending {
@@ -94,44 +101,4 @@ func encodingOf[T any](p *program) Encoding[T] {
 		return flatEncoding(p, e.Decode)
 	}
 	return e
-}
-
-// omittedLoss finds a field that is tagged "-" and is not zero.
-func omittedLoss[T any](e Encoding[T]) func(T) error {
-	return func(v T) error {
-		if _, err := e.Append(nil, v); err != nil { // so that the search meets no cycle
-			return err
-		}
-		if d := omittedField(reflect.ValueOf(&v).Elem()); d != nil {
-			return fmt.Errorf("%s%s %s", reflect.TypeFor[T](), d.path, d.cause)
-		}
-		return nil
-	}
-}
-
-func omittedField(v reflect.Value) *difference {
-	switch classOf(v.Type()) {
-	case classStruct:
-		for _, f := range fieldsOf(v.Type()) {
-			value := v.FieldByIndex(f.Index)
-			if f.tag != tagOmit {
-				if d := omittedField(value); d != nil {
-					return d.within("." + f.Name)
-				}
-			} else if !value.IsZero() {
-				return &difference{path: "." + f.Name, cause: `is not zero, and is tagged tungsort:"-"`}
-			}
-		}
-	case classPointer:
-		if !v.IsNil() {
-			return omittedField(v.Elem())
-		}
-	case classArray, classSlice, classMap:
-		for index, element := range v.Seq2() {
-			if d := cmp.Or(omittedField(index), omittedField(element)); d != nil {
-				return d.within(fmt.Sprintf("[%.40s]", fmt.Sprint(index)))
-			}
-		}
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package typed
 import (
 	"encoding/binary"
 	"errors"
+	"math/big"
 	"net/netip"
 	"unsafe"
 
@@ -14,6 +15,7 @@ import (
 const (
 	markNone = 0
 	markOne  = 1
+	markLast = 2 // stands for markNone in a field that is tagged nilLast
 )
 
 // sliceHeader is a slice of any type.
@@ -106,6 +108,14 @@ func (s *step) append(dst []byte, v unsafe.Pointer, from *trail) ([]byte, error)
 		return s.appendPrefix(dst, *(*netip.Prefix)(v)), nil
 	case opLock:
 		return append(dst, s.null...), nil
+	case opBigInt:
+		return s.appendBigInt(dst, (*big.Int)(v))
+	case opMarkedNull, opNilable:
+		return s.appendOptional(dst, v, from)
+	case opUsed:
+		return s.appendUsed(dst, v)
+	case opUsedKey:
+		return s.used.appendField(dst, noescape(v), s.direction())
 	default:
 		return s.appendMap(dst, *(*unsafe.Pointer)(v), from)
 	}
@@ -120,9 +130,13 @@ func (s *step) appendMasked(dst, b []byte) []byte {
 // orient turns ascending bytes into those of the step's direction, and back.
 func (s *step) orient(b []byte) {
 	if s.direction() == sortkey.Descending {
-		for i := range b {
-			b[i] = ^b[i]
-		}
+		flip(b)
+	}
+}
+
+func flip(b []byte) {
+	for i := range b {
+		b[i] = ^b[i]
 	}
 }
 
@@ -175,7 +189,7 @@ func (s *step) appendSlice(dst []byte, slice sliceHeader, from *trail) ([]byte, 
 
 func (s *step) appendPointer(dst []byte, target unsafe.Pointer, from *trail) ([]byte, error) {
 	if target == nil {
-		return append(dst, markNone^s.mask), nil
+		return append(dst, s.none^s.mask), nil
 	}
 	inner, err := from.follow(reference{s.element, target, 1}, len(dst))
 	if err != nil {

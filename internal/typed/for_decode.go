@@ -104,6 +104,14 @@ func (s *step) decode(v unsafe.Pointer, src []byte, r *reading) (rest []byte, er
 		rest, err = s.decodePrefix(v, src, r)
 	case opIPNet, opLock:
 		rest, err = s.element.decode(v, src, r)
+	case opBigInt:
+		rest, err = s.decodeBigInt(v, src, r)
+	case opMarkedNull, opNilable:
+		rest, err = s.decodeOptional(v, src, r)
+	case opUsed:
+		rest, err = s.decodeUsed(v, src)
+	case opUsedKey:
+		rest, err = s.used.decodeField(noescape(v), src, s.direction())
 	}
 	return rest, err
 }
@@ -118,15 +126,21 @@ func decodeUvarint(src []byte) (n uint64, rest []byte, err error) {
 	return n, src[width:], nil
 }
 
-func decodeString(src []byte) (text string, rest []byte, err error) {
+// cutSized returns the bytes that follow their length.
+func cutSized(src []byte) (sized, rest []byte, err error) {
 	length, src, err := decodeUvarint(src)
 	if err != nil {
-		return "", nil, err
+		return nil, nil, err
 	}
 	if length > uint64(len(src)) {
-		return "", nil, errCut
+		return nil, nil, errCut
 	}
-	return string(src[:length]), src[length:], nil
+	return src[:length], src[length:], nil
+}
+
+func decodeString(src []byte) (text string, rest []byte, err error) {
+	sized, rest, err := cutSized(src)
+	return string(sized), rest, err
 }
 
 func decodeBytes(src []byte) (b, rest []byte, err error) {
@@ -222,24 +236,30 @@ func skipZeros(src []byte, n int) (rest []byte, err error) {
 	return src[n:], nil
 }
 
-// decodeMark reads whether an element follows. If so, it claims the element's bytes and enters it.
-func (s *step) decodeMark(src []byte, r *reading) (follows bool, rest []byte, err error) {
+// cutMark reads whether an element follows. none is the mark that says otherwise.
+func cutMark(src []byte, none, mask byte) (follows bool, rest []byte, err error) {
 	if len(src) == 0 {
 		return false, nil, errCut
 	}
-	switch src[0] ^ s.mask {
-	case markNone:
-		return false, src[1:], nil
-	case markOne:
-		if err := r.claim(1, s.element.least); err != nil {
-			return false, nil, err
-		}
-		if err := r.enter(); err != nil {
-			return false, nil, err
-		}
-		return true, src[1:], nil
+	mark := src[0] ^ mask
+	if mark != none && mark != markOne {
+		return false, nil, malformed("%#02x marks neither an element nor the lack of one", src[0])
 	}
-	return false, nil, malformed("%#02x marks neither an element nor the lack of one", src[0])
+	return mark == markOne, src[1:], nil
+}
+
+// decodeMark reads whether an element follows. If so, it claims the element's bytes and enters it.
+func (s *step) decodeMark(src []byte, r *reading) (follows bool, rest []byte, err error) {
+	if follows, rest, err = cutMark(src, s.none, s.mask); !follows {
+		return false, rest, err
+	}
+	if err := r.claim(1, s.element.least); err != nil {
+		return false, nil, err
+	}
+	if err := r.enter(); err != nil {
+		return false, nil, err
+	}
+	return true, rest, nil
 }
 
 func (s *step) decodeSliceKey(src []byte, r *reading) (_ sliceHeader, rest []byte, _ error) {

@@ -34,6 +34,10 @@ func (s *step) drops(v unsafe.Pointer) bool {
 	case opPointer:
 		target := *(*unsafe.Pointer)(v)
 		return target != nil && s.element.drops(target)
+	case opNilable:
+		return !s.isNil(v) && s.element.drops(v)
+	case opUsedKey:
+		return s.used.fieldDrops(noescape(v))
 	case opMapKey: // it may, and searching a map costs as much as writing it
 		return *(*unsafe.Pointer)(v) != nil
 	}

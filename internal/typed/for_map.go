@@ -111,10 +111,14 @@ func (s *step) decodeMap(src []byte, r *reading) (address unsafe.Pointer, rest [
 		return nil, src, err
 	}
 	n := count - 1
-	if n == 0 && s.op == opMapKey || n > 1 && s.key.least == 0 {
-		return nil, nil, malformed("a map of this type is never written with %d entries", n)
+	if n == 0 && s.op == opMapKey {
+		return nil, nil, malformed("an empty map in a key is written as nil")
 	}
-	if err := r.claim(n, s.key.least+s.element.least); err != nil {
+	keyLeast := s.key.least
+	if n > 1 { // keys that differ have bytes
+		keyLeast = max(keyLeast, 1)
+	}
+	if err := r.claim(n, keyLeast+s.element.least); err != nil {
 		return nil, nil, err
 	}
 	m := reflect.MakeMapWithSize(s.t, int(n))

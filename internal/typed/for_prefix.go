@@ -8,15 +8,22 @@ import (
 // appendPrefix writes the first n parts of the key at v. It compiles what it needs for each call, which is
 // little beside the read that follows.
 func (c compiler) appendPrefix(dst []byte, t reflect.Type, l layout, v unsafe.Pointer, n int) ([]byte, error) {
-	for depth := 0; classOf(t) == classPointer && *(*unsafe.Pointer)(v) != nil; depth++ {
+	// A legacy key has as many parts as a current one, though it may be written as a struct or as bytes.
+	parts := ruleSet{current: true, overrides: c.rules.overrides}
+	isNil := func() bool { return isNilable(t) && *(*unsafe.Pointer)(v) == nil }
+	for depth := 0; parts.classOf(t, true) == classPointer && !isNil(); depth++ {
 		if depth == maxDepth {
 			return dst, errTooDeep
 		}
 		dst = append(dst, markOne^byte(l.mask()))
 		t, v = t.Elem(), *(*unsafe.Pointer)(v)
 	}
-	// A legacy key has as many parts as a current one, though it may be written as a struct or as bytes.
-	switch class := keyClassOf(t); {
+	switch class := parts.classOf(t, true); {
+	case class == classUsed && !isNil():
+		if isNilable(t) {
+			dst = append(dst, markOne^byte(l.mask()))
+		}
+		return c.rules.used(t).appendPrefix(dst, v, n, l == descendingKey)
 	case class == classString:
 		return escapedTextPrefix(dst, *(*string)(v), n, l == descendingKey)
 	case class == classBytes:

@@ -67,6 +67,7 @@ type program struct {
 type step struct {
 	op     opcode
 	mask   byte // FF in a descending key, and otherwise 00
+	none   byte // the mark of nil, before the mask
 	offset uintptr
 	then   block
 
@@ -76,6 +77,7 @@ type step struct {
 	key     *program     // of a map
 	element *program
 	sorters *sync.Pool // of *mapSorter, for a map
+	used    usedSerializer
 
 	null        []byte  // the bytes of an invalid Null, or of any lock
 	lead        []byte  // the bytes before the fields of a valid Null
@@ -105,12 +107,17 @@ const (
 	opIPNet
 	opPrefix
 	opLock
+	opBigInt
+	opMarkedNull
+	opNilable // a used pointer or interface, whose element has the step that calls its serializer
+	opUsed
+	opUsedKey
 )
 
 // A compiler holds the programs of one type and of all that it refers to, so that recursion ends.
 type compiler struct {
 	programs map[typeLayout]*program
-	rules    keyRules
+	rules    ruleSet
 }
 
 type typeLayout struct {
@@ -118,23 +125,28 @@ type typeLayout struct {
 	l layout
 }
 
-func (rules keyRules) compiler() compiler { return compiler{map[typeLayout]*program{}, rules} }
+func (rules ruleSet) compiler() compiler { return compiler{map[typeLayout]*program{}, rules} }
 
-// compile takes a type that [inspect] has found usable.
-func (rules keyRules) compile(t reflect.Type, l layout) *program {
+// compile takes a type that [ruleSet.inspect] has found usable.
+func (rules ruleSet) compile(t reflect.Type, l layout) *program {
 	c := rules.compiler()
 	root := c.program(t, l)
+	c.measure()
+	return root
+}
+
+// measure must follow the last call of [compiler.program].
+func (c compiler) measure() {
 	for _, p := range c.programs {
 		p.least = p.measure()
 	}
-	return root
 }
 
 func (p *program) measure() (least int) {
 	for _, s := range p.steps {
 		least += s.then.size
 		switch s.op {
-		case opNone:
+		case opNone, opUsedKey: // a serializer may have no bytes for a key
 		case opByteArray:
 			least += s.length
 		case opArray:
@@ -171,16 +183,20 @@ func (c compiler) add(p *program, t reflect.Type, l layout, offset uintptr, name
 		if t.Kind() == reflect.Complex128 {
 			half = reflect.TypeFor[float64]()
 		}
-		c.add(p, half, l, offset, name)
-		c.add(p, half, l, offset+half.Size(), name)
+		p.lastBlock().add(newCell(half, l, offset, name))
+		p.lastBlock().add(newCell(half, l, offset+half.Size(), name))
 	case classBool, classInteger, classFloat, classTime:
-		if len(p.steps) == 0 {
-			p.steps = []*step{{op: opNone}}
-		}
-		p.steps[len(p.steps)-1].then.add(newCell(t, l, offset, name))
+		p.lastBlock().add(newCell(t, l, offset, name))
 	default:
 		p.steps = append(p.steps, c.step(t, l, offset, name))
 	}
+}
+
+func (p *program) lastBlock() *block {
+	if len(p.steps) == 0 {
+		p.steps = []*step{{op: opNone}}
+	}
+	return &p.steps[len(p.steps)-1].then
 }
 
 // fields returns a program that writes a struct field by field, whatever its class.
@@ -192,18 +208,49 @@ func (c compiler) fields(t reflect.Type, l layout) *program {
 
 func (c compiler) addFields(p *program, fields []taggedField, l layout, offset uintptr, name string) {
 	for _, f := range fields {
-		switch f.tag {
-		case "":
-			c.add(p, f.Type, l, offset+f.Offset, name+"."+f.Name)
-		case tagDescending:
-			c.add(p, f.Type, l.reversed(), offset+f.Offset, name+"."+f.Name)
+		offset, name := offset+f.Offset, name+"."+f.Name
+		switch {
+		case f.descending:
+			c.add(p, f.Type, l.reversed(), offset, name)
+		case f.nilLast && l != plainValue && c.rules.classOf(f.Type, true) != classStruct: // a legacy Null is a struct
+			p.steps = append(p.steps, c.nilLastStep(f.Type, l, offset, name))
+		default:
+			c.add(p, f.Type, l, offset, name)
 		}
 	}
+}
+
+func (c compiler) nilLastStep(t reflect.Type, l layout, offset uintptr, name string) *step {
+	s := c.step(t, l, offset, name)
+	s.none = markLast
+	if s.op == opNullable {
+		c.markNull(s, l)
+	}
+	return s
+}
+
+func (c compiler) markNull(s *step, l layout) {
+	s.op = opMarkedNull
+	s.element = c.program(s.t.Field(0).Type, l)
+}
+
+// use makes s a step that calls a serializer from [Use].
+func (s *step) use(serializer usedSerializer, l layout) {
+	call := s
+	if isNilable(s.t) {
+		call = &step{mask: s.mask, t: s.t}
+		s.op = opNilable
+		s.element = &program{t: s.t, steps: []*step{call}}
+	}
+	call.op = pick(l, opUsed, opUsedKey)
+	call.used = serializer
 }
 
 func (c compiler) step(t reflect.Type, l layout, offset uintptr, name string) *step {
 	s := &step{offset: offset, mask: byte(l.mask()), name: name, t: t}
 	switch c.rules.classOf(t, l != plainValue) {
+	case classUsed:
+		s.use(c.rules.used(t), l)
 	case classString:
 		s.op = pick(l, opString, opStringKey)
 	case classBytes:
@@ -212,7 +259,7 @@ func (c compiler) step(t reflect.Type, l layout, offset uintptr, name string) *s
 		s.op = opAddr
 	case classArray:
 		s.op = opArray
-		if t.Elem().Kind() == reflect.Uint8 {
+		if t.Elem().Kind() == reflect.Uint8 && c.rules.used(t.Elem()) == nil {
 			s.op = opByteArray
 		}
 		s.length = t.Len()
@@ -230,18 +277,25 @@ func (c compiler) step(t reflect.Type, l layout, offset uintptr, name string) *s
 		s.element = c.program(t.Elem(), within)
 		s.sorters = &sync.Pool{New: func() any { return newMapSorter(t) }}
 	case classNullable:
+		s.validOffset = t.Field(1).Offset
+		if c.rules.marksNull(t) {
+			c.markNull(s, l)
+			break
+		}
 		s.op = opNullable
 		s.null, s.lead = nullMarks(t.Field(0).Type, l)
-		s.validOffset = t.Field(1).Offset
 		s.element = c.fields(t, l)
 	case classIP:
 		s.op = opIP
 	case classIPNet:
 		s.op = opIPNet
-		s.element = c.fields(t, l)
+		s.element = currentKeys.compiler().fields(t, l)
 	case classPrefix:
 		s.op = opPrefix
-		s.element = c.fields(t, l)
+		s.element = legacyKeys.compile(t, l)
+	case classBigInt:
+		s.op = opBigInt
+		s.element = legacyKeys.compile(t, l)
 	case classLock:
 		s.op = opLock
 		s.element = legacyKeys.compile(t, l)

@@ -288,7 +288,7 @@ func TestForKeepsRandomTypesAndTheirOrder(t *testing.T) {
 	r := testkit.Rand(1)
 	for i := range testkit.Size(3000, 300) {
 		typ := randomType(r, 3, i%2 == 0)
-		found := inspect(typ)
+		found := currentKeys.inspect(typ)
 		if found.unusable != nil || i%2 == 0 && found.noByteOrder != nil {
 			t.Fatalf("%s: %v, %v", typ, found.unusable, found.noByteOrder)
 		}

@@ -25,6 +25,8 @@ func keyClassOf(t reflect.Type) class {
 		return classPrefix
 	case privatePackage(t) == "sync":
 		return classLock
+	case isBigInt(t):
+		return classBigInt
 	}
 	return classStruct
 }
@@ -36,8 +38,8 @@ func isNullable(t reflect.Type) bool {
 	if t.NumField() != 2 || !reflect.PointerTo(t).Implements(reflect.TypeFor[scanner]()) {
 		return false
 	}
-	payload, valid := t.Field(0), t.Field(1)
-	plain := !payload.Anonymous && payload.Name != "_" && payload.Tag.Get("tungsort") == "" && valid.Tag.Get("tungsort") == ""
+	payload, valid := tagged(t.Field(0)), tagged(t.Field(1))
+	plain := !payload.Anonymous && payload.Name != "_" && payload.isPlain() && valid.isPlain()
 	return plain && valid.Name == "Valid" && valid.Type == reflect.TypeFor[bool]()
 }
 
@@ -51,12 +53,14 @@ func isIPNet(t reflect.Type) bool {
 	return t.NumField() == 2 && has(0, "IP", "net.IP") && has(1, "Mask", "net.IPMask")
 }
 
+func isBigInt(t reflect.Type) bool { return t.ConvertibleTo(reflect.TypeFor[big.Int]()) }
+
 // statefulPackages keep more than a value in their structs: a read position, a precision, a cache or a handle.
 var statefulPackages = []string{"bytes", "crypto/rsa", "hash/maphash", "math/big", "os", "strings", "syscall"}
 
 // lacksEquality reports whether equal values of t can differ in their fields.
 func lacksEquality(t reflect.Type) bool {
-	if t.ConvertibleTo(reflect.TypeFor[big.Int]()) { // it is always normalized
+	if isBigInt(t) { // it is always normalized
 		return false
 	}
 	return slices.Contains(statefulPackages, privatePackage(t)) || qualifiedName(t) == "regexp/syntax.Regexp"
@@ -65,7 +69,7 @@ func lacksEquality(t reflect.Type) bool {
 // lacksOrder reports whether t is a number that its fields do not order, or lacks even equality.
 func lacksOrder(t reflect.Type) bool {
 	name := qualifiedName(t)
-	return name == "encoding/json.Number" || name == "expvar.Float" || privatePackage(t) == "math/big" || lacksEquality(t)
+	return name == "encoding/json.Number" || name == "expvar.Float" || lacksEquality(t)
 }
 
 func qualifiedName(t reflect.Type) string { return t.PkgPath() + "." + t.Name() }

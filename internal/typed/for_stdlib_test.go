@@ -162,8 +162,9 @@ func TestTypesThatTheirFieldsDoNotCompareAreRefused(t *testing.T) {
 		{true, true}: {
 			limitsOf[url.URL](t), limitsOf[regexp.Regexp](t), limitsOf[atomic.Int64](t), limitsOf[x509.OID](t),
 			limitsOf[net.IPMask](t), limitsOf[net.HardwareAddr](t), limitsOf[json.RawMessage](t), limitsOf[os.FileMode](t),
+			limitsOf[big.Int](t), limitsOf[rsa.PublicKey](t),
 		},
-		{false, true}: {limitsOf[json.Number](t), limitsOf[sql.Null[json.Number]](t), limitsOf[expvar.Float](t), limitsOf[big.Int](t), limitsOf[rsa.PublicKey](t)},
+		{false, true}: {limitsOf[json.Number](t), limitsOf[sql.Null[json.Number]](t), limitsOf[expvar.Float](t)},
 		{false, false}: {
 			limitsOf[big.Rat](t), limitsOf[amount](t), limitsOf[big.Float](t), limitsOf[bytes.Buffer](t), limitsOf[bytes.Reader](t),
 			limitsOf[strings.Builder](t), limitsOf[strings.Reader](t), limitsOf[rsa.PrivateKey](t), limitsOf[maphash.Hash](t), limitsOf[syntax.Regexp](t),

@@ -73,7 +73,7 @@ func orderError[T any]() error {
 }
 
 func TestForNamesTheFieldThatHasNoOrder(t *testing.T) {
-	for _, err := range []error{orderError[holder[map[int]int]](), orderError[holder[complex64]](), orderError[holder[*big.Int]]()} {
+	for _, err := range []error{orderError[holder[map[int]int]](), orderError[holder[complex64]](), orderError[holder[*big.Rat]]()} {
 		wantMessage(t, err, ".Inner[].field has the type")
 		if !errors.Is(err, ErrUnordered) {
 			t.Errorf("%v is not ErrUnordered", err)

@@ -1,10 +1,8 @@
 package typed
 
 import (
-	"fmt"
 	"net/netip"
 	"reflect"
-	"slices"
 	"time"
 )
 
@@ -33,6 +31,9 @@ const (
 	classIPNet
 	classPrefix
 	classLock
+	classBigInt
+
+	classUsed // only a ruleSet gives this
 )
 
 func classOf(t reflect.Type) class {
@@ -65,19 +66,45 @@ func classOf(t reflect.Type) class {
 	return classRefused
 }
 
-// keyRules say which types have a key that is not their fields in turn.
-type keyRules int
+// A ruleSet says which types are not written as [classOf] has it.
+type ruleSet struct {
+	current   bool       // keys are as [keyClassOf] has them, and not field by field as in the first release
+	overrides *overrides // may be nil
+}
 
-const (
-	legacyKeys  keyRules = iota // none: the rules of the first release, whose files stay readable
-	currentKeys                 // those that keyClassOf singles out
-)
+var legacyKeys, currentKeys = ruleSet{}, ruleSet{current: true}
 
-func (rules keyRules) classOf(t reflect.Type, asKey bool) class {
-	if asKey && rules == currentKeys {
-		return keyClassOf(t)
+// used returns the serializer that was given to [Use] for t, or nil.
+func (rules ruleSet) used(t reflect.Type) usedSerializer {
+	if rules.overrides == nil {
+		return nil
 	}
-	return classOf(t)
+	s := rules.overrides.byType[t]
+	if s != nil && !rules.current && s.legacy() != nil {
+		return s.legacy()
+	}
+	return s
+}
+
+func (rules ruleSet) classOf(t reflect.Type, asKey bool) class {
+	class := classOf(t)
+	if asKey && rules.current {
+		class = keyClassOf(t)
+	}
+	switch {
+	case rules.used(t) != nil:
+		return classUsed
+	case class == classBytes && rules.used(t.Elem()) != nil:
+		return classSlice
+	}
+	return class
+}
+
+// marksNull reports whether a Null is written as a pointer to its payload is. Only one that the first release
+// could write needs the longer form, which cannot be mistaken for that release's.
+func (rules ruleSet) marksNull(t reflect.Type) bool {
+	found := rules.inspect(t)
+	return found.overridden || found.nilLast
 }
 
 // classOfStruct singles out the standard library's structs that depend on the identity of a pointer,
@@ -101,107 +128,4 @@ func integerOf(t reflect.Type) (width int, signed bool) {
 		return 8, signed
 	}
 	return int(t.Size()), signed
-}
-
-const (
-	tagDescending = "desc"
-	tagOmit       = "-"
-)
-
-type taggedField struct {
-	reflect.StructField
-	tag string
-}
-
-// fieldsOf lists a struct's fields, but for the blank ones, which no program can read.
-func fieldsOf(t reflect.Type) []taggedField {
-	var fields []taggedField
-	for f := range t.Fields() {
-		if f.Name != "_" {
-			fields = append(fields, taggedField{f, f.Tag.Get("tungsort")})
-		}
-	}
-	return fields
-}
-
-// writtenFields lists the fields that are not left out.
-func writtenFields(t reflect.Type) []taggedField {
-	return slices.DeleteFunc(fieldsOf(t), func(f taggedField) bool { return f.tag == tagOmit })
-}
-
-// An inspection is what is found in a type and in all that it refers to. Each error is the first of its kind.
-type inspection struct {
-	keyLimits
-	unusable  error
-	omits     bool // some field is tagged "-"
-	reordered bool // the key of some part is not its fields in turn
-
-	visited map[visit]bool
-}
-
-type visit struct {
-	t        reflect.Type
-	inMapKey bool
-}
-
-func inspect(t reflect.Type) inspection {
-	found := inspection{visited: map[visit]bool{}}
-	found.visit(t, pathOf(t), false)
-	return found
-}
-
-// pathOf starts the path to a field. The text of a type that has no name may be of any length.
-func pathOf(t reflect.Type) string {
-	const longest = 60
-	if text := t.String(); t.Name() != "" || len(text) <= longest {
-		return text
-	}
-	return t.Kind().String()
-}
-
-func (in *inspection) visit(t reflect.Type, path string, inMapKey bool) {
-	if in.visited[visit{t, inMapKey}] {
-		return
-	}
-	in.visited[visit{t, inMapKey}] = true
-	class := classOf(t)
-	in.reordered = in.reordered || keyClassOf(t) != class
-	if in.noByteOrder == nil && (class == classMap || class == classComplex || lacksOrder(t)) {
-		in.noByteOrder = fmt.Errorf("%s has the type %s, which tungsort.For cannot order: %w", path, t, ErrUnordered)
-	}
-	if in.noEquality == nil && lacksEquality(t) {
-		in.noEquality = fmt.Errorf("%s has the type %s, whose equal values tungsort.For may write differently, "+
-			"so it cannot be hashed or grouped: convert it with tungsort.Convert", path, t)
-	}
-	switch class {
-	case classRefused:
-		in.refuse(`%s has the type %s, which tungsort.For cannot keep: to leave a field out, tag it tungsort:"-"`, path, t)
-	case classPointer:
-		if inMapKey {
-			in.refuse("%s is a pointer in a map's key, which tungsort.For cannot keep: its copy would be another key", path)
-		}
-		in.visit(t.Elem(), path, inMapKey)
-	case classArray, classSlice:
-		in.visit(t.Elem(), path+"[]", inMapKey)
-	case classMap:
-		in.visit(t.Key(), path+"[key]", true)
-		in.visit(t.Elem(), path+"[]", inMapKey)
-	case classStruct:
-		for _, f := range fieldsOf(t) {
-			switch f.tag {
-			case "", tagDescending:
-				in.visit(f.Type, path+"."+f.Name, inMapKey)
-			case tagOmit:
-				in.omits = true
-			default:
-				in.refuse(`%s.%s is tagged tungsort:%q, but the only tags are "desc" and "-"`, path, f.Name, f.tag)
-			}
-		}
-	}
-}
-
-func (in *inspection) refuse(format string, args ...any) {
-	if in.unusable == nil {
-		in.unusable = fmt.Errorf(format, args...)
-	}
 }
