@@ -25,7 +25,11 @@ func Convert[T, U any](s Serializer[U], to func(T) U, from func(U) T) Serializer
 		return unusable[T](errNilFunction("Convert"))
 	}
 	return buildOn(s, func(s Serializer[U]) Serializer[T] {
-		converted := convert(s, to, func(u U) (T, error) { return from(u), nil })
+		back := func(u U) (T, error) { return from(u), nil }
+		converted := convert(s, to, back)
+		converted.forms.evolve = func(e *evolution, part nodePair) decodeFunc[T] {
+			return convert(s.evolved(e, part), to, back).Value().Decode
+		}
 		converted.forms.describe = func(d *describer, asKey bool) nodeID {
 			return d.around(node{Kind: "Convert", Type: typeName(reflect.TypeFor[T]())}, s.forms.describe(d, asKey))
 		}
@@ -110,6 +114,7 @@ func descending[T any](s Serializer[T]) Serializer[T] {
 	}.serializer(inner.keyLimits)
 	reversed.forms.describe = describeOrder("Descending", s)
 	reversed.forms.value = inner.value
+	reversed.forms.evolve = inner.evolve
 	reversed.forms.fieldDrops = inner.fieldDrops
 	reversed.forms.clone = inner.clone
 	return reversed
@@ -124,6 +129,9 @@ func optionalOf[T any](s Serializer[T], place sortkey.Placement) Serializer[*T] 
 	optional := optionalField(s.forms.field, place).serializer(s.forms.keyLimits)
 	optional.forms.describe = func(d *describer, asKey bool) nodeID {
 		return d.around(node{Kind: "Optional", NilLast: place == sortkey.AbsentLast}, s.forms.describe(d, asKey))
+	}
+	optional.forms.evolve = func(e *evolution, part nodePair) decodeFunc[*T] {
+		return optionalOf(s.evolved(e, part), place).Value().Decode
 	}
 	value := s.Value()
 	optional.forms.value = optionalField(field[T]{ // nothing follows a value, so it needs no end

@@ -45,7 +45,7 @@ type edge struct {
 	Node       nodeID `json:"node"`
 }
 
-// Describe returns what a file stores to say how its keys and values are encoded, for [CheckDescription].
+// Describe returns what a file stores to say how its keys and values are encoded, for [ReaderOf].
 // Both serializers must be usable. It calls the functions given to [FieldOf], on a zero value.
 func Describe[K, V any](keys Serializer[K], values Serializer[V]) ([]byte, error) {
 	return json.Marshal(describe(keys, values))

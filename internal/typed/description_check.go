@@ -13,33 +13,6 @@ import (
 // ErrOtherEncoding says that a file was opened with serializers other than those that wrote it.
 var ErrOtherEncoding = errors.New("the file was written with other serializers")
 
-// CheckDescription compares what [Describe] gave when a file was written with the serializers that are to
-// read it, which must be usable. If they differ, the error matches [ErrOtherEncoding] and says how. If
-// stored is damaged, it matches [errs.ErrCorrupt].
-func CheckDescription[K, V any](stored []byte, keys Serializer[K], values Serializer[V]) error {
-	file, err := parseDescription(stored)
-	if err != nil {
-		return err
-	}
-	now := describe(keys, values)
-	return match(ErrOtherEncoding, file, now, fileAndNow, nodePair{"key", file.Key, now.Key}, nodePair{"value", file.Value, now.Value})
-}
-
-// A ValueReader decodes the values of one file.
-type ValueReader[V any] struct {
-	Decoder *Coder[V]
-	// Changed is set if they were written otherwise than the reader's serializer writes them.
-	Changed bool
-	// Dropped has the paths of the stored fields that V lacks.
-	Dropped []string
-}
-
-// ReaderOf returns how to decode the values of a file with the given description. Its errors are those of
-// [CheckDescription].
-func ReaderOf[K, V any](stored []byte, keys Serializer[K], values Serializer[V]) (ValueReader[V], error) {
-	return ValueReader[V]{Decoder: values.ValueCoder()}, CheckDescription(stored, keys, values)
-}
-
 // AsStored returns the serializer that reads the keys of a file with the given description: the legacy
 // form of s if they were sorted in that, and otherwise s.
 func (s Serializer[K]) AsStored(stored []byte) Serializer[K] {

@@ -30,34 +30,42 @@ func wordingOf(former, latter string) wording {
 	return wording{former, latter, "is not " + latter, "is not " + former}
 }
 
-// match wraps mismatch in an error that says how two descriptions differ under roots, if they do.
-func match(mismatch error, file, now description, words wording, roots ...nodePair) error {
-	m := &matching{file: file, now: now, wording: words, met: map[[2]nodeID]bool{}}
-	for _, root := range roots {
-		m.push(root)
-	}
-	if differences := m.walk(); len(differences) > 0 {
-		return fmt.Errorf("%w: %s", mismatch, strings.Join(differences, "; "))
-	}
-	return nil
+func newMatching(file, now description, words wording) *matching {
+	return &matching{file: file, now: now, wording: words, met: map[[2]nodeID]bool{}}
+}
+
+// match wraps mismatch in an error that says how two descriptions differ under root, if they do.
+func match(mismatch error, file, now description, words wording, root nodePair) error {
+	m := newMatching(file, now, words)
+	m.push(root)
+	return m.result(mismatch)
 }
 
 func matchKeys(a, b description, words wording) error {
 	return match(ErrOtherOrder, a, b, words, nodePair{"key", a.Key, b.Key})
 }
 
-// walk gives a clause for each of the first few differences under the pairs that were pushed.
-func (m *matching) walk() []string {
+// result compares the pairs that were pushed, and wraps mismatch in an error that has the first few differences.
+func (m *matching) result(mismatch error) error {
 	const most = 6
-	for len(m.pending) > 0 {
+	for len(m.pending) > 0 && len(m.differences) <= most {
 		next := m.pending[0]
 		m.pending = m.pending[1:]
 		m.compare(next)
-		if len(m.differences) > most {
-			return append(m.differences[:most], "and more")
-		}
 	}
-	return m.differences
+	switch {
+	case len(m.differences) == 0:
+		return nil
+	case len(m.differences) > most:
+		m.differences = append(m.differences[:most], "and more")
+	}
+	return fmt.Errorf("%w: %s", mismatch, strings.Join(m.differences, "; "))
+}
+
+// part returns a pair of parts that are not fields.
+func (m *matching) part(p nodePair, i int) nodePair {
+	file, now := m.file.Nodes[p.file], m.now.Nodes[p.now]
+	return nodePair{p.path + now.stepTo(i), file.Parts[i].Node, now.Parts[i].Node}
 }
 
 // push passes over a pair that was met before, if it could lead back to itself.
@@ -78,13 +86,12 @@ func (m *matching) contrast(subject, verb, former, latter string) {
 
 func (m *matching) compare(p nodePair) {
 	file, now := m.file.Nodes[p.file], m.now.Nodes[p.now]
-	alike := file.Kind == now.Kind && file.Type == now.Type && file.Length == now.Length && file.NilLast == now.NilLast
-	switch {
+	switch alike := file.isLike(now); {
 	case alike && now.hasFields():
 		m.compareFields(p.path, file.Parts, now.Parts)
 	case alike && len(file.Parts) == len(now.Parts):
 		for i := range now.Parts {
-			m.push(nodePair{p.path + now.stepTo(i), file.Parts[i].Node, now.Parts[i].Node})
+			m.push(m.part(p, i))
 		}
 	default:
 		const depth = 4
@@ -138,6 +145,11 @@ func (p edge) direction() string {
 		return "descending"
 	}
 	return "ascending"
+}
+
+// isLike compares two nodes, but not their parts.
+func (n node) isLike(other node) bool {
+	return n.Kind == other.Kind && n.Type == other.Type && n.Length == other.Length && n.NilLast == other.NilLast
 }
 
 func (n node) hasFields() bool { return n.Kind == "struct" || n.Kind == "Composite" }

@@ -14,16 +14,21 @@ import (
 	"github.com/tungsort/tungsort/sortkey"
 )
 
+func readerError[K, V any](stored []byte, keys Serializer[K], values Serializer[V]) error {
+	_, err := ReaderOf(stored, keys, values)
+	return err
+}
+
 func asKeys[A, B any](t *testing.T, file Serializer[A], now Serializer[B]) error {
 	stored, err := Describe(file, Empty())
 	testkit.Must(t, err)
-	return CheckDescription(stored, now, Empty())
+	return readerError(stored, now, Empty())
 }
 
 func asValues[A, B any](t *testing.T, file Serializer[A], now Serializer[B]) error {
 	stored, err := Describe(Empty(), file)
 	testkit.Must(t, err)
-	return CheckDescription(stored, Empty(), now)
+	return readerError(stored, Empty(), now)
 }
 
 type (
@@ -87,7 +92,8 @@ func TestDescriptionsSayWhatDiffers(t *testing.T) {
 		{asKeys(t, personBy(firstName, lastName), personBy(lastName, firstName)), "key has the fields First, Last in the file, but Last, First now"},
 		{asKeys(t, personBy(firstName), personBy(firstName, homeZip)), "key.Home.Zip is not in the file"},
 		{asKeys(t, Composite([]Field[*bool]{unnamed, unnamed}), Composite([]Field[*bool]{unnamed})), "key.#2 is in the file, but is gone now"},
-		{asValues(t, For[[]rising](), For[[]renamed]()), "value[].B is in the file, but is gone now; value[].C is not in the file"},
+		{asValues(t, For[[]rising](), For[[]renamed]()),
+			`value[] has lost value[].B and gained value[].C: tag C tungsort:"was=B" if it was renamed, or else tungsort:"new"`},
 		{asValues(t, For[holder[int32]](), For[holder[*int]]()), "value.Inner[].field is int32 in the file, but pointer(int64) now"},
 		{asValues(t, For[map[int][2]bool](), For[map[uint][3]bool]()),
 			"value[key] is int64 in the file, but uint64 now; value[] is array[2](bool) in the file, but array[3](bool) now"},
@@ -148,7 +154,7 @@ func checkPinned(stored []byte) error {
 		unnamedField[row](durations), unnamedField[row](Binary[netip.Addr]()), unnamedField[row](customOf[[]person]()),
 	})
 	values := Optional(Slice(JSON[document]()), sortkey.AbsentLast)
-	return CheckDescription(stored, OrderedBy(keys, func(_, _ row) int { return 0 }), values)
+	return readerError(stored, OrderedBy(keys, func(_, _ row) int { return 0 }), values)
 }
 
 func unnamedField[T, F any](s Serializer[F]) Field[T] {
@@ -171,14 +177,14 @@ func TestUnreadableDescriptionsAreRefused(t *testing.T) {
 		``, `null`, `{"version":1`, `{"nodes":[{"kind":"Bool"}]}`, `{"version":1,"key":-1,"nodes":[{"kind":"Bool"}]}`,
 		`{"version":1,"nodes":[{"kind":"For","parts":[{"node":1}]}]}`,
 	} {
-		if err := CheckDescription([]byte(stored), Bool(), Bool()); !errors.Is(err, errs.ErrCorrupt) {
+		if err := readerError([]byte(stored), Bool(), Bool()); !errors.Is(err, errs.ErrCorrupt) {
 			t.Errorf("%s: %v", stored, err)
 		}
 	}
-	wantMessage(t, CheckDescription([]byte(`{"version":2,"key":"new"}`), Bool(), Bool()), "version 2")
+	wantMessage(t, readerError([]byte(`{"version":2,"key":"new"}`), Bool(), Bool()), "version 2")
 }
 
-func FuzzCheckDescription(f *testing.F) {
+func FuzzReaderOf(f *testing.F) {
 	f.Add(readPinned(f))
 	f.Add([]byte(`{"version":1,"nodes":[{"kind":"OrderedBy","parts":[{"node":0}]}]}`))
 	f.Fuzz(func(t *testing.T, stored []byte) {
@@ -189,7 +195,7 @@ func FuzzCheckDescription(f *testing.F) {
 	})
 }
 
-func describedAs[K, V any](t *testing.T, keys Serializer[K], values Serializer[V]) []byte {
+func describedAs[K, V any](t testkit.TB, keys Serializer[K], values Serializer[V]) []byte {
 	stored, err := Describe(keys, values)
 	testkit.Must(t, err)
 	return stored

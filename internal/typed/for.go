@@ -43,6 +43,9 @@ func derive[T any](t reflect.Type, found inspection) Serializer[T] {
 	if found.reordered {
 		derived = *formsOf(t, found.rules, value)
 	}
+	derived.evolve = func(e *evolution, part nodePair) decodeFunc[T] {
+		return encodingOf[T](found.rules.evolve(e, t, part)).Decode
+	}
 	derived.keyLimits = found.keyLimits
 	if found.reordered || found.noByteOrder != nil { // a stored file may be sorted by a type that has no order now
 		derived.legacy = legacy

@@ -108,6 +108,10 @@ func (s *step) decode(v unsafe.Pointer, src []byte, r *reading) (rest []byte, er
 		rest, err = s.decodeBigInt(v, src, r)
 	case opMarkedNull, opNilable:
 		rest, err = s.decodeOptional(v, src, r)
+	case opSkip:
+		rest, err = s.skipped.skip(src, r)
+	case opWiden:
+		rest, err = s.widening.decode(v, src)
 	case opUsed:
 		rest, err = s.decodeUsed(v, src)
 	case opUsedKey:

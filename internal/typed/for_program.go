@@ -77,7 +77,10 @@ type step struct {
 	key     *program     // of a map
 	element *program
 	sorters *sync.Pool // of *mapSorter, for a map
-	used    usedSerializer
+
+	used     usedSerializer
+	skipped  *shape
+	widening widening
 
 	null        []byte  // the bytes of an invalid Null, or of any lock
 	lead        []byte  // the bytes before the fields of a valid Null
@@ -112,6 +115,8 @@ const (
 	opNilable // a used pointer or interface, whose element has the step that calls its serializer
 	opUsed
 	opUsedKey
+	opSkip // these two only read, for an evolver
+	opWiden
 )
 
 // A compiler holds the programs of one type and of all that it refers to, so that recursion ends.

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -26,18 +27,26 @@ type (
 		next     *tree  `tungsort:"desc"`
 		children []tree
 	}
+	lateNils struct {
+		Null     sql.NullInt64      `tungsort:"nilLast"`
+		Pointer  **int8             `tungsort:"nilLast"`
+		Reversed *int8              `tungsort:"desc,nilLast"`
+		Text     sql.Null[[]string] `tungsort:"nilLast,desc"`
+	}
 )
 
 var (
 	timeType, stampType, addrType = reflect.TypeFor[time.Time](), reflect.TypeFor[stamp](), reflect.TypeFor[netip.Addr]()
 	ipType, prefixType            = reflect.TypeFor[net.IP](), reflect.TypeFor[netip.Prefix]()
+	bigIntType                    = reflect.TypeFor[big.Int]()
 
 	leafTypes = typesOf(false, 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
 		uintptr(0), float32(0), 0.0, "", []byte{}, [3]byte{}, time.Time{}, stamp{}, level(0), netip.Addr{}, struct{}{}, tree{},
-		net.IP{}, netip.Prefix{}, netip.AddrPort{})
+		net.IP{}, netip.Prefix{}, netip.AddrPort{}, big.Int{}, lateNils{})
 	nullTypes = typesOf(sql.Null[string]{}, sql.Null[int]{}, sql.Null[uint8]{}, sql.Null[bool]{}, sql.Null[float32]{}, sql.Null[[]byte]{},
 		sql.Null[time.Time]{}, sql.Null[netip.Addr]{}, sql.Null[net.IP]{}, sql.Null[netip.Prefix]{}, sql.Null[struct{}]{}, sql.Null[tree]{},
 		sql.Null[*int16]{}, sql.Null[[]string]{}, sql.Null[[2]int8]{}, sql.Null[[0]int]{}, sql.Null[sql.NullString]{}, sql.Null[[]sql.NullBool]{},
+		sql.Null[big.Int]{}, sql.Null[lateNils]{},
 		sql.Null[struct {
 			Name string `tungsort:"desc"`
 			At   *level
@@ -119,6 +128,9 @@ func fill(r *rand.Rand, v reflect.Value, depth int) {
 		v.Set(reflect.ValueOf(randomTime(r)).Convert(t))
 	case t == addrType:
 		v.Set(reflect.ValueOf(randomAddr(r)))
+	case t == bigIntType:
+		n := big.NewInt(oneOf[int64](r, 0, 1, -1, 255, -255, 256, -256, r.Int64()))
+		v.Set(reflect.ValueOf(*n.Lsh(n, oneOf[uint](r, 0, 0, 64, 8*123, 8*124, 8*300))))
 	case t == ipType:
 		v.SetBytes(randomAddr(r).AsSlice())
 	case t == prefixType:
@@ -192,6 +204,13 @@ func addressable(v reflect.Value) reflect.Value {
 
 func compareBools(a, b bool) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
 
+func sortsAsNil(v reflect.Value) bool {
+	if v.Kind() == reflect.Pointer {
+		return v.IsNil()
+	}
+	return !v.Field(1).Bool()
+}
+
 // compareValues is the order that For promises. If exact, it also tells apart all that a value keeps. For
 // maps and complex numbers it only says whether they differ.
 func compareValues(a, b reflect.Value, exact bool) int {
@@ -206,6 +225,8 @@ func compareValues(a, b reflect.Value, exact bool) int {
 		return a.Interface().(netip.Addr).Compare(b.Interface().(netip.Addr))
 	case t == prefixType:
 		return a.Interface().(netip.Prefix).Compare(b.Interface().(netip.Prefix))
+	case t == bigIntType:
+		return new(a.Interface().(big.Int)).Cmp(new(b.Interface().(big.Int)))
 	case t == ipType && !exact:
 		x, _ := netip.AddrFromSlice(a.Bytes())
 		y, _ := netip.AddrFromSlice(b.Bytes())
@@ -230,9 +251,14 @@ func compareValues(a, b reflect.Value, exact bool) int {
 	case t.Kind() == reflect.Struct:
 		for i := range t.NumField() {
 			tag := t.Field(i).Tag.Get("tungsort")
-			if c := compareValues(exposed(a.Field(i)), exposed(b.Field(i)), exact); c != 0 && tag == "desc" {
+			x, y := exposed(a.Field(i)), exposed(b.Field(i))
+			switch c := compareValues(x, y, exact); {
+			case c == 0, tag == "-":
+			case strings.Contains(tag, "nilLast") && sortsAsNil(x) != sortsAsNil(y):
+				return compareBools(sortsAsNil(x), sortsAsNil(y))
+			case strings.Contains(tag, "desc"):
 				return -c
-			} else if c != 0 && tag == "" {
+			default:
 				return c
 			}
 		}
@@ -316,12 +342,13 @@ func TestForReadsLegacyKeysOfRandomTypes(t *testing.T) {
 	for i := range testkit.Size(3000, 300) {
 		typ, l := randomType(r, 3, i%2 == 0), oneOf(r, ascendingKey, descendingKey)
 		legacy, current, value := legacyKeys.compile(typ, l), currentKeys.compile(typ, l), currentKeys.compile(typ, plainValue)
+		wasWritable := !currentKeys.inspect(typ).nilLast // the first release refused that tag
 		for range 5 {
 			v := randomValue(r, typ, 0)
 			written := writeAndRead(t, r, legacy, v, false)
 			decoded := reflect.New(typ)
 			rest, err := current.decode(decoded.UnsafePointer(), written, &reading{unclaimed: len(written) - current.least})
-			if err != nil || len(rest) > 0 || compareValues(v, decoded.Elem(), false) != 0 {
+			if wasWritable && (err != nil || len(rest) > 0 || compareValues(v, decoded.Elem(), false) != 0) {
 				t.Fatalf("%#v was written as %x, and is read as %#v before %x: %v", v, written, decoded.Elem(), rest, err)
 			}
 

@@ -98,6 +98,40 @@ func BenchmarkForValueOfNow(b *testing.B) {
 	besideHandWritten(b, For[click]().Value(), clickValueByHand, now)
 }
 
+// BenchmarkForChangedValue decodes a click from its own bytes, and from those of earlier versions of it.
+func BenchmarkForChangedValue(b *testing.B) {
+	type fewerFields struct {
+		At     time.Time
+		User   string
+		Page   int64
+		Status int32
+	}
+	type everyChange struct {
+		User    string
+		Agent   string
+		At      time.Time
+		Page    int64
+		Status  int16
+		Seconds float64
+	}
+	c := aClick
+	b.Run("unchanged", func(b *testing.B) { decodeAsClick(b, c) })
+	b.Run("added-moved", func(b *testing.B) { decodeAsClick(b, fewerFields{c.At, c.User, c.Page, c.Status}) })
+	b.Run("dropped-widened", func(b *testing.B) { decodeAsClick(b, everyChange{c.User, "curl/8", c.At, c.Page, 200, c.Seconds}) })
+}
+
+func decodeAsClick[T any](b *testing.B, stored T) {
+	written, err := For[T]().Value().Append(nil, stored)
+	testkit.Must(b, err)
+	reader, err := ReaderOf(describedAs(b, Empty(), For[T]()), Empty(), For[click]())
+	testkit.Must(b, err)
+	for b.Loop() {
+		if c, err := reader.Decoder.Decode(written); err != nil || c.Status != aClick.Status {
+			b.Fatal(c, err)
+		}
+	}
+}
+
 func besideHandWritten(b *testing.B, derived, byHand Encoding[click], c click) {
 	written, err := derived.Append(nil, c)
 	testkit.Must(b, err)

@@ -30,7 +30,12 @@ import (
 // wantOrder takes groups of equal keys, in ascending order.
 func wantOrder[T any](t *testing.T, groups ...[]T) {
 	t.Helper()
-	for sign, s := range map[int]Serializer[T]{1: For[T](), -1: Descending(For[T]())} {
+	wantOrderWith(t, For[T](), groups...)
+}
+
+func wantOrderWith[T any](t *testing.T, ascending Serializer[T], groups ...[]T) {
+	t.Helper()
+	for sign, s := range map[int]Serializer[T]{1: ascending, -1: Descending(ascending)} {
 		_, err := s.Order()
 		testkit.Must(t, err)
 		var keys [][]byte
@@ -145,6 +150,18 @@ func TestTheStateOfALockIsNoPartOfAKey(t *testing.T) {
 	wantOrder(t, equal(held, &account{ID: 1}), equal(&account{ID: 2}))
 }
 
+func TestBigIntsOrderAsNumbers(t *testing.T) {
+	type amount big.Int
+	huge := new(big.Int).Lsh(big.NewInt(1), 5000)
+	zero := new(big.Int).Sub(huge, huge)
+	wantOrder(t, equal[*big.Int](nil), equal(new(big.Int).Neg(huge)), equal(big.NewInt(-256)), equal(big.NewInt(-1)),
+		equal(new(big.Int), zero), equal(big.NewInt(255)), equal(big.NewInt(256)), equal(huge))
+	wantOrder(t, equal(amount(*big.NewInt(-2))), equal(amount(*big.NewInt(-1))), equal(amount(*huge)))
+	for _, src := range []string{"\x7f", "\x81\x00", "\x7e\xff", "\x82\x01", "\xfd\x00\x00\x00\x01\x01", "\xfd\xff\xff\xff\xff", "\xfd", "\xfe", "\x00\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00"} {
+		refusesCheaply(t, For[big.Int]().Key(), []byte(src))
+	}
+}
+
 // limitsOf says whether T has an order, and whether it has equality.
 func limitsOf[T any](t *testing.T) [2]bool {
 	s := For[holder[T]]()
@@ -186,6 +203,7 @@ type standardKeys struct {
 	Network net.IPNet
 	Routes  []netip.Prefix `tungsort:"desc"`
 	Lock    *sync.Mutex
+	Amounts []big.Int
 }
 
 var someStandardKeys = standardKeys{
@@ -194,6 +212,7 @@ var someStandardKeys = standardKeys{
 	Network: net.IPNet{IP: net.ParseIP("10.0.0.0"), Mask: net.CIDRMask(104, 128)},
 	Routes:  []netip.Prefix{{}, netip.PrefixFrom(netip.IPv6Loopback(), -1), netip.MustParsePrefix("10.0.0.1/8")},
 	Lock:    new(sync.Mutex),
+	Amounts: []big.Int{{}, *big.NewInt(-256), *new(big.Int).Lsh(big.NewInt(1), 1000)},
 }
 
 // These keys have two spellings, so what decodes need only be stable from then on.

@@ -49,6 +49,10 @@ type forms[T any] struct {
 
 	describe func(d *describer, asKey bool) nodeID // a field is described as a key is
 
+	// evolve returns the decoder of values that another version of T wrote. It takes the one part of the
+	// serializer's node, and is nil if nothing there may change.
+	evolve func(e *evolution, part nodePair) decodeFunc[T]
+
 	// legacy is the same serializer under [legacyKeys], which reads the files that were sorted so. It is
 	// nil where they make no difference, and in a legacy serializer.
 	legacy *forms[T]

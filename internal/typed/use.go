@@ -68,6 +68,7 @@ type usedSerializer interface {
 	loss(v reflect.Value) error
 	limits() keyLimits
 	describe(d *describer, asKey bool) nodeID
+	evolved(e *evolution, p nodePair) usedSerializer
 	// legacy is nil if the serializer has no legacy form.
 	legacy() usedSerializer
 }
@@ -110,6 +111,10 @@ func (u used[T]) loss(v reflect.Value) error {
 func (u used[T]) limits() keyLimits { return u.forms.keyLimits }
 
 func (u used[T]) describe(d *describer, asKey bool) nodeID { return u.forms.describe(d, asKey) }
+
+func (u used[T]) evolved(e *evolution, p nodePair) usedSerializer {
+	return used[T]{Serializer[T](u).evolved(e, p).forms}
+}
 
 func (u used[T]) legacy() usedSerializer {
 	if u.forms.legacy == nil {
