@@ -17,6 +17,7 @@
 //	Bool              00 or 01
 //	Time              Unix seconds as an Int64, then nanoseconds as a Uint32
 //	String, Bytes     the bytes, with 00 written as 00 FF, then 00 01
+//	Decimal           a byte of sign and exponent, then two digits in each byte: see [AppendDecimal]
 //
 // Descending, every bit is flipped. Narrower integers, int and uint are converted to one of these.
 package sortkey

@@ -40,3 +40,16 @@ func ExampleAppendAbsent() {
 	fmt.Printf("% x sorts before % x\n", seven, absent)
 	// Output: 01 80 00 00 07 sorts before 02
 }
+
+func ExampleAppendDecimal() {
+	key, err := sortkey.AppendDecimal(nil, "123.450", sortkey.Ascending)
+	if err != nil {
+		log.Fatal(err)
+	}
+	text, _, err := sortkey.Decimal(key, sortkey.Ascending)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("% x is %s\n", key, text)
+	// Output: c3 19 45 64 is 123.45
+}

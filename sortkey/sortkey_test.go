@@ -5,9 +5,13 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
+	"math/big"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,7 +112,27 @@ func floats[T float32 | float64](finite *rapid.Generator[T]) *rapid.Generator[T]
 	return rapid.OneOf(finite, rapid.SampledFrom([]T{nan, -nan, inf, -inf, 0, T(math.Copysign(0, -1))}))
 }
 
+// mustAppendDecimal also takes the empty text that comes with a decoder's error.
+func mustAppendDecimal(dst []byte, text string, dir Direction) []byte {
+	dst, err := AppendDecimal(dst, cmp.Or(text, "0"), dir)
+	if err != nil {
+		panic(err)
+	}
+	return dst
+}
+
+func compareDecimals(a, b string) int {
+	x, _ := new(big.Rat).SetString(a)
+	y, _ := new(big.Rat).SetString(b)
+	return x.Cmp(y)
+}
+
 var (
+	numerals = rapid.OneOf(
+		rapid.StringMatching(`[+-]?[019]{1,3}(\.[019]{0,3})?`),
+		rapid.StringMatching(`[+-]?[0-9]{0,20}\.[0-9]{1,20}([eE][+-]?[0-9]{1,2})?`),
+		rapid.StringMatching(`-?[89][0-9]{17}`),
+	)
 	texts = rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.SliceOf(rapid.SampledFrom([]byte{0, 1, 0xfe, 0xff})))
 	times = rapid.Custom(func(t *rapid.T) time.Time {
 		seconds := rapid.Int64Range(-1<<62, 1<<62).Draw(t, "seconds")
@@ -125,10 +149,11 @@ var (
 	instants = field[time.Time]{AppendTime, Time, time.Time.Compare, times}
 	blobs    = field[[]byte]{AppendBytes, Bytes, bytes.Compare, texts}
 	strs     = field[string]{AppendString, String, cmp.Compare[string], rapid.Map(texts, func(b []byte) string { return string(b) })}
+	decimals = field[string]{mustAppendDecimal, Decimal, compareDecimals, numerals}
 
 	columns = map[string]column{
 		"uint32": uint32s, "uint64": uint64s, "int32": int32s, "int64": int64s,
-		"float32": float32s, "float64": float64s, "bool": bools, "time": instants, "bytes": blobs, "string": strs,
+		"float32": float32s, "float64": float64s, "bool": bools, "time": instants, "bytes": blobs, "string": strs, "decimal": decimals,
 		"absent first": fixedDirection{optional(strs, AbsentFirst)},
 		"absent last":  fixedDirection{optional(int64s, AbsentLast)},
 	}
@@ -217,10 +242,51 @@ func TestStoredBytesNeverChange(t *testing.T) {
 	}
 }
 
+func TestDecimalBytesNeverChange(t *testing.T) {
+	for text, want := range map[string]string{
+		"0": "80", "-0.0e5000": "80", "1": "c114", "01.0": "c114", "10e-1": "c114", "-1": "3eeb",
+		".097": "bfc2", "123.45": "c3194564", "1e999": "ff07d014", "1e-1000": "81000114",
+	} {
+		if got := hex.EncodeToString(mustAppendDecimal(nil, text, Ascending)); got != want {
+			t.Errorf("key of %s = %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestDecimalsDecodeInTheirPlainestForm(t *testing.T) {
+	for text, want := range map[string]string{"-0.0": "0", "+01.50": "1.5", "-.5e-1": "-0.05", "1e999": "1" + strings.Repeat("0", 999)} {
+		if got, _, err := Decimal(mustAppendDecimal(nil, text, Descending), Descending); got != want || err != nil {
+			t.Errorf("%s comes back as %s, %v", text, got, err)
+		}
+	}
+}
+
+func TestBadDecimalsAreRefused(t *testing.T) {
+	for want, texts := range map[error][]string{
+		strconv.ErrSyntax: {"", "-", ".", "+.e1", "1e", "1e+", "1,5", "1.2.3", "--1", "0x10", "1_000", "Inf", "NaN", "1 2", "1e1.5"},
+		strconv.ErrRange:  {"1e1000", "1e-1001", "1e99999999999999999999", "1e-99999999999999999999", strings.Repeat("7", 1001)},
+	} {
+		for _, text := range texts {
+			if dst, err := AppendDecimal([]byte("kept"), text, Ascending); !errors.Is(err, want) || string(dst) != "kept" {
+				t.Errorf("%.20q gives %q, %v; want %v", text, dst, err, want)
+			}
+		}
+	}
+	for what, src := range map[string]string{
+		"-0": "\x7f", "a leading zero": "\xc1\x02", "a trailing zero": "\xc1\x15\x00", "no digits": "\xc1\x00", "a pair above 99": "\xc1\xc8",
+		"a long exponent": "\xff\x03\xe9\x14", "an unused head": "\xfd\x14", "too many digits": "\xff\x07\xd1\x14",
+	} {
+		if text, _, err := Decimal([]byte(src), Ascending); !errors.Is(err, ErrMalformed) {
+			t.Errorf("%s gives %.20q, %v", what, text, err)
+		}
+	}
+}
+
 func TestAppendingAllocatesNothing(t *testing.T) {
 	key, now := make([]byte, 0, 128), time.Now()
 	if n := testing.AllocsPerRun(10, func() {
 		AppendTime(AppendFloat64(AppendString(key, "a\x00b", Descending), 1.5, Ascending), now, Descending)
+		mustAppendDecimal(key, "-1234567890123456789012345678901234567890.5", Ascending)
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -234,6 +300,7 @@ func FuzzOrder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, s, u string, x, y uint64, first uint8, descending bool) {
 		dir := Direction(descending)
 		instant := func(n uint64) time.Time { return time.Unix(int64(n)>>30, int64(n%1e9)) }
+		decimal := func(n uint64) string { return fmt.Sprintf("%de%d", int64(n)>>8, int8(n)) }
 		orAbsent := func(s string) *string {
 			if len(s)%2 == 0 {
 				return nil
@@ -249,6 +316,7 @@ func FuzzOrder(f *testing.F) {
 			int64s.cells(t, int64(x), int64(y), dir),
 			float32s.cells(t, math.Float32frombits(uint32(x)), math.Float32frombits(uint32(y)), dir),
 			float64s.cells(t, math.Float64frombits(x), math.Float64frombits(y), dir),
+			decimals.cells(t, decimal(x), decimal(y), dir),
 			bools.cells(t, x&1 == 1, y&1 == 1, dir),
 			instants.cells(t, instant(x), instant(y), dir),
 			optional(strs, Placement(descending)).cells(t, orAbsent(s), orAbsent(u), Ascending),
@@ -260,7 +328,7 @@ func FuzzOrder(f *testing.F) {
 
 // FuzzDecode shows that a decoder takes only the bytes that its encoder would write.
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{"", "\x00", "a\x00\xffb\x00\x01c", "a\x00\x02", "\x7f\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff", "\xff\xf8\x00\x00\x00\x00\x00\x01"} {
+	for _, seed := range []string{"", "\x00", "a\x00\xffb\x00\x01c", "a\x00\x02", "\xc3\x19\x45\x64", "\xff\x07\xd0\x14", "\x7f\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff", "\xff\xf8\x00\x00\x00\x00\x00\x01"} {
 		f.Add([]byte(seed), false)
 		f.Add([]byte(seed), true)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/table/cell"
-	"github.com/tungsort/tungsort/table/internal/decimal"
 )
 
 // An annotation is what a field's logical type, or else its converted type, says of it.
@@ -142,7 +142,7 @@ func (a *annotation) apply(logical format.LogicalTypeValue, physical format.Type
 		}
 		return isInt && (l.IsSigned || become(true, cell.Uint, 0))
 	case *format.DecimalType:
-		suits := l.Scale >= 0 && l.Scale <= decimal.MaxDigits && l.Precision > 0
+		suits := l.Scale >= 0 && l.Scale <= numeral.MaxDigits && l.Precision > 0
 		if become(suits && isInt, cell.Int, int(l.Scale)) || become(suits && isBytes, cell.BigEndianInt, int(l.Scale)) {
 			t.Precision = int(l.Precision)
 			return true

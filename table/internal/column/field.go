@@ -3,6 +3,7 @@ package column
 import (
 	"bytes"
 
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/sortkey"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 )
@@ -21,8 +22,8 @@ func AppendMeanOfFields(dst, fields []byte) (_ []byte, err error) {
 	var digits [32]byte
 	var terms [2]decimal.Sum
 	for i := range terms {
-		n := decimal.ParseKey(fields[1:], digits[:0])
-		if terms[i], err = n.AppendSum(room[i][:0]); err != nil {
+		n := numeral.ParseKey(fields[1:], digits[:0])
+		if terms[i], err = decimal.AppendSum(room[i][:0], &n); err != nil {
 			return nil, err
 		}
 		fields = fields[fieldSize(fields, sortkey.Ascending):]
@@ -47,7 +48,7 @@ func fieldSize(field []byte, dir sortkey.Direction) int {
 	case kindBool:
 		return 2
 	case kindNumber:
-		return 1 + decimal.KeySize(bare)
+		return 1 + numeral.KeySize(bare)
 	case kindTime:
 		return 1 + timeSize(bare, flip)
 	default:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/table/internal/decimal"
 	"github.com/tungsort/tungsort/table/internal/diag"
 	"github.com/tungsort/tungsort/table/internal/instant"
@@ -50,7 +51,7 @@ func (n *Notation) TypeOf(text []byte) (_ Type, hasValue bool) {
 	switch text = bytes.TrimSpace(text); {
 	case n.noValue(text):
 		return Text, false
-	case !bytes.ContainsAny(text, "0123456789") || len(text) > decimal.MaxDigits:
+	case !bytes.ContainsAny(text, "0123456789") || len(text) > numeral.MaxDigits:
 		return Text, true
 	case mayBeNumber(text):
 		return Number, true
@@ -61,8 +62,8 @@ func (n *Notation) TypeOf(text []byte) (_ Type, hasValue bool) {
 }
 
 // parseNumber reads trimmed text. Digits that it has to take out of their groups are appended to *room.
-func (n *Notation) parseNumber(text []byte, room *[]byte) (decimal.Number, error) {
-	number, err := decimal.Parse(text, n.DecimalMark())
+func (n *Notation) parseNumber(text []byte, room *[]byte) (numeral.Number, error) {
+	number, err := numeral.Parse(text, n.DecimalMark())
 	if err == nil {
 		return number, nil
 	}
@@ -73,7 +74,7 @@ func (n *Notation) parseNumber(text []byte, room *[]byte) (decimal.Number, error
 	var grouping decimal.Grouping
 	*room, grouping = decimal.AppendUngrouped(*room, text, n.DecimalMark())
 	if grouping == decimal.Grouped || grouping == decimal.MaybeGrouped && n.Thousands {
-		return decimal.Parse((*room)[start:], n.DecimalMark())
+		return numeral.Parse((*room)[start:], n.DecimalMark())
 	}
 	return number, err
 }
@@ -84,7 +85,7 @@ func readable(text []byte, mark byte) (ok bool, grouping decimal.Grouping) {
 	if grouping == decimal.Ungrouped {
 		plain = text
 	}
-	_, err := decimal.Parse(plain, mark)
+	_, err := numeral.Parse(plain, mark)
 	return err == nil, grouping
 }
 
@@ -103,7 +104,7 @@ func (n *Notation) errNumber(text []byte, err error) error {
 	withOtherMark, _ := readable(text, otherMark)
 	var hint string
 	switch {
-	case errors.Is(err, decimal.ErrTooLong):
+	case errors.Is(err, numeral.ErrTooLong):
 	case withThousands && grouping == decimal.MaybeGrouped:
 		return fmt.Errorf("%s can be read as two numbers; if its separator groups thousands, pass --thousands, and %s", diag.Excerpt(text), hintOtherMark)
 	case withOtherMark:

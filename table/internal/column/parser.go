@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/sortkey"
 	"github.com/tungsort/tungsort/table/cell"
@@ -41,7 +42,7 @@ type Parser struct {
 	collator  *collator
 	derived   []byte           // text of values that is no part of their cells
 	fixed     []decimal.Fixed  // room for a column
-	numbers   []decimal.Number // that values point to
+	numbers   []numeral.Number // that values point to
 
 	_ cpu.CacheLinePad // Each worker writes to its parser for every row.
 }
@@ -257,7 +258,7 @@ func (p *Parser) readNumber(v *Value, text []byte) error {
 	return err
 }
 
-func (p *Parser) setNumber(v *Value, n decimal.Number) {
+func (p *Parser) setNumber(v *Value, n numeral.Number) {
 	p.numbers = append(p.numbers, n)
 	v.kind, v.number = kindNumber, &p.numbers[len(p.numbers)-1]
 }
@@ -283,7 +284,7 @@ func (p *Parser) tookNumber(i int, text []byte) {
 func (p *Parser) readTime(i int, text []byte) error {
 	times := p.Notation.Times
 	r, err := times.Parse(text)
-	if err != nil && p.Columns[i].Period == Year && len(text) == len("2006") && decimal.SkipDigits(text, 0) == len(text) {
+	if err != nil && p.Columns[i].Period == Year && len(text) == len("2006") && numeral.SkipDigits(text, 0) == len(text) {
 		r, err = times.Parse(slices.Concat(text, []byte("-01")))
 	}
 	if err != nil {
@@ -314,7 +315,7 @@ func (p *Parser) readJSON(i int, written []byte) error {
 	case first == 'n' || p.Notation.IsMissing(written):
 		v.setAbsent()
 	case first != 't' && first != 'f' && as != Time:
-		n, err := decimal.Parse(written, '.')
+		n, err := numeral.Parse(written, '.')
 		if err != nil {
 			return p.Notation.errNumber(written, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tungsort/tungsort/internal/murmur"
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/sortkey"
 	"github.com/tungsort/tungsort/table/internal/decimal"
@@ -34,7 +35,7 @@ type Value struct {
 	noDate bool
 	nanos  int32
 	units  int64           // of a number that is a decimal.Fixed, or a time's seconds since 1970
-	number *decimal.Number // any other number
+	number *numeral.Number // any other number
 	text   []byte
 }
 
@@ -72,7 +73,7 @@ func (v *Value) Time() (_ time.Time, hasYear bool) { return v.time(), !v.noYear 
 // AppendNumber appends a number in its plainest spelling that has the same places.
 func (v *Value) AppendNumber(dst []byte) []byte {
 	if v.number != nil {
-		return v.number.AppendText(dst)
+		return decimal.AppendText(dst, v.number)
 	}
 	return v.fixed().AppendText(dst)
 }
@@ -80,7 +81,7 @@ func (v *Value) AppendNumber(dst []byte) []byte {
 // AppendSum appends the decimal.Sum of a number alone.
 func (v *Value) AppendSum(dst []byte) ([]byte, error) {
 	if v.number != nil {
-		return v.number.AppendSum(dst)
+		return decimal.AppendSum(dst, v.number)
 	}
 	return v.fixed().Widen().AppendSum(dst), nil
 }
@@ -153,7 +154,7 @@ func (v *Value) appendBare(dst []byte, dir sortkey.Direction) []byte {
 		return sortkey.AppendBool(dst, v.text[0] == 't', dir)
 	case kindNumber:
 		if v.number != nil {
-			return v.number.AppendKey(dst, dir)
+			return v.number.AppendKey(dst, dir == sortkey.Descending)
 		}
 		return v.fixed().AppendKey(dst, dir)
 	case kindTime:

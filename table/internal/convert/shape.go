@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tungsort/tungsort/table/internal/decimal"
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/table/internal/diag"
 )
 
@@ -212,11 +212,11 @@ func (n *Numbers) add(text []byte) error {
 		n.NotInt64, n.NotFinite = true, true
 		return nil
 	}
-	number, err := decimal.Parse(text, '.')
+	number, err := numeral.Parse(text, '.')
 	if err != nil {
 		return err
 	}
-	whole, places := number.Digits()
+	whole, places := max(number.Point, 0), number.Scale
 	n.Whole, n.Places = max(n.Whole, whole), max(n.Places, places)
 	if n.NotInt64 = n.NotInt64 || places > 0; !n.NotInt64 && whole > 18 {
 		_, err := strconv.ParseInt(string(text), 10, 64)
@@ -224,7 +224,7 @@ func (n *Numbers) add(text []byte) error {
 	}
 	if !n.NotFloat64 && whole+places > floatDigits {
 		f, _ := strconv.ParseFloat(string(text), 64) // One that is too large gives an infinity.
-		shortest, err := decimal.Parse(strconv.AppendFloat(nil, f, 'e', -1, 64), '.')
+		shortest, err := numeral.Parse(strconv.AppendFloat(nil, f, 'e', -1, 64), '.')
 		n.NotFloat64 = err != nil || string(shortest.AppendPlain(nil)) != string(number.AppendPlain(nil))
 	}
 	return nil

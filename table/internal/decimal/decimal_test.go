@@ -1,8 +1,6 @@
 package decimal
 
 import (
-	"bytes"
-	"encoding/hex"
 	"errors"
 	"math/big"
 	"strings"
@@ -10,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/internal/testkit"
 	"github.com/tungsort/tungsort/sortkey"
 )
@@ -22,15 +21,15 @@ var numerals = rapid.OneOf(
 	rapid.StringMatching(`-?[89][0-9]{17}`),
 )
 
-func parse(t testkit.TB, text string) Number {
-	n, err := Parse([]byte(text), '.')
+func parse(t testkit.TB, text string) numeral.Number {
+	n, err := numeral.Parse([]byte(text), '.')
 	testkit.Must(t, err)
 	return n
 }
 
 func key(t testkit.TB, text string, dir sortkey.Direction) []byte {
 	n := parse(t, text)
-	return n.AppendKey(nil, dir)
+	return n.AppendKey(nil, dir == sortkey.Descending)
 }
 
 func exact(t testkit.TB, text string) *big.Rat {
@@ -45,7 +44,7 @@ func total(t testkit.TB, texts ...string) (string, error) {
 	var sum Sum
 	for _, text := range texts {
 		n := parse(t, text)
-		next, err := n.AppendSum(nil)
+		next, err := AppendSum(nil, &n)
 		if err == nil && sum != nil {
 			next, err = Add(nil, sum, next)
 		}
@@ -61,55 +60,15 @@ func TestAKeyGivesBackItsSizeAndItsNumber(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := numerals.Draw(t, "text")
 		for _, dir := range []sortkey.Direction{sortkey.Ascending, sortkey.Descending} {
-			if field := key(t, text, dir); KeySize(append(field, 0xff, 0)) != len(field) {
+			if field := key(t, text, dir); numeral.KeySize(append(field, 0xff, 0)) != len(field) {
 				t.Fatalf("% x has another size", field)
 			}
 		}
-		n := ParseKey(append(key(t, text, sortkey.Ascending), 0xff), nil)
-		if got := string(n.AppendText(nil)); exact(t, got).Cmp(exact(t, text)) != 0 {
+		n := numeral.ParseKey(append(key(t, text, sortkey.Ascending), 0xff), nil)
+		if got := string(AppendText(nil, &n)); exact(t, got).Cmp(exact(t, text)) != 0 {
 			t.Fatalf("it became %s", got)
 		}
 	})
-}
-
-func TestKeysOrderAsNumbers(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		texts := rapid.SliceOfN(numerals, 2, 12).Draw(t, "texts")
-		for _, a := range texts {
-			for _, b := range texts {
-				want := exact(t, a).Cmp(exact(t, b))
-				x, y := key(t, a, sortkey.Ascending), key(t, b, sortkey.Ascending)
-				down := bytes.Compare(key(t, a, sortkey.Descending), key(t, b, sortkey.Descending))
-				if bytes.Compare(x, y) != want || down != -want || want != 0 && bytes.HasPrefix(x, y) {
-					t.Fatalf("%s and %s have the keys %x and %x", a, b, x, y)
-				}
-			}
-		}
-	})
-}
-
-func TestKeyBytesNeverChange(t *testing.T) {
-	for text, want := range map[string]string{
-		"0": "80", "-0.0e5000": "80", "1": "c114", "01.0": "c114", "10e-1": "c114", "-1": "3eeb",
-		".097": "bfc2", "123.45": "c3194564", "1e999": "ff07d014", "1e-1000": "81000114",
-	} {
-		if got := hex.EncodeToString(key(t, text, sortkey.Ascending)); got != want {
-			t.Errorf("key of %s = %s, want %s", text, got, want)
-		}
-	}
-}
-
-func TestParseRefuses(t *testing.T) {
-	for want, texts := range map[error][]string{
-		ErrSyntax:  {"", "-", ".", "+.e1", "1e", "1e+", "1,5", "1.2.3", "--1", "0x10", "1_000", "Inf", "1 2", "1e1.5"},
-		ErrTooLong: {"1e1000", "1e-1001", "1e99999999999999999999", "1e-99999999999999999999", strings.Repeat("7", 1001)},
-	} {
-		for _, text := range texts {
-			if _, err := Parse([]byte(text), '.'); !errors.Is(err, want) {
-				t.Errorf("Parse(%.20q) = %v, want %v", text, err, want)
-			}
-		}
-	}
 }
 
 func TestSumsAreExact(t *testing.T) {
@@ -117,7 +76,7 @@ func TestSumsAreExact(t *testing.T) {
 		texts := rapid.SliceOfN(numerals, 1, 30).Draw(t, "texts")
 		want, places := new(big.Rat), 0
 		for _, text := range texts {
-			want, places = want.Add(want, exact(t, text)), max(places, parse(t, text).scale)
+			want, places = want.Add(want, exact(t, text)), max(places, parse(t, text).Scale)
 		}
 		if got, err := total(t, texts...); err != nil || got != want.FloatString(places) {
 			t.Fatalf("sum = %s, %v, want %s", got, err, want.FloatString(places))
@@ -141,8 +100,8 @@ func TestSumSpelling(t *testing.T) {
 		}
 	}
 	for _, terms := range []string{"9e999 1e999", "1e600 1e-600", "0e-5000"} {
-		if _, err := total(t, strings.Fields(terms)...); !errors.Is(err, ErrTooLong) {
-			t.Errorf("sum of %s fails with %v, want %v", terms, err, ErrTooLong)
+		if _, err := total(t, strings.Fields(terms)...); !errors.Is(err, numeral.ErrTooLong) {
+			t.Errorf("sum of %s fails with %v, want %v", terms, err, numeral.ErrTooLong)
 		}
 	}
 }

@@ -7,12 +7,13 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/sortkey"
 )
 
 // A Fixed is a number that a machine integer holds: Units times 10^-Scale. Most numbers are of this kind, and its
-// methods give the same bytes as those of the [Number] with the same text.
+// methods give the same bytes as those of the [numeral.Number] with the same text.
 type Fixed struct {
 	Units int64
 	Scale uint8
@@ -42,11 +43,8 @@ const (
 	zeros = '0' * ones
 )
 
-// notDigits sets the top bit of each byte that is above 9.
-func notDigits(word uint64) uint64 { return (word&(0x7f*ones) + 0x76*ones | word) & (0x80 * ones) }
-
 // ParseFixed reads an optional minus sign, and up to 18 digits with an optional decimal mark. It leaves any other
-// text to Parse. It may read text's spare capacity.
+// text to numeral.Parse. It may read text's spare capacity.
 func ParseFixed(text []byte, mark byte) (f Fixed, ok bool) {
 	var numbers [1]Fixed
 	count := ParseAllFixed(numbers[:], [][]byte{text}, mark)
@@ -83,7 +81,7 @@ func parseShort(numbers []Fixed, texts [][]byte, mark byte) (count int) {
 			negative = ^negative
 		}
 		digits = digits &^ (negative & 0xff) << (uint(64-8*len(text)) & 63) // which puts zeros before the text
-		others := notDigits(digits) >> 7
+		others := numeral.NotDigits(digits) >> 7
 		hasMark, markByte := min(others, 1), others*0xff
 		wrong := others&(others-1) | (digits^uint64(mark^'0')*ones)&markByte
 		if marks := int(hasMark - negative); wrong != 0 || max(len(text), 1) == marks {
@@ -168,7 +166,7 @@ func (f Fixed) IsSpelledAs(text []byte) bool {
 		(scale == 0 || text[last-scale] == '.')
 }
 
-// AppendKey is as [Number.AppendKey], for up to 18 digits. It may overwrite dst's spare capacity.
+// AppendKey is as [numeral.Number.AppendKey], for up to 18 digits. It may overwrite dst's spare capacity.
 func (f Fixed) AppendKey(dst []byte, dir sortkey.Direction) []byte {
 	const most = 1 + smallDigits/2
 	var flip uint64
@@ -176,13 +174,13 @@ func (f Fixed) AppendKey(dst []byte, dir sortkey.Direction) []byte {
 		flip = ^flip
 	}
 	if f.Units == 0 {
-		return append(dst, headZero^byte(flip))
+		return append(dst, numeral.HeadZero^byte(flip))
 	}
 	units := uint64(max(f.Units, -f.Units))
 	count := countDigits(units)
 	start := len(dst)
 	key := slices.Grow(dst, most)[:start+most]
-	key[start] = byte(headOrdinary+count-int(f.Scale)) ^ byte(flip)
+	key[start] = byte(numeral.HeadOrdinary+count-int(f.Scale)) ^ byte(flip)
 
 	// Zeros are added at the end to make 8 or 18 digits, and then left out again.
 	var pairs, last uint64

@@ -29,13 +29,13 @@ func checkFixed(t *testing.T, text string) {
 			continue
 		}
 		n := parse(t, text)
-		want, err := n.AppendSum(nil)
+		want, err := AppendSum(nil, &n)
 		testkit.Must(t, err)
 		if got := f.Widen().AppendSum(nil); !bytes.Equal(got, want) {
 			t.Fatalf("%q: the sum is %x, want %x", text, got, want)
 		}
 		for _, dir := range []sortkey.Direction{sortkey.Ascending, sortkey.Descending} {
-			if got, want := f.AppendKey([]byte{7}, dir), n.AppendKey([]byte{7}, dir); !bytes.Equal(got, want) {
+			if got, want := f.AppendKey([]byte{7}, dir), n.AppendKey([]byte{7}, dir == sortkey.Descending); !bytes.Equal(got, want) {
 				t.Fatalf("%q: the key is %x, want %x", text, got, want)
 			}
 		}

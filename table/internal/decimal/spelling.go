@@ -4,34 +4,36 @@ import (
 	"bytes"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/tungsort/tungsort/internal/numeral"
 )
 
-// infinitePoint puts an infinity beyond every number that Parse accepts.
-const infinitePoint = MaxDigits + 1
+// infinitePoint puts an infinity beyond every number that numeral.Parse accepts.
+const infinitePoint = numeral.MaxDigits + 1
 
 var digitOne = []byte{'1'}
 
 // ParseInfinity reads inf or infinity, in any case and with an optional sign.
-func ParseInfinity(text []byte) (Number, bool) {
-	negative, text := cutSign(text)
+func ParseInfinity(text []byte) (numeral.Number, bool) {
+	negative, text := numeral.CutSign(text)
 	if !bytes.EqualFold(text, []byte("inf")) && !bytes.EqualFold(text, []byte("infinity")) {
-		return Number{}, false
+		return numeral.Number{}, false
 	}
-	return Number{digits: digitOne, count: 1, point: infinitePoint, negative: negative}, true
+	return numeral.Number{Digits: digitOne, Count: 1, Point: infinitePoint, Negative: negative}, true
 }
 
 // nanPoint puts NaN above all else, as SQL does. Only a float can be one: as text, NaN stands for no value.
 const nanPoint = infinitePoint + 1
 
-// ParseAny is Parse for a number that a program has written, which may be an infinity or NaN.
-func ParseAny(text []byte) (Number, error) {
+// ParseAny is numeral.Parse for a number that a program has written, which may be an infinity or NaN.
+func ParseAny(text []byte) (numeral.Number, error) {
 	if string(text) == "NaN" {
-		return Number{digits: digitOne, count: 1, point: nanPoint}, nil
+		return numeral.Number{Digits: digitOne, Count: 1, Point: nanPoint}, nil
 	}
 	if infinity, ok := ParseInfinity(text); ok {
 		return infinity, nil
 	}
-	return Parse(text, '.')
+	return numeral.Parse(text, '.')
 }
 
 // Grouping says whether a number's whole part is written in groups.
@@ -51,8 +53,8 @@ var neutralSeparators = []rune{' ', '\u00a0', '\u2009', '\u202f', '\'', '\u2019'
 // AppendUngrouped appends text without the separators between its thousands. The last group has three
 // digits. Those before it have three, or as in India two. If text is not written so, it appends nothing.
 func AppendUngrouped(dst, text []byte, mark byte) ([]byte, Grouping) {
-	_, rest := cutSign(text)
-	lead := SkipDigits(rest, 0)
+	_, rest := numeral.CutSign(text)
+	lead := numeral.SkipDigits(rest, 0)
 	separator, size := utf8.DecodeRune(rest[lead:])
 	isOtherMark := (separator == ',' || separator == '.') && separator != rune(mark)
 	if lead == 0 || lead > 3 || rest[0] == '0' || !isOtherMark && !slices.Contains(neutralSeparators, separator) {
@@ -69,7 +71,7 @@ func AppendUngrouped(dst, text []byte, mark byte) ([]byte, Grouping) {
 		if groups > 0 && (last != inner || inner != 2 && inner != 3 || lead > inner) {
 			return dst, Ungrouped
 		}
-		last = SkipDigits(rest, size) - size
+		last = numeral.SkipDigits(rest, size) - size
 		plain = append(plain, rest[size:size+last]...)
 		rest = rest[size+last:]
 	}
@@ -83,50 +85,17 @@ func AppendUngrouped(dst, text []byte, mark byte) ([]byte, Grouping) {
 }
 
 // AppendText appends n with no exponent, and with the places that it was written with.
-func (n *Number) AppendText(dst []byte) []byte {
+func AppendText(dst []byte, n *numeral.Number) []byte {
 	switch {
-	case n.point == infinitePoint && n.negative:
+	case n.Point == infinitePoint && n.Negative:
 		return append(dst, "-Infinity"...)
-	case n.point == infinitePoint:
+	case n.Point == infinitePoint:
 		return append(dst, "Infinity"...)
 	}
 	dst = n.AppendPlain(dst)
-	written := max(n.count-n.point, 0)
-	if written == 0 && n.scale > 0 {
+	written := max(n.Count-n.Point, 0)
+	if written == 0 && n.Scale > 0 {
 		dst = append(dst, '.')
 	}
-	return append(dst, bytes.Repeat([]byte{'0'}, max(min(n.scale, MaxDigits)-written, 0))...)
-}
-
-// Digits returns how many n has before its point, and how many it was written with after it.
-func (n *Number) Digits() (whole, places int) { return max(n.point, 0), n.scale }
-
-// AppendPlain appends n with no exponent, no plus sign and no zero that it can do without.
-func (n *Number) AppendPlain(dst []byte) []byte {
-	if n.negative {
-		dst = append(dst, '-')
-	}
-	if n.point <= 0 {
-		dst = append(dst, '0')
-	}
-	place := min(n.point, 0) // of the next digit, counted as point is
-	put := func(digit byte) {
-		if place == min(n.point, 0) && n.point <= 0 || place == n.point && n.point > 0 {
-			dst = append(dst, '.')
-		}
-		dst = append(dst, digit)
-		place++
-	}
-	for place < 0 {
-		put('0')
-	}
-	for _, digit := range n.digits {
-		if digit >= '0' {
-			put(digit)
-		}
-	}
-	for place < n.point {
-		put('0')
-	}
-	return dst
+	return append(dst, bytes.Repeat([]byte{'0'}, max(min(n.Scale, numeral.MaxDigits)-written, 0))...)
 }

@@ -1,3 +1,4 @@
+// Package decimal adds decimal numbers exactly, and has their forms in machine integers and their spellings in tables.
 package decimal
 
 import (
@@ -5,6 +6,8 @@ import (
 	"strconv"
 
 	"github.com/cockroachdb/apd/v3"
+
+	"github.com/tungsort/tungsort/internal/numeral"
 )
 
 // A Sum is an exact total, as bytes that a sorter can hold. Most are small: the scale and the units of a Wide.
@@ -25,50 +28,50 @@ var powersOfTen = [smallDigits + 1]int64{
 }
 
 // AppendSum appends the Sum of n alone.
-func (n *Number) AppendSum(dst []byte) ([]byte, error) {
-	if n.point == nanPoint {
+func AppendSum(dst []byte, n *numeral.Number) ([]byte, error) {
+	if n.Point == nanPoint {
 		return append(append(dst, MarkLarge), "NaN"...), nil
 	}
-	if n.point == infinitePoint {
-		return (&apd.Decimal{Form: apd.Infinite, Negative: n.negative}).Append(append(dst, MarkLarge), 'e'), nil
+	if n.Point == infinitePoint {
+		return (&apd.Decimal{Form: apd.Infinite, Negative: n.Negative}).Append(append(dst, MarkLarge), 'e'), nil
 	}
-	if max(n.point, 0)+n.scale > MaxDigits {
-		return nil, ErrTooLong
+	if max(n.Point, 0)+n.Scale > numeral.MaxDigits {
+		return nil, numeral.ErrTooLong
 	}
 	// A whole number that ends in many zeros keeps its exponent, so those are no digits of a mean's precision.
-	digits := n.point + n.scale
-	if max(n.scale, digits) > wideDigits || digits > smallDigits && n.scale == 0 && n.count < n.point {
-		return n.appendLarge(dst), nil
+	digits := n.Point + n.Scale
+	if max(n.Scale, digits) > wideDigits || digits > smallDigits && n.Scale == 0 && n.Count < n.Point {
+		return appendLarge(dst, n), nil
 	}
 	var w Wide // It fits throughout.
-	for _, digit := range n.digits {
+	for _, digit := range n.Digits {
 		if digit >= '0' {
 			w, _ = w.times(10)
 			w, _ = w.Plus(Wide{low: uint64(digit - '0')})
 		}
 	}
-	w, _ = w.at(uint8(digits - n.count))
-	if n.negative {
+	w, _ = w.at(uint8(digits - n.Count))
+	if n.Negative {
 		w = w.negated()
 	}
-	w.scale = uint8(n.scale)
+	w.scale = uint8(n.Scale)
 	return w.AppendSum(dst), nil
 }
 
 // appendLarge keeps an exponent, so that a short cell such as 1e999 makes a short Sum.
-func (n *Number) appendLarge(dst []byte) []byte {
+func appendLarge(dst []byte, n *numeral.Number) []byte {
 	dst = append(dst, MarkLarge)
-	if n.negative {
+	if n.Negative {
 		dst = append(dst, '-')
 	}
 	dst = append(dst, '0')
-	for _, digit := range n.digits {
+	for _, digit := range n.Digits {
 		if digit >= '0' {
 			dst = append(dst, digit)
 		}
 	}
-	exponent := n.point - n.count
-	for ; n.scale > 0 && exponent > -n.scale; exponent-- {
+	exponent := n.Point - n.Count
+	for ; n.Scale > 0 && exponent > -n.Scale; exponent-- {
 		dst = append(dst, '0')
 	}
 	return strconv.AppendInt(append(dst, 'e'), int64(exponent), 10)
@@ -121,8 +124,8 @@ func Add(dst []byte, a, b Sum) ([]byte, error) {
 	if _, err := apd.BaseContext.Add(&x, &x, &y); err != nil {
 		return nil, err
 	}
-	if x.NumDigits()+int64(max(x.Exponent, 0)) > MaxDigits {
-		return nil, ErrTooLong
+	if x.NumDigits()+int64(max(x.Exponent, 0)) > numeral.MaxDigits {
+		return nil, numeral.ErrTooLong
 	}
 	if x.Form != apd.Finite || x.Exponent > 0 || x.Exponent < -wideDigits || x.NumDigits() > wideDigits {
 		return x.Append(append(dst, MarkLarge), 'e'), nil

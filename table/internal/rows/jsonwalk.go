@@ -1,10 +1,10 @@
 package rows
 
 import (
+	"github.com/tungsort/tungsort/internal/numeral"
 	"github.com/tungsort/tungsort/internal/unchecked"
 	"github.com/tungsort/tungsort/table/internal/bytemask"
 	"github.com/tungsort/tungsort/table/internal/column"
-	"github.com/tungsort/tungsort/table/internal/decimal"
 )
 
 // A jsonWalker checks a line of JSON and finds its columns, in one pass. Masks take it to the end of each string.
@@ -291,7 +291,7 @@ func (w *jsonWalker) number(i int) int {
 
 // digits wants at least one.
 func (w *jsonWalker) digits(start int) int {
-	if end := decimal.SkipDigits(w.text, start); end > start {
+	if end := numeral.SkipDigits(w.text, start); end > start {
 		return end
 	}
 	return invalid
