@@ -1,6 +1,7 @@
 package tungsort
 
 import (
+	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/typed"
 	"github.com/tungsort/tungsort/partfile"
 	"github.com/tungsort/tungsort/unsafesort"
@@ -11,15 +12,19 @@ import (
 // ErrUnordered means that keys were to be sorted by a serializer that gives them no order.
 var ErrUnordered = errUnordered
 
-// ErrOtherEncoding means that a file was opened with serializers other than those that wrote it, or with
-// a struct whose fields have changed. The message says what differs.
+// ErrOtherEncoding means that a file was opened with serializers that cannot read what was written, or that
+// [Compact] would lose a stored field. The message says what differs.
 var ErrOtherEncoding = errOtherEncoding
 
-// ErrOtherOrder means that the inputs of [Merge] or [Join] do not serialize and order their keys alike.
+// ErrOtherOrder means that the inputs of [Merge], [Compact] or [Join] do not serialize and order their keys alike.
 // One may be a file that an earlier release sorted in another order.
 var ErrOtherOrder = errOtherOrder
 
+// ErrOutOfOrder means that what was given to [Write] or [MergeBy] is not sorted. The message says where.
+var ErrOutOfOrder = errOutOfOrder
+
 var (
+	errOutOfOrder    = errs.ErrOutOfOrder
 	errUnordered     = typed.ErrUnordered
 	errOtherEncoding = typed.ErrOtherEncoding
 	errOtherOrder    = typed.ErrOtherOrder

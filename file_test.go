@@ -154,16 +154,17 @@ func TestClosingAFileEndsItsReads(t *testing.T) {
 }
 
 // The watchdog fails this test if the memory never comes back.
-func TestADroppedFileLeavesItsPool(t *testing.T) {
+func TestADroppedFileIsClosed(t *testing.T) {
 	prefix := commitOf(t, sorterOf(t, String, String, Options{}, []textPair{{"a", "1"}}))
-	pool, err := pagealloc.NewPool(1 << 20)
-	testkit.Must(t, err)
+	pool := poolOf(t, 1<<20)
 	f, err := Open(t.Context(), prefix, String, String, OpenOptions{Pool: pool})
 	testkit.Must(t, err)
-	if pool.Stats().Used == 0 {
-		t.Error("the fences take nothing from the pool")
+	c, err := f.Cursor(t.Context())
+	testkit.Must(t, err)
+	if !c.Next() || pool.Stats().Used == 0 {
+		t.Error("a cursor takes nothing from the pool")
 	}
-	runtime.KeepAlive(f)
+	runtime.KeepAlive(c)
 	for pool.Stats().Used > 0 {
 		runtime.GC()
 		time.Sleep(time.Millisecond)

@@ -48,7 +48,7 @@ func (s *source[K, V]) groups(ctx context.Context) iter.Seq2[Group[K, V], error]
 			return err
 		}
 		defer runtime.KeepAlive(s)
-		return emitGroups(s.set.Read(ctx), &byKey[K, V]{pairs: s, compare: s.set.Order().Compare}, emit)
+		return emitGroups(s.set.Read(ctx), &byKey[K, V]{pairs: s, compare: s.compare()}, emit)
 	})
 }
 

@@ -2,7 +2,6 @@ package tungsort
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"runtime"
@@ -51,15 +50,9 @@ func Join[K, L, R any](ctx context.Context, left Sorted[K, L], right Sorted[K, R
 		if err != nil {
 			return err
 		}
-		if err := merge.RunJoin(ctx, join, rows.lefts.set.Read(ctx), rows.rights.set.Read(ctx)); err != errStopped {
-			return err
-		}
-		return nil
+		return unlessStopped(merge.RunJoin(ctx, join, rows.lefts.set.Read(ctx), rows.rights.set.Read(ctx)))
 	})
 }
-
-// errStopped says that the caller has left its loop.
-var errStopped = errors.New("stopped")
 
 // joinedRows decodes the records of one loop over a join.
 type joinedRows[K, L, R any] struct {

@@ -64,7 +64,7 @@ func rightSideOnDisk(ctx context.Context, t *testing.T, h holder, pool *pageallo
 		f, err := Open(ctx, prefix, Int, kilobyteInts, OpenOptions{Pool: pool})
 		testkit.Must(t, err)
 		t.Cleanup(func() { testkit.Must(t, f.Close()) })
-		return f, pool.Stats().Used
+		return f, 60 << 10 // an idle file sets nothing aside, and this has room for one reader
 	}
 	s, err := New(ctx, Int, kilobyteInts, Options{Pool: pool, TempDir: t.TempDir()})
 	testkit.Must(t, err)

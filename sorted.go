@@ -1,11 +1,14 @@
 package tungsort
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"runtime"
+	"slices"
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/run"
@@ -20,7 +23,9 @@ type Sorted[K, V any] interface {
 	All(ctx context.Context) iter.Seq2[Pair[K, V], error]
 	Groups(ctx context.Context) iter.Seq2[Group[K, V], error]
 	Range(ctx context.Context, from, to *K) iter.Seq2[Pair[K, V], error]
+	Prefix(ctx context.Context, key K, n int) iter.Seq2[Pair[K, V], error]
 	Get(ctx context.Context, key K) (value V, found bool, err error)
+	Cursor(ctx context.Context) (*Cursor[K, V], error)
 	Split(ctx context.Context, n int) (bounds []K, err error)
 
 	source() *source[K, V] // nil for a nil pointer
@@ -35,6 +40,7 @@ type source[K, V any] struct {
 	keys   typed.Serializer[K]
 	values typed.Serializer[V]
 	adding *errs.Guard // of a sorter's own Add; nil for a file
+	file   *storedFile // nil for a sorter
 
 	// These only decode, which changes nothing in them.
 	keyDecoder   *typed.Coder[K]
@@ -62,13 +68,16 @@ func sourceOf[K, V any](input Sorted[K, V]) (*source[K, V], error) {
 	return input.source(), input.source().check()
 }
 
-// check fails if an Add is running or was cut short, since its pair would be missed.
+// check fails if a file is closed, or if an Add is running or was cut short, since its pair would be missed.
 func (s *source[K, V]) check() error {
-	if s.adding == nil {
-		return nil
+	if s.file != nil {
+		return s.file.output.Check(0, 0)
 	}
 	return s.adding.Check()
 }
+
+// compare is the order of the serialized keys.
+func (s *source[K, V]) compare() run.Compare { return s.set.Order().Compare }
 
 func (s *source[K, V]) decode(key, value []byte) (pair Pair[K, V], err error) {
 	pair.Key, err = s.keyDecoder.Decode(key)
@@ -90,8 +99,8 @@ func (s *source[K, V]) serializedKey(key *K) ([]byte, error) {
 	return serialized, err
 }
 
-// read yields the pairs of a reading that start begins anew for each loop.
-func (s *source[K, V]) read(start func() *runset.Records) iter.Seq2[Pair[K, V], error] {
+// read yields the pairs whose serialized keys have a prefix, of a reading that start begins anew for each loop.
+func (s *source[K, V]) read(prefix []byte, start func() *runset.Records) iter.Seq2[Pair[K, V], error] {
 	return func(yield func(Pair[K, V], error) bool) {
 		if err := s.check(); err != nil {
 			yield(Pair[K, V]{}, err)
@@ -101,6 +110,9 @@ func (s *source[K, V]) read(start func() *runset.Records) iter.Seq2[Pair[K, V], 
 		runset.Each(start(), func(record partfile.Record, err error) bool {
 			var pair Pair[K, V]
 			if err == nil {
+				if len(prefix) > 0 && !bytes.HasPrefix(record.Key, prefix) {
+					return true
+				}
 				pair, err = s.decode(record.Key, record.Value)
 			}
 			return yield(pair, err) && err == nil
@@ -109,7 +121,7 @@ func (s *source[K, V]) read(start func() *runset.Records) iter.Seq2[Pair[K, V], 
 }
 
 func (s *source[K, V]) all(ctx context.Context) iter.Seq2[Pair[K, V], error] {
-	return s.read(func() *runset.Records { return s.set.Read(ctx) })
+	return s.read(nil, func() *runset.Records { return s.set.Read(ctx) })
 }
 
 // between serializes the bounds at once, so that the caller may change them before it starts its loop.
@@ -117,9 +129,30 @@ func (s *source[K, V]) between(ctx context.Context, from, to *K) iter.Seq2[Pair[
 	start, errFrom := s.serializedKey(from)
 	end, errTo := s.serializedKey(to)
 	if err := cmp.Or(errFrom, errTo); err != nil {
-		return func(yield func(Pair[K, V], error) bool) { yield(Pair[K, V]{}, err) }
+		return failed[Pair[K, V]](err)
 	}
-	return s.read(func() *runset.Records { return s.set.ReadRange(ctx, 0, start, end) })
+	return s.read(nil, func() *runset.Records { return s.set.ReadRange(ctx, 0, start, end) })
+}
+
+func (s *source[K, V]) prefix(ctx context.Context, key K, n int) iter.Seq2[Pair[K, V], error] {
+	prefix, err := s.keys.KeyPrefix(key, n)
+	if err != nil {
+		return failed[Pair[K, V]](err)
+	}
+	if s.compare() != nil { // such keys may lie anywhere
+		return s.read(prefix, func() *runset.Records { return s.set.ReadRange(ctx, 0, nil, nil) })
+	}
+	return s.read(nil, func() *runset.Records { return s.set.ReadRange(ctx, 0, prefix, prefixEnd(prefix)) })
+}
+
+// prefixEnd returns the least key that is after all that start with prefix, or nil if there is none.
+func prefixEnd(prefix []byte) []byte {
+	for i, b := range slices.Backward(prefix) {
+		if b < math.MaxUint8 {
+			return append(prefix[:i:i], b+1)
+		}
+	}
+	return nil
 }
 
 func (s *source[K, V]) get(ctx context.Context, key K) (V, bool, error) {
@@ -159,6 +192,11 @@ func (s *source[K, V]) split(ctx context.Context, n int) ([]K, error) {
 	return bounds, nil
 }
 
+// failed is the sequence that has only an error.
+func failed[T any](err error) iter.Seq2[T, error] {
+	return endingInError(func(func(T) bool) error { return err })
+}
+
 // endingInError makes a sequence of a function that emits items until emit returns false or it fails. So
 // the function has closed all that it opened by the time that its error is yielded.
 func endingInError[T any](produce func(emit func(T) bool) error) iter.Seq2[T, error] {
@@ -168,4 +206,14 @@ func endingInError[T any](produce func(emit func(T) bool) error) iter.Seq2[T, er
 			yield(none, err)
 		}
 	}
+}
+
+// errStopped says that the caller has left its loop.
+var errStopped = errors.New("stopped")
+
+func unlessStopped(err error) error {
+	if err == errStopped { //nolint:errorlint // it is never wrapped
+		return nil
+	}
+	return err
 }

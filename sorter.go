@@ -42,7 +42,7 @@ type Options struct {
 	// Limit keeps only the first Limit pairs in order, counted after combining. 0 keeps all.
 	Limit int64
 	// ReadOnce gives memory and disk back as the pairs are read. One All, Groups or Commit may then follow
-	// the adding, or one use in [Merge], [GroupBy] or [Join], and any other read is [ErrReadOnce]. If that
+	// the adding, or one use in [Merge], [Compact], [GroupBy] or [Join], and any other read is [ErrReadOnce]. If that
 	// one fails before it has consumed a pair, as on a name that is in use, the sorter is whole. Otherwise
 	// the sorter has ended when it does.
 	ReadOnce bool
@@ -133,6 +133,16 @@ func (s *Sorter[K, V]) Groups(ctx context.Context) iter.Seq2[Group[K, V], error]
 func (s *Sorter[K, V]) Range(ctx context.Context, from, to *K) iter.Seq2[Pair[K, V], error] {
 	return s.pairs.between(ctx, from, to)
 }
+
+// Prefix is like [Sorter.Range], but yields the pairs whose key has the first n fields of key. For a string or
+// a slice of bytes, n counts bytes, and for another slice or an array, elements. It is an error if key has fewer.
+// An order from [OrderedBy] need not keep such keys together, so Prefix then reads all pairs to find them.
+func (s *Sorter[K, V]) Prefix(ctx context.Context, key K, n int) iter.Seq2[Pair[K, V], error] {
+	return s.pairs.prefix(ctx, key, n)
+}
+
+// Cursor returns a cursor that is before the first pair. ctx bounds its life, and it must be closed.
+func (s *Sorter[K, V]) Cursor(ctx context.Context) (*Cursor[K, V], error) { return s.pairs.cursor(ctx) }
 
 // Get returns the first value of a key.
 func (s *Sorter[K, V]) Get(ctx context.Context, key K) (value V, found bool, err error) {

@@ -68,8 +68,12 @@ type fileHandle = opaque.Of[*seek.File]
 // Open opens an output, and finds its codec, its checksum and whether its records have keys. The
 // error matches fs.ErrNotExist if no output is committed under prefix. The files are all of one commit.
 // It takes no lock and writes nothing.
-func Open(prefix string) (*File, error) {
-	return newFile(store.Open(context.Background(), prefix))
+func Open(prefix string) (*File, error) { return OpenContext(context.Background(), prefix) }
+
+// OpenContext is like Open, but gives up when ctx ends, as while commits keep replacing the output. ctx bounds
+// only this call.
+func OpenContext(ctx context.Context, prefix string) (*File, error) {
+	return newFile(store.Open(ctx, prefix))
 }
 
 // OpenFS is like Open, but does not guard against a concurrent commit or removal. Unless the files are

@@ -19,6 +19,7 @@ var (
 	ErrAdderOpen      = errors.New("an adder is still open, so its records would be missed")
 	ErrReadOnce       = errors.New("the sorter has the option ReadOnce")
 	ErrNotSeekable    = errors.New("cannot seek")
+	ErrOutOfOrder     = errors.New("its key is out of order")
 	ErrMismatch       = errors.New("outputs do not fit together")
 )
 

@@ -58,9 +58,9 @@ func (f *feed) peek(to run.Bound, compare run.Compare) ([]byte, error) {
 	}
 	size := 0
 	if f.partition < to.Partition {
-		size = framesBefore(f.pending, nil, compare)
+		size = FramesBefore(f.pending, nil, compare)
 	} else if f.partition == to.Partition {
-		size = framesBefore(f.pending, to.Key, compare)
+		size = FramesBefore(f.pending, to.Key, compare)
 	}
 	if size == 0 {
 		return nil, io.EOF
@@ -76,9 +76,9 @@ func (f *feed) skip(frames []byte) {
 	}
 }
 
-// framesBefore is the size of the first whole frames whose keys are before a key, or of all if that is nil.
+// FramesBefore is the size of the first whole frames whose keys are before a key, or of all if that is nil.
 // It compares one frame in many, and leaves a bad one to the merge.
-func framesBefore(frames, key []byte, compare run.Compare) int {
+func FramesBefore(frames, key []byte, compare run.Compare) int {
 	var starts [32]int
 	reached := func(i int) bool {
 		own, ok := serde.Key(serde.FirstFrame(frames[starts[i]:]))

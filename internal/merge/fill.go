@@ -108,7 +108,11 @@ func (c *Cursor) copySource() *store.Scanner {
 func (c *Cursor) fillFrames(b *Batch, next func() ([]byte, error)) error {
 	plain := c.job.ByKey && c.job.Compare == nil && c.job.Limit == 0
 	frame, err := next()
-	for err == nil {
+	for filled := false; err == nil; filled = true {
+		if c.job.Seeks && filled { // its batch is one block
+			c.filler.frames = frame
+			return nil
+		}
 		if len(frame) > b.Room() {
 			c.filler.frames = frame
 			_, err = c.place(b)

@@ -77,6 +77,8 @@ type Job struct {
 	Format store.Format
 	// BlockSize is the most bytes of frames in a block, unless it is one record.
 	BlockSize int
+	// Seeks is for a reader that moves about. Its batches are small, so the merge is never far ahead of it.
+	Seeks bool
 	// Tails lets a batch end in a block that is left for the kernel to copy.
 	Tails bool
 	// RangeSize, unless it is 0, has a stream cut a job that reaches to End into ranges of about that many
@@ -92,7 +94,7 @@ var End = run.Bound{Partition: store.MaxPartitions}
 func (j *Job) encodes() bool { return j.Format != store.Format{} }
 
 func (j *Job) span(index int) run.Span {
-	span := run.Span{From: j.From, To: j.To, ByKey: j.ByKey, Compare: j.Compare}
+	span := run.Span{From: j.From, To: j.To, ByKey: j.ByKey, Compare: j.Compare, LooksBack: j.Seeks}
 	if j.Position.Offsets != nil {
 		span.Offset = j.Position.Offsets[index]
 	}

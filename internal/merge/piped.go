@@ -20,11 +20,8 @@ type InputCompare func(i int, x []byte, j int, y []byte) (int, error)
 // and that of an input or of compare is yielded as it is.
 func Piped(ctx context.Context, inputs []serde.Chunks, compare InputCompare, combine CombineFunc) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		job := Job{Order: Order{ByKey: true, Combine: combine}, To: run.Bound{Partition: 1}}
-		for _, input := range inputs {
-			job.Runs = append(job.Runs, &pipe{frames: input})
-		}
-		c := NewCursor(job.Runs, true, nil, 0)
+		c, job := overPipes(inputs)
+		job.Combine = combine
 		var failed error
 		if compare != nil {
 			job.Compare = func(x, y []byte) int {
@@ -48,6 +45,15 @@ func Piped(ctx context.Context, inputs []serde.Chunks, compare InputCompare, com
 			yield(Record{}, err)
 		}
 	}
+}
+
+// overPipes returns a cursor, and the job that merges its inputs in byte order.
+func overPipes(inputs []serde.Chunks) (*Cursor, Job) {
+	job := Job{Order: Order{ByKey: true}, To: run.Bound{Partition: 1}}
+	for _, input := range inputs {
+		job.Runs = append(job.Runs, &pipe{frames: input})
+	}
+	return NewCursor(job.Runs, true, nil, 0), job
 }
 
 func (c *Cursor) seekContained(ctx context.Context, job Job) (err error) {

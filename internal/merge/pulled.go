@@ -3,7 +3,6 @@ package merge
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -20,11 +19,32 @@ type PullFunc = func() (key, value []byte, err error)
 
 // Pulled is Piped for inputs that give one record at a time, with keys in byte order. It serves one loop.
 func Pulled(ctx context.Context, inputs []PullFunc, combine CombineFunc) iter.Seq2[Record, error] {
+	return Piped(ctx, framers(ctx, inputs, pulledChunk), nil, combine)
+}
+
+// InStep is like Pulled, but yields only whose turn it is, and asks that input for its next record only afterwards.
+func InStep(ctx context.Context, inputs []PullFunc) iter.Seq2[int, error] {
+	return func(yield func(int, error) bool) {
+		c, job := overPipes(framers(ctx, inputs, 1))
+		err := c.seekContained(ctx, job)
+		for err == nil && !c.tree.done() {
+			if !yield(c.tree.leaves[c.tree.winner.leaf].index, nil) {
+				return
+			}
+			_, err = c.NextRecord()
+		}
+		if err != nil {
+			yield(0, err)
+		}
+	}
+}
+
+func framers(ctx context.Context, inputs []PullFunc, chunk int) []serde.Chunks {
 	chunks := make([]serde.Chunks, len(inputs))
 	for i, next := range inputs {
-		chunks[i] = &framer{ctx: ctx, next: next, input: i}
+		chunks[i] = &framer{ctx: ctx, next: next, input: i, chunk: chunk}
 	}
-	return Piped(ctx, chunks, nil, combine)
+	return chunks
 }
 
 // A framer turns the records of an input into chunks of frames.
@@ -32,6 +52,7 @@ type framer struct {
 	ctx     context.Context
 	next    PullFunc
 	input   int
+	chunk   int // the bytes from which it reads no further
 	records int64
 	frames  []byte
 	lastKey []byte // lies in frames, so it is valid until the next record is appended
@@ -45,7 +66,7 @@ func (f *framer) NextChunk() (_ []byte, err error) {
 		return nil, err
 	}
 	f.frames = f.frames[:0]
-	for !f.ended && len(f.frames) < pulledChunk {
+	for !f.ended && len(f.frames) < f.chunk {
 		key, value, err := f.next()
 		if err == io.EOF {
 			f.ended = true
@@ -64,8 +85,6 @@ func (f *framer) NextChunk() (_ []byte, err error) {
 	return f.frames, nil
 }
 
-var errKeyOrder = errors.New("its key is out of order")
-
 // add checks the order itself, since the tree would read an input to its end before it reported that.
 func (f *framer) add(key, value []byte) error {
 	record := serde.Record{Key: key, Value: value, Keyed: true}
@@ -73,7 +92,7 @@ func (f *framer) add(key, value []byte) error {
 		return err
 	}
 	if bytes.Compare(f.lastKey, key) > 0 {
-		return errKeyOrder
+		return errs.ErrOutOfOrder
 	}
 	f.frames = record.AppendFrame(f.frames)
 	keyEnd := len(f.frames) - len(value)

@@ -91,7 +91,7 @@ func TestFramesBefore(t *testing.T) {
 		{frames, []byte("50"), 100},
 		{slices.Clip(frames[:len(frames)-1]), nil, 99},
 	} {
-		if got := framesBefore(c.frames, c.key, nil); got != c.want*size {
+		if got := FramesBefore(c.frames, c.key, nil); got != c.want*size {
 			t.Errorf("of %d bytes, %d are before %q, want %d", len(c.frames), got, c.key, c.want*size)
 		}
 	}

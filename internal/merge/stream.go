@@ -9,11 +9,15 @@ import (
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/run"
+	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/workers"
 )
 
 // maxGatherTasks is the most ranges that read their runs at once, each a share of the runs behind the last.
 const maxGatherTasks = 8
+
+// The batches of a job that Seeks grow from the first size to the second, which is half of the smallest block.
+const firstSeekBatch, lastSeekBatch = 1 << 10, 8 << 10
 
 // A Stream returns the batches of a job in order, and has the workers prepare the next ones meanwhile.
 //
@@ -30,6 +34,7 @@ type Stream struct {
 	slots   []slot
 	head    int  // the slot whose batch comes next
 	running bool // Next has been called
+	growing int  // the size of the next batch, if the job Seeks
 
 	feeds   []feed // nil unless the job is split
 	samples *Cursor
@@ -105,6 +110,7 @@ func (s *Stream) prepareRanges(sl *slot, memory []byte) {
 // Start moves to the job's position, and returns it with no Skip.
 func (s *Stream) Start() (offsets []int64, err error) {
 	defer errs.Contain(&err)
+	s.growing = firstSeekBatch
 	if s.job.RangeSize == 0 || s.job.Position.Skip > 0 {
 		if err := s.cursor.Seek(s.ctx, s.job); err != nil {
 			return nil, err
@@ -115,6 +121,28 @@ func (s *Stream) Start() (offsets []int64, err error) {
 		err = s.startFeeds()
 	}
 	return s.job.Position.Offsets, err
+}
+
+// Rewind has the next Start go to another bound, before or after the last. The stream must have one batch. What
+// the runs have in their buffers is not read again.
+func (s *Stream) Rewind(from run.Bound) {
+	s.job.From = from
+	s.job.Position = Position{}
+	s.running = false
+	s.slots[0].merger.err = nil
+}
+
+// Near reports whether a key comes before the end of what the next record's run has decoded. The stream must
+// have one batch, and its caller defers errs.Contain.
+func (s *Stream) Near(key []byte) bool {
+	tree := &s.cursor.tree
+	if tree.done() {
+		return true
+	}
+	next := tree.leaves[tree.winner.leaf]
+	rest := next.reader.Rest()
+	rest = rest[:min(len(rest), serde.BlockSize)] // a page is all at hand
+	return s.job.Compare.Keys(next.key, key) >= 0 || serde.FirstFrame(rest[FramesBefore(rest, key, s.job.Compare):]) != nil
 }
 
 func (s *Stream) startFeeds() (err error) {
@@ -294,6 +322,10 @@ func (s *Stream) fill(sl *slot) {
 	defer func() { sl.err = m.err }()
 	defer errs.Contain(&m.err)
 	sl.batch.Reset(s.job.BlockSize)
+	if s.job.Seeks {
+		sl.batch.Reset(s.growing)
+		s.growing = min(2*s.growing, lastSeekBatch)
+	}
 	if m.err == nil && !m.sought && m.gathered == len(m.parts) {
 		m.sought = true
 		m.err = m.Seek(s.ctx, Job{Order: s.job.Order, To: End, Format: s.job.Format, BlockSize: s.job.BlockSize})

@@ -25,12 +25,17 @@ type AccountOptions struct {
 	// Waited, unless it is nil, is told when a request for that many bytes has had to wait for other
 	// accounts. It is called by that request, with no lock held, just before it returns.
 	Waited func(ctx context.Context, bytes int64, since time.Time)
+	// OnDemand is for an owner that needs nothing between two uses, such as an open file. Open only checks that
+	// Min could fit. The owner calls AddMin for it while it gets its memory, and LowerMin right after. The
+	// account has a share of the pool only while it holds something.
+	OnDemand bool
 }
 
 // Account is one user's part of a pool. It is safe for concurrent use.
 type Account struct {
-	pool *Pool
-	opts AccountOptions
+	pool  *Pool
+	opts  AccountOptions
+	needs int64 // the Min that an account on demand was opened with
 
 	// Guarded by the pool's lock.
 	used, peak int64
@@ -76,7 +81,7 @@ func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) 
 	if opts.Max == 0 || opts.Max > p.limit {
 		opts.Max = p.limit
 	}
-	a := &Account{pool: p, opts: AccountOptions{Max: opts.Max, Spill: opts.Spill, Waited: opts.Waited}}
+	a := &Account{pool: p, opts: AccountOptions{Max: opts.Max, Spill: opts.Spill, Waited: opts.Waited, OnDemand: opts.OnDemand}}
 	p.mu.Lock()
 	defer a.endRequest(ctx)
 	if opts.Min < 0 || opts.Min > opts.Max {
@@ -84,6 +89,10 @@ func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) 
 	}
 	if p.closed {
 		return nil, fmt.Errorf("pool: %w", errs.ErrClosed)
+	}
+	if opts.OnDemand {
+		a.needs = opts.Min
+		return a, nil
 	}
 	if err := a.raiseMin(ctx, opts.Min); err != nil {
 		return nil, err
@@ -105,6 +114,7 @@ func (a *Account) LowerMin(bytes int64) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
 	a.addMin(-min(bytes, a.opts.Min))
+	a.pool.wakeWaiters()
 }
 
 // MinCeiling is the most that AddMin could raise the minimum to now.
@@ -200,6 +210,11 @@ func (a *Account) Pin(readers int) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
 	a.readers += readers
+	if a.readers > 0 && a.opts.OnDemand {
+		a.pool.beingRead[a] = true
+	} else {
+		delete(a.pool.beingRead, a)
+	}
 }
 
 // Asked is how much of the latest call of Spill is still to be released.
@@ -242,8 +257,15 @@ func (a *Account) Close() {
 	a.add(-a.used)
 	a.addMin(-a.opts.Min)
 	a.closed = true
-	p.accounts = slices.DeleteFunc(p.accounts, func(other *Account) bool { return other == a })
+	a.leave()
 }
+
+func (a *Account) leave() {
+	a.pool.accounts = slices.DeleteFunc(a.pool.accounts, func(other *Account) bool { return other == a })
+}
+
+// Pool returns the pool that the account is in.
+func (a *Account) Pool() *Pool { return a.pool }
 
 func (a *Account) promised() int64 { return max(a.used, a.opts.Min) }
 
@@ -256,12 +278,27 @@ func (a *Account) add(bytes int64) {
 	a.asked = max(0, a.asked+min(bytes, 0))
 	a.peak = max(a.peak, a.used)
 	a.pool.used += bytes
-	a.pool.promise(a.promised() - before)
+	a.settle(before)
 }
 
 func (a *Account) addMin(bytes int64) {
 	before := a.promised()
 	a.opts.Min += bytes
 	a.pool.minimums += bytes
+	if a.opts.OnDemand {
+		a.pool.brief += bytes
+	}
+	a.settle(before)
+}
+
+// settle tells the pool that the account has changed, which had been promised that much before.
+func (a *Account) settle(before int64) {
 	a.pool.promise(a.promised() - before)
+	switch holds := a.promised() > 0; {
+	case !a.opts.OnDemand || holds == (before > 0):
+	case holds:
+		a.pool.accounts = append(a.pool.accounts, a)
+	default:
+		a.leave()
+	}
 }

@@ -3,6 +3,7 @@
 package pagepool
 
 import (
+	"container/list"
 	"context"
 	"fmt"
 	"os"
@@ -21,16 +22,22 @@ type Pool struct {
 	mu          sync.Mutex
 	limit       int64
 	slack       int64 // what large sorters leave free, so that small ones need not wait for a spill
-	accounts    []*Account
-	minimums    int64 // the sum of the accounts' minimums
-	promised    int64 // the sum of what each account uses or, if that is more, its minimum
-	used        int64 // the sum of what the accounts use
+	shared      bool
+	accounts    []*Account        // without those on demand that hold nothing
+	minimums    int64             // the sum of the accounts' minimums
+	brief       int64             // how much of that belongs to accounts on demand
+	beingRead   map[*Account]bool // the accounts on demand that have readers
+	promised    int64             // the sum of what each account uses or, if that is more, its minimum
+	used        int64             // the sum of what the accounts use
 	peak        int64
 	small, huge heap
 	closed      bool
 
 	fronts     map[extent]front // of the pages that have one
 	warmFronts int64            // how much of them is still resident
+
+	cacheQueue list.List // of *queued, the oldest first
+	cached     int64
 
 	waiters int // goroutines that are getting memory from other accounts
 	// awaitedMinimums is kept free as it is released, or a reader that is spilled for it could take it back first.
@@ -54,10 +61,14 @@ type Stats struct {
 func New(limit int64) (*Pool, error) {
 	const slackPart, leastSlack = 32, 1 << 20 // a smaller pool is spilled within milliseconds
 	p, err := NewPrivate(limit)
-	if err == nil && limit/slackPart >= leastSlack {
+	if err != nil {
+		return nil, err
+	}
+	p.shared = true
+	if limit/slackPart >= leastSlack {
 		p.slack = limit / slackPart
 	}
-	return p, err
+	return p, nil
 }
 
 // NewPrivate is like New, for a pool that will have only one account.
@@ -65,14 +76,14 @@ func NewPrivate(limit int64) (*Pool, error) {
 	if limit <= 0 {
 		return nil, fmt.Errorf("%w: a pool's limit must be positive, not %d", errs.ErrBudget, limit)
 	}
-	return &Pool{limit: limit, small: newHeap(os.Getpagesize()), huge: newHeap(sys.HugePage)}, nil
+	return &Pool{limit: limit, beingRead: map[*Account]bool{}, small: newHeap(os.Getpagesize()), huge: newHeap(sys.HugePage)}, nil
 }
 
 // Stats returns the pool's state.
 func (p *Pool) Stats() Stats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return Stats{Limit: p.limit, Used: p.promised, Peak: p.peak, Idle: p.idle(), Accounts: len(p.accounts), WaitTime: p.waited}
+	return Stats{Limit: p.limit, Used: p.promised, Peak: p.peak, Idle: p.idle() + p.cached, Accounts: len(p.accounts), WaitTime: p.waited}
 }
 
 // Close refuses new accounts and gives the pool's memory back to the system. Sorters that are still
@@ -121,8 +132,11 @@ func (p *Pool) watchIdle() {
 	}
 }
 
-// trimToLimit keeps idle pages from taking resident memory past the limit.
-func (p *Pool) trimToLimit() { p.trim(p.used + p.idle() - p.limit) }
+// trimToLimit keeps idle pages and caches from taking resident memory past the limit.
+func (p *Pool) trimToLimit() {
+	p.shrinkCaches(p.limit - p.used)
+	p.trim(p.used + p.cached + p.idle() - p.limit)
+}
 
 func (p *Pool) trim(bytes int64) {
 	bytes -= p.small.trim(bytes)

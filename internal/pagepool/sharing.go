@@ -12,7 +12,8 @@ import (
 // This file decides who gets memory when there is too little. All of it runs under the pool's lock.
 //
 // Nothing deadlocks, because an account waits only while it is within 1/N of the pool and only for
-// one that is above 1/N, whose spill needs no memory and runs on a goroutine of its own.
+// one that is above 1/N, whose spill needs no memory and runs on a goroutine of its own. A new minimum also
+// waits for those of accounts on demand, whose owners have what they need by then.
 
 // askAgainAfter is how long to wait for an owner that may have been too busy to spill.
 const askAgainAfter = time.Millisecond
@@ -27,6 +28,9 @@ func (a *Account) available() int64 {
 	ceiling := min(a.opts.Max, a.promised()+free)
 	if a.opts.Spill != nil {
 		ceiling = min(ceiling, max(p.slack, a.promised()+max(0, free-p.slack)))
+	}
+	if a.opts.OnDemand && p.shared { // it leaves half, or the next such account would have it spilled
+		ceiling = min(ceiling, max(a.opts.Min, (a.promised()+free)/2))
 	}
 	if p.waiters > 0 { // or a busy account would take back at once what it spilled for them
 		ceiling = min(ceiling, a.share())
@@ -59,7 +63,17 @@ func (a *Account) grant(ctx context.Context, bytes int64) error {
 	return nil
 }
 
-func (a *Account) minRoom() int64 { return min(a.opts.Max-a.opts.Min, a.pool.limit-a.pool.minimums) }
+// minRoom is how much more a could set aside. A lasting minimum leaves enough that the accounts on demand
+// can take turns, so that a read which has begun can end.
+func (a *Account) minRoom() int64 {
+	var left int64
+	if !a.opts.OnDemand {
+		for other := range a.pool.beingRead {
+			left = max(left, other.needs)
+		}
+	}
+	return max(0, min(a.opts.Max-a.opts.Min, a.pool.limit-a.pool.minimums-left))
+}
 
 // raiseMin sets more aside for a. Accounts that are being read are the last to be asked for it.
 func (a *Account) raiseMin(ctx context.Context, bytes int64) error {
@@ -68,6 +82,9 @@ func (a *Account) raiseMin(ctx context.Context, bytes int64) error {
 	defer func() { p.awaitedMinimums -= bytes }()
 	missing := func() int64 { return p.promised + max(a.used, a.opts.Min+bytes) - a.promised() - p.limit }
 	err := a.reclaim(ctx, bytes, func() (*Account, int64) {
+		if short := bytes - a.minRoom(); !a.closed && 0 < short && short <= p.brief && bytes <= a.opts.Max-a.opts.Min {
+			return nil, short // it waits for minimums that are about to be lowered
+		}
 		if a.closed || bytes > a.minRoom() || missing() <= 0 || missing() > p.reclaimable(failures) {
 			return nil, 0
 		}

@@ -22,6 +22,8 @@ const (
 	maxBatch    = 64 << 20
 	// readAhead is how much more than the least is worth reading of a run at once.
 	readAhead = 96 << 10
+	// remoteReadAhead is the same for a remote run. It takes several times longer to arrive than its first byte.
+	remoteReadAhead = 16 << 20
 	// sourceMemory is the heap that a cursor needs for each run, of any kind.
 	sourceMemory = 640
 	// combineCopies is how many copies of a record combining may hold: the two values, the result and its frame.
@@ -80,6 +82,8 @@ type inputs struct {
 	count, onDisk int64
 	size          int64
 	buffers, heap int64
+	ahead         int64 // what is worth having on top of the buffers
+	remote        bool  // some run is
 	combining     int64 // heap for each cursor
 	record        int
 	splitBatch    int // the smallest batch with which splitting pays, or 0 if they cannot be split
@@ -99,6 +103,11 @@ func (s Sort) inputs(runs []Run, record int) inputs {
 		}
 		in.onDisk++
 		in.buffers += int64(r.Buffer)
+		in.ahead += readAhead
+		if r.Remote {
+			in.ahead += min(remoteReadAhead, r.Size)
+			in.remote = true
+		}
 		room = max(room, int64(Room(r.Info, record)))
 		if s.ByKey {
 			in.buffers += int64(Room(r.Info, record))
@@ -214,6 +223,16 @@ func (s Sort) Spill(codec serde.Codec, scale int64) Merge {
 	return s.fit(in, codec, scale/12, cachedBatch)
 }
 
+// Write plans the batches in which records that are in order already are encoded, in about that much memory.
+// It takes more only if the least that will do is more.
+func (s Sort) Write(codec serde.Codec, memory int64) Merge {
+	in := inputs{size: math.MaxInt64}
+	if m := s.fit(in, codec, memory, cachedBatch); m.Batch.Frames >= minSharedBatch {
+		return m
+	}
+	return s.merge(in, codec, 1, minSharedBatch, false) // a smaller one would make smaller blocks
+}
+
 // Stripes is over how many files in a directory a sorter of that scale spreads its spills, so that its
 // workers can write at once. The kernel copies a sort by partition's blocks from one file.
 func (s Sort) Stripes(scale int64) int {
@@ -230,9 +249,13 @@ func (s Sort) Read(runs []Run, codec serde.Codec, record int, memory int64) Merg
 	m := s.merge(in, codec, 1, minBatch, false)
 	if least := m.Memory(); least < memory && in.size > minBatch {
 		batch := min(max(memory/16, minSharedBatch), cachedBatch) // a reader that loses its memory merges one again
-		m = s.fit(in, codec, least+(memory-least)/8*7, batch)
+		spare := (memory - least) / 8 * 7
+		if in.remote { // reading ahead gains more than larger batches do
+			spare /= 4
+		}
+		m = s.fit(in, codec, least+spare, batch)
 	}
-	m.Buffers += max(0, min(memory-m.Memory(), in.onDisk*readAhead, in.size))
+	m.Buffers += max(0, min(memory-m.Memory(), in.ahead, in.size))
 	return m
 }
 

@@ -228,6 +228,7 @@ func (s Sort) fanIn(runs []Run, codec serde.Codec, memory int64) int {
 // Readers describes the readers of a sorter, of which one is to be opened.
 type Readers struct {
 	Codec  serde.Codec // of that one's batches
+	Lookup bool        // that one wants a single record
 	Count  int
 	Held   int64 // by the merges of the others
 	Wasted int64 // bytes that have been read again because they take turns
@@ -253,7 +254,7 @@ func (s Sort) Open(st State, r Readers, ofRange bool) []Merge {
 	if ofRange {
 		plans[0] = plans[1]
 		plans[0].Batch.Frames = minSharedBatch
-		plans[0].Buffers += min(memory/32, int64(st.OnDisk())*readAhead/2)
+		plans[0].Buffers += rangeReadAhead(st, r.Lookup, memory)
 	} else {
 		plans[0] = s.Read(st.Runs, r.Codec, record, memory)
 	}
@@ -261,6 +262,21 @@ func (s Sort) Open(st State, r Readers, ofRange bool) []Merge {
 		plans = append(plans, s.Read(st.Runs, r.Codec, 0, 0))
 	}
 	return plans
+}
+
+// rangeReadAhead is how much a reader of a range gets on top of its least buffers. A lookup in a remote run
+// needs room for three blocks to make only one request: the one before its key, its own, and in a custom order the next.
+func rangeReadAhead(st State, lookup bool, memory int64) int64 {
+	var remote int64
+	for i := range st.Runs {
+		switch r := &st.Runs[i]; {
+		case r.Remote && lookup:
+			remote += 3 * int64(max(r.Grain, r.Largest))
+		case r.Remote:
+			remote += min(remoteReadAhead, r.Size)
+		}
+	}
+	return min(memory/32, int64(st.OnDisk())*readAhead/2) + min(memory/2, remote)
 }
 
 // Widen is a step that lets more workers merge in a reading of all records, and adds little to what has been

@@ -10,8 +10,14 @@ import (
 	"github.com/tungsort/tungsort/internal/sys"
 )
 
-// minScanBuffer is the least that a file is read through.
-const minScanBuffer = 8 << 10
+const (
+	// minScanBuffer is the least that a file is read through.
+	minScanBuffer = 8 << 10
+	// firstRead is how much a scan reads at first, if its buffer has the room. Its caller may stop early.
+	firstRead = 1 << 20
+	// readGrowth is how many times more a read may take than all before it.
+	readGrowth = 4
+)
 
 // Blocks is a run in a file that has fences: an extent, or a seekable output.
 type Blocks struct {
@@ -25,6 +31,7 @@ type Blocks struct {
 	Trusted bool // this process wrote it, so Largest bytes may be allocated before they have been read
 
 	maxBuffer int64 // see store.Checking; 0 where reading a block twice is cheap
+	remote    bool
 }
 
 // Info implements Run.
@@ -40,7 +47,7 @@ func (b *Blocks) Info() Info {
 		nodes = NodeSize + 8*b.longestKey
 	}
 	return Info{
-		Size: b.Size, Largest: b.Largest, Grain: b.Grain, LongKeys: b.LongKeys,
+		Size: b.Size, Largest: b.Largest, Grain: b.Grain, LongKeys: b.LongKeys, Remote: b.remote,
 		Buffer:  NodeSize + max(min(buffer, store.ScanBuffer), minScanBuffer),
 		Decoder: nodes + b.Format.Codec.DecoderMemory(min(max(b.Grain, b.Largest), serde.BlockSize)),
 	}
@@ -58,7 +65,7 @@ func CostliestExtent(format store.Format, byKey bool, grain int) Info {
 
 // Fences implements Fenced.
 func (b *Blocks) Fences(ctx context.Context, span Span, stride int64, buffer []byte) (FenceWalk, error) {
-	fences := &treeCursor{tree: &b.Tree, buffer: buffer}
+	fences := &treeCursor{ctx: ctx, tree: &b.Tree, buffer: buffer}
 	var fence, skipped Fence
 	var key []byte
 	return func() (*Fence, error) {
@@ -141,7 +148,10 @@ func (*Blocks) mayPrecede(f *Fence, span *Span) bool {
 
 // NewSource implements Run.
 func (b *Blocks) NewSource(buffer []byte) Source {
-	return &blockSource{run: b, fences: treeCursor{tree: &b.Tree, buffer: buffer[:NodeSize]}, buffer: buffer[NodeSize:]}
+	s := &blockSource{run: b, fences: treeCursor{tree: &b.Tree, buffer: buffer[:NodeSize]}, room: int64(len(buffer) - NodeSize)}
+	s.scanner = store.NewScanner(context.Background(), b.Name, b.Data, b.Format.Checksum, buffer[NodeSize:])
+	s.scanner.MaxBuffer = b.maxBuffer
+	return s
 }
 
 // blockSource reads a partition as one range in a span by key, and otherwise each block as one.
@@ -149,19 +159,21 @@ type blockSource struct {
 	run     *Blocks
 	span    Span
 	fences  treeCursor
-	buffer  []byte
-	scanner store.Scanner
-	block   store.Block // the current one
-	fence   Fence       // scratch
+	scanner store.Scanner // keeps its bytes through a Seek
+	room    int64         // the size of its buffer
+	read    int64         // the stored bytes from the Seek to the current block
+	block   store.Block   // the current one
+	fence   Fence         // scratch
 }
 
 func (s *blockSource) Seek(ctx context.Context, span Span) (offset, lead int64, err error) {
 	s.span = span
-	s.scanner = store.NewScanner(ctx, s.run.Name, s.run.Data, s.run.Format.Checksum, s.buffer)
-	s.scanner.MaxBuffer = s.run.maxBuffer
+	s.fences.ctx = ctx
+	s.scanner.Restart(ctx)
 	if s.run.Format.Codec == serde.LZ4 && !span.ByKey {
 		s.scanner.LZ4 = store.TrustLZ4
 	}
+	s.read = 0
 	s.block = store.Block{Format: s.run.Format, File: s.run.File}
 	if err := s.run.seek(ctx, &s.fences, &span); err != nil {
 		return 0, 0, err
@@ -186,29 +198,46 @@ func (s *blockSource) Next() (int, error) {
 	if err := s.fences.next(&s.fence); err != nil {
 		return 0, err
 	}
-	s.enter()
-	return s.fence.Partition, nil
+	return s.fence.Partition, s.Locate(s.enter())
 }
 
 // enter makes the block of s.fence the current one.
-func (s *blockSource) enter() {
+func (s *blockSource) enter() error {
+	previous := s.block.Range
 	s.block.Range = s.fence.Range
 	s.block.Raw = s.fence.Raw
 	s.scanner.Enter(s.block.Range)
-	if !s.scanner.Holds(s.block.Range) {
-		s.scanner.ReadUpTo(s.readAhead())
+	s.read += previous.Size
+	if s.scanner.Holds(s.block.Range) {
+		return nil
 	}
+	s.scanner.ReadUpTo(s.readAhead())
+	if s.span.LooksBack && previous.Size > 0 && s.scanner.Holds(previous) && s.block.Offset+s.block.Size-previous.Offset <= s.room {
+		return s.scanner.Load(previous.Offset)
+	}
+	return nil
 }
 
-// readAhead is where the blocks end that are worth reading with the current one.
+// readAhead is where the bytes end that are worth reading with the current block. Reads grow with what has been
+// read, and one that may be for a lookup starts with two blocks.
 func (s *blockSource) readAhead() int64 {
-	end := s.block.Offset + s.block.Size
+	start, grown := s.block.Offset, readGrowth*s.read
+	most := max(grown, firstRead)
+	if s.span.From.Key != nil && s.span.To.Key == nil {
+		most = grown
+	}
+	end := start + s.block.Size
 	var f Fence
 	for rest := s.fences.rest; len(rest) > 0; end += f.Size {
 		rest = s.fences.parse(&f, rest, true)
-		if f.Offset != end || end+f.Size-s.block.Offset > int64(len(s.buffer)) || !s.run.mayPrecede(&f, &s.span) {
-			break
+		size, isSecond := end+f.Size-start, end == start+s.block.Size
+		if f.Offset != end || size > s.room || size > most && !isSecond || !s.run.mayPrecede(&f, &s.span) {
+			return end
 		}
+	}
+	if s.run.remote && s.fences.following != 0 { // the next leaf's blocks follow with no gap, and may be wanted too
+		fullBlock := s.block.Size * max(1, int64(s.run.Grain)/max(1, s.block.Raw))
+		return max(end+2*fullBlock, start+grown)
 	}
 	return end
 }
@@ -219,6 +248,9 @@ func (s *blockSource) Open(r *serde.Reader) {
 		largest = s.run.Largest
 	}
 	r.ResetAs(s.run.Format.Codec, s, largest)
+	if s.span.To.Key != nil { // a block of fences that were written later can end inside a stream
+		r.MayEndEarly()
+	}
 }
 
 // NextChunk implements serde.Chunks.
@@ -234,11 +266,13 @@ func (s *blockSource) NextChunk() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.fence.Partition != s.block.Partition || s.fence.Lead == 0 && s.run.Trusted && !s.run.mayPrecede(&s.fence, &s.span) {
+		if s.fence.Partition != s.block.Partition || s.fence.Lead == 0 && !s.run.mayPrecede(&s.fence, &s.span) {
 			return nil, io.EOF
 		}
 		s.fences.rest = rest
-		s.enter()
+		if err := s.enter(); err != nil {
+			return nil, err
+		}
 	}
 }
 

@@ -24,13 +24,13 @@ type Extent struct {
 }
 
 // FreeBefore implements Owned.
-func (e *Extent) FreeBefore(_ context.Context, offset int64) error {
+func (e *Extent) FreeBefore(ctx context.Context, offset int64) error {
 	if offset-e.freed < min(discardStep, max(e.Size/8, 64<<10)) {
 		return nil
 	}
 	var first Fence
 	var buffer [NodeSize]byte
-	fences := treeCursor{tree: &e.Tree, buffer: buffer[:]}
+	fences := treeCursor{ctx: ctx, tree: &e.Tree, buffer: buffer[:]}
 	if err := fences.seek(func(f *Fence) (bool, error) { return f.First <= offset, nil }); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -122,8 +123,8 @@ func (w *FenceWriter) Finish(index *store.Index, compare Compare) error {
 
 // OpenSeekable returns an output as a run that can be entered at any key, while the output stays open.
 // With a nil compare, the output must be in byte order. Any other is trusted to be the output's order.
-func OpenSeekable(output *store.Output, compare Compare) (*Blocks, error) {
-	blocks, inByteOrder, err := openFences(output)
+func OpenSeekable(ctx context.Context, output *store.Output, compare Compare) (*Blocks, error) {
+	blocks, inByteOrder, err := openFences(ctx, output)
 	if err == nil && compare == nil && !inByteOrder {
 		return nil, fmt.Errorf("%w: %s is sorted in a custom order, and not in byte order", errs.ErrNotSeekable, output.Name())
 	}
@@ -131,7 +132,7 @@ func OpenSeekable(output *store.Output, compare Compare) (*Blocks, error) {
 }
 
 // openFences reads the footer of an output's fence file, and checks that it was written for this data.
-func openFences(output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
+func openFences(ctx context.Context, output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
 	checksum, err := checkFenceable(output)
 	if err != nil {
 		return nil, false, err
@@ -141,7 +142,7 @@ func openFences(output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	f, root, version, err := readFooter(file)
+	f, root, version, err := readFooter(ctx, file)
 	switch {
 	case err != nil:
 		return nil, false, errs.Locate(err, file.Name, -1)
@@ -150,16 +151,17 @@ func openFences(output *store.Output) (_ *Blocks, inByteOrder bool, err error) {
 			errs.ErrNotSeekable, file.Name)
 	}
 	blocks := &Blocks{
-		Summary: Summary{Size: f.Size, Largest: int(f.Largest), Grain: int(f.Grain), LongKeys: f.Flags&flagLongKeys != 0},
+		Summary: Summary{Size: f.Size, Largest: int(f.Largest), Grain: int(min(int64(f.Grain), max(f.Size, 1))), LongKeys: f.Flags&flagLongKeys != 0},
 		Tree:    Tree{File: file, Name: file.Name, Root: root},
 		Data:    output, File: output.File(), Name: output.Name(),
 		Format: store.Format{Codec: serde.Codec(f.Codec), Checksum: checksum},
 		ByKey:  true,
+		remote: output.Remote(),
 	}
 	if version == longKeysVersion {
 		blocks.longestKey = maxFenceKey
 	}
-	if output.ForwardOnly() {
+	if output.ForwardOnly() || output.Remote() {
 		blocks.maxBuffer = min(int64(blocks.Format.Codec.Bound(blocks.Grain+blocks.Largest, 1)), index.Total())
 	}
 	return blocks, f.Flags&flagByteOrder != 0, nil
@@ -178,9 +180,9 @@ func checkFenceable(output *store.Output) (serde.Checksum, error) {
 	return checksum, nil
 }
 
-func readFooter(file *store.FenceFile) (f footer, root Node, version byte, err error) {
+func readFooter(ctx context.Context, file *store.FenceFile) (f footer, root Node, version byte, err error) {
 	magic := make([]byte, len(fencesMagic))
-	if err := store.ReadFull(file, magic, 0); err != nil {
+	if err := store.ReadFullContext(ctx, file, magic, 0); err != nil {
 		return f, root, version, err
 	}
 	afterMagic := file.Size - int64(len(magic))
@@ -188,7 +190,7 @@ func readFooter(file *store.FenceFile) (f footer, root Node, version byte, err e
 		return f, root, version, badFences("the file is cut, or is not a fence file")
 	}
 	tail := make([]byte, min(afterMagic, math.MaxUint8))
-	if err := store.ReadFull(file, tail, file.Size-int64(len(tail))); err != nil {
+	if err := store.ReadFullContext(ctx, file, tail, file.Size-int64(len(tail))); err != nil {
 		return f, root, version, err
 	}
 	body, version, err := checkTrailer(tail)

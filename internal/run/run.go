@@ -53,6 +53,7 @@ type Info struct {
 	Decoder  int  // the heap that decoding takes, apart from frames
 	Grain    int  // the bytes between two fences, unless a record is larger
 	LongKeys bool // some fences hold only the start of their key
+	Remote   bool // each read may be a request to another machine
 }
 
 // Compare orders keys. Nil means byte order.
@@ -104,10 +105,11 @@ func (c Compare) Before(partition int, key []byte, bound Bound) bool {
 
 // A Span is the records of a run that are from Offset on, from From on, and before To.
 type Span struct {
-	Offset   int64
-	From, To Bound
-	ByKey    bool // the run is sorted by key; otherwise the bounds have no keys
-	Compare  Compare
+	Offset    int64
+	From, To  Bound
+	ByKey     bool // the run is sorted by key; otherwise the bounds have no keys
+	Compare   Compare
+	LooksBack bool // its reader may seek in the block before the current one
 }
 
 // A Source reads a run, range by range. A range is records of one partition: all that the run has in

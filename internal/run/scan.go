@@ -18,13 +18,14 @@ func Scan(ctx context.Context, output *store.Output, from, to int, buffer []byte
 	scanner, err := output.Scan(ctx, from, to, buffer, spool)
 	if err == nil && output.HasRandomAccessFences() {
 		scanner.LZ4 = store.CheckLZ4 // the fences also show that a block is in its place
-		scanner.BlockAt = (&blockFinder{output: output}).at
+		scanner.BlockAt = (&blockFinder{ctx: ctx, output: output}).at
 	}
 	return scanner, err
 }
 
 // blockFinder looks blocks up by their offsets, which mostly follow each other.
 type blockFinder struct {
+	ctx    context.Context
 	output *store.Output
 	fences treeCursor
 	fence  Fence // the latest that was found
@@ -40,11 +41,11 @@ func (f *blockFinder) at(offset int64) (store.Range, bool) {
 
 func (f *blockFinder) moveTo(offset int64) error {
 	if f.fences.tree == nil {
-		blocks, _, err := openFences(f.output)
+		blocks, _, err := openFences(f.ctx, f.output)
 		if err != nil {
 			return err
 		}
-		f.fences = treeCursor{tree: &blocks.Tree, buffer: make([]byte, NodeSize)}
+		f.fences = treeCursor{ctx: f.ctx, tree: &blocks.Tree, buffer: make([]byte, NodeSize)}
 	} else if f.fence.Offset+f.fence.Size == offset {
 		return f.fences.next(&f.fence)
 	}
@@ -73,11 +74,11 @@ func verifyFences(ctx context.Context, output *store.Output) error {
 	if index := output.Index(); !index.Keyed() || errors.Is(output.FencesErr(), fs.ErrNotExist) {
 		return nil
 	}
-	blocks, _, err := openFences(output)
+	blocks, _, err := openFences(ctx, output)
 	if err != nil {
 		return err
 	}
-	fences := treeCursor{tree: &blocks.Tree, buffer: make([]byte, NodeSize)}
+	fences := treeCursor{ctx: ctx, tree: &blocks.Tree, buffer: make([]byte, NodeSize)}
 	if err := fences.seek(func(*Fence) (bool, error) { return false, nil }); err != nil {
 		return err
 	}

@@ -1,13 +1,13 @@
 package run
 
 import (
+	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
 	"sort"
 
 	"github.com/tungsort/tungsort/internal/errs"
-	"github.com/tungsort/tungsort/internal/store"
 )
 
 // The fences of a run in a file form a tree, which is written from the leaves up as the run grows.
@@ -32,10 +32,11 @@ type Node struct {
 
 // A Tree is the fences of one run.
 type Tree struct {
-	File  io.ReaderAt
-	Name  string // of the file, for errors
-	Root  Node   // of size 0 if the run is empty
-	Cache *NodeCache
+	File io.ReaderAt
+	Name string // of the file, for errors
+	Root Node   // of size 0 if the run is empty
+
+	cache fenceCache
 }
 
 // nodeSum covers the node's offset too, so that a node in another's place is found out.
@@ -135,6 +136,7 @@ func (w *TreeWriter) Finish() (Node, error) {
 
 // treeCursor walks the fences of a tree.
 type treeCursor struct {
+	ctx    context.Context
 	tree   *Tree
 	buffer []byte // of NodeSize bytes, until a larger node moves it to the heap
 	node   []byte // all the fences of the current node
@@ -146,17 +148,19 @@ type treeCursor struct {
 
 // seek moves to the last fence that passed reports true for, or to the first of all. The fences for
 // which it is true must come first.
-func (c *treeCursor) seek(passed func(*Fence) (bool, error)) error {
+func (c *treeCursor) seek(passed func(*Fence) (bool, error)) error { return c.descend(passed, true) }
+
+// descend is seek. A scan does not cache the leaves that it goes through, which would push out all others.
+func (c *treeCursor) descend(passed func(*Fence) (bool, error), cacheLeaf bool) error {
 	c.rest = nil
 	c.following = 0
 	var scratch [NodeSize / minFenceSize]uint16
 	for at := c.tree.Root; at.Size > 0; {
-		fences, starts, leaf, err := c.load(at, scratch[:0])
+		starts, leaf, err := c.load(at, scratch[:0], cacheLeaf)
 		if err != nil {
 			return err
 		}
-		c.node = fences
-		fences, err = c.search(starts, leaf, passed)
+		fences, err := c.search(starts, leaf, passed)
 		if err != nil || leaf {
 			c.rest = fences
 			return err
@@ -174,41 +178,42 @@ func (c *treeCursor) seek(passed func(*Fence) (bool, error)) error {
 	return nil
 }
 
-// load returns the fences of a node, all of which can be parsed, and where each starts. Unless the cache
-// has them, they lie in the cursor's buffer and in scratch.
-func (c *treeCursor) load(at Node, scratch []uint16) (fences []byte, starts []uint16, leaf bool, err error) {
-	if node, found := c.tree.Cache.find(at); found {
-		return node.fences, node.starts, false, nil
+// load makes a node the current one, and returns where its fences start. Unless the cache has the node, they
+// lie in the cursor's buffer, and their starts in scratch.
+func (c *treeCursor) load(at Node, scratch []uint16, cacheLeaf bool) (starts []uint16, leaf bool, err error) {
+	if node, found := c.tree.cache.nodes.Get(at.Offset); found {
+		c.node = node.fences
+		return node.starts, node.leaf, nil
 	}
 	if at.Size < 1+minFenceSize+crc32.Size || at.Size > maxNodeSize {
-		return nil, nil, false, c.damaged("a node has an impossible size")
+		return nil, false, c.damaged("a node has an impossible size")
 	}
 	if at.Size > len(c.buffer) {
 		c.buffer = make([]byte, at.Size)
 	}
-	if err := store.ReadFull(c.tree.File, c.buffer[:at.Size], at.Offset); err != nil {
-		return nil, nil, false, errs.Locate(err, c.tree.Name, -1)
+	if err := c.tree.read(c.ctx, c.buffer[:at.Size], at.Offset); err != nil {
+		return nil, false, errs.Locate(err, c.tree.Name, -1)
 	}
 	content, sum := c.buffer[:at.Size-crc32.Size], c.buffer[at.Size-crc32.Size:]
 	if nodeSum(at.Offset, content) != binary.BigEndian.Uint32(sum) {
-		return nil, nil, false, c.damaged("a node's checksum differs")
+		return nil, false, c.damaged("a node's checksum differs")
 	}
-	fences = content[1:]
+	c.node = content[1:]
 	starts = scratch
 	leaf = content[0] == 0
 	var f Fence
-	for rest := fences; len(rest) > 0; {
-		starts = append(starts, uint16(len(fences)-len(rest)))
+	for rest := c.node; len(rest) > 0; {
+		starts = append(starts, uint16(len(c.node)-len(rest)))
 		after, ok := f.parse(rest, leaf)
-		if !ok || f.sharedAt+f.shared > len(fences) {
-			return nil, nil, false, c.damaged("a fence is malformed")
+		if !ok || f.sharedAt+f.shared > len(c.node) {
+			return nil, false, c.damaged("a fence is malformed")
 		}
 		rest = after
 	}
-	if !leaf {
-		c.tree.Cache.offer(at, fences, starts)
+	if cacheLeaf || !leaf {
+		c.tree.cache.offer(at, c.node, starts, leaf)
 	}
-	return fences, starts, leaf, nil
+	return starts, leaf, nil
 }
 
 // parse reads a fence of the current node, and returns the rest. Its key is valid until the cursor is next used.
@@ -242,7 +247,7 @@ func (c *treeCursor) peek(f *Fence) (rest []byte, err error) {
 		if wanted == 0 {
 			return nil, io.EOF
 		}
-		if err := c.seek(func(f *Fence) (bool, error) { return f.Offset <= wanted, nil }); err != nil {
+		if err := c.descend(func(f *Fence) (bool, error) { return f.Offset <= wanted, nil }, false); err != nil {
 			return nil, err
 		}
 		if f.parse(c.rest, true); f.Offset != wanted || c.following != 0 && c.following <= wanted {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ func writeTree(t *testing.T, keys []string) (*treeCursor, Summary) {
 	}
 	root, err := fencer.Tree.Finish()
 	testkit.Must(t, err)
-	return &treeCursor{tree: &Tree{File: bytes.NewReader(file), Root: root}, buffer: make([]byte, NodeSize)}, fencer.Summary
+	return &treeCursor{ctx: context.Background(), tree: &Tree{File: bytes.NewReader(file), Root: root}, buffer: make([]byte, NodeSize)}, fencer.Summary
 }
 
 func TestFencesHoldEnoughOfTheirKeysToDiffer(t *testing.T) {
@@ -75,7 +76,7 @@ func TestSharedBytesOutsideTheNodeAreDamage(t *testing.T) {
 	forged := Fence{Range: store.Range{Size: 1}, Key: make([]byte, 600), shared: 590, sharedAt: 1}
 	node := forged.append([]byte{0}, true)
 	node = binary.BigEndian.AppendUint32(node, nodeSum(0, node))
-	cursor := treeCursor{tree: &Tree{File: bytes.NewReader(node), Root: Node{Size: len(node)}}, buffer: make([]byte, NodeSize)}
+	cursor := treeCursor{ctx: context.Background(), tree: &Tree{File: bytes.NewReader(node), Root: Node{Size: len(node)}}, buffer: make([]byte, NodeSize)}
 	if err := cursor.seek(func(*Fence) (bool, error) { return true, nil }); !errors.Is(err, errs.ErrCorrupt) {
 		t.Errorf("error %v", err)
 	}

@@ -41,6 +41,9 @@ type Config struct {
 	Memory  int64           // 0 means DefaultBudget or, with a Pool, all that it grants
 	Pool    *pagealloc.Pool // nil means one of the set's own
 	Workers int             // 0 means GOMAXPROCS
+	// Remainder means that Memory is what is left of a budget, and so may be below SmallestBudget.
+	Remainder bool
+	onDemand  bool // see Borrow
 
 	TempDir string
 	Disk    *spilldisk.Disk // in place of TempDir
@@ -163,13 +166,18 @@ func (c Config) MinMemoryFor(infos ...run.Info) int64 {
 
 // openAccount opens the account that Memory and Pool describe. It returns the pool too if it made one.
 func (c Config) openAccount(ctx context.Context, terms pagepool.AccountOptions) (_ *pagepool.Account, own *pagepool.Pool, err error) {
-	if needed := max(SmallestBudget, terms.Min); c.Memory != 0 && c.Memory < needed {
+	needed := terms.Min
+	if !c.Remainder {
+		needed = max(needed, SmallestBudget)
+	}
+	if c.Memory != 0 && c.Memory < needed {
 		return nil, nil, fmt.Errorf("%w: it is %d bytes, and at least %d are needed", errs.ErrBudget, c.Memory, needed)
 	}
 	if err := errs.Cause(ctx); err != nil {
 		return nil, nil, err
 	}
 	terms.Max = c.Memory
+	terms.OnDemand = c.onDemand
 	if c.Pool != nil {
 		account, err := opaque.Get(c.Pool).Open(ctx, terms)
 		return account, nil, err

@@ -77,6 +77,12 @@ func (r *reader) join() error {
 // open takes steps until the reader has its memory. It needs the turn.
 func (r *reader) open() error {
 	s := r.set
+	if s.Config.onDemand {
+		if err := s.Account.AddMin(r.ctx, s.minMemory); err != nil {
+			return cmp.Or(s.check(r.ctx), err)
+		}
+		defer s.Account.LowerMin(s.minMemory)
+	}
 	for r.merge == nil {
 		if err := s.awaitJob(r.ctx); err != nil {
 			return err
@@ -84,6 +90,7 @@ func (r *reader) open() error {
 		v, readers := s.view(), s.sharing
 		s.mu.Lock()
 		readers.Codec, readers.Count, readers.Held = r.job.Format.Codec, len(s.readers), s.held
+		readers.Lookup = r.job.Limit == 1
 		widens := !r.part && !r.started()
 		s.mu.Unlock()
 		var err error

@@ -68,20 +68,11 @@ func (s *Set) commit(ctx context.Context, to store.Target) (store.Index, error) 
 
 func (r *reader) commit(to store.Target) (store.Index, error) {
 	s := r.set
-	publication := store.Publication{Prefix: to.Prefix, Replace: to.Replace, Sync: to.Sync}
-	defer publication.Close()
-	file, err := publication.Create(r.ctx, store.DataSuffix)
+	output, err := run.NewOutputWriter(r.ctx, to, s.Config.Layout())
 	if err != nil {
 		return store.Index{}, err
 	}
-	var fences *run.FenceWriter
-	if to.Seekable {
-		fences, err = createFences(r.ctx, &publication, r.job.Format)
-		if err != nil {
-			return store.Index{}, err
-		}
-	}
-	data, indexer := store.DataWriter{File: file}, store.NewIndexer(s.Config.Layout())
+	defer output.Close()
 	s.bytesOut.Store(0)
 	// writeBlocks stops at the end of a block, since a reader can go on only from there.
 	writeBlocks := func() error {
@@ -90,18 +81,11 @@ func (r *reader) commit(to store.Target) (store.Index, error) {
 			if err := r.nextBatch(); err != nil {
 				return err
 			}
-			batch := &r.merge.batch.Batch
-			indexer.Add(batch)
-			if to.Seekable {
-				if err := fences.Add(batch, data.Size); err != nil {
-					return err
-				}
-			}
-			if err := data.Write(r.ctx, batch); err != nil {
+			if err := output.Write(r.ctx, &r.merge.batch.Batch); err != nil {
 				return err
 			}
 			r.passBatch()
-			s.bytesOut.Store(data.Size)
+			s.bytesOut.Store(output.Size())
 		}
 		return nil
 	}
@@ -112,27 +96,7 @@ func (r *reader) commit(to store.Target) (store.Index, error) {
 		return store.Index{}, err
 	}
 	r.suspend() // publishing may wait for another process
-	index := indexer.Finish()
-	if to.Seekable {
-		if err := fences.Finish(&index, r.job.Compare); err != nil {
-			return store.Index{}, err
-		}
-	}
-	if err := publication.Describe(r.ctx, &index, to.Meta); err != nil {
-		return store.Index{}, err
-	}
-	if err := publication.Publish(r.ctx); err != nil {
-		return store.Index{}, err
-	}
-	return index, nil
-}
-
-func createFences(ctx context.Context, publication *store.Publication, format store.Format) (*run.FenceWriter, error) {
-	file, err := publication.Create(ctx, store.FencesSuffix)
-	if err != nil {
-		return nil, err
-	}
-	return run.NewFenceWriter(file, format)
+	return output.Commit(r.ctx, r.job.Compare)
 }
 
 // WriteData writes to dst what Commit writes to an output's data file. It copies the bytes to the heap

@@ -65,21 +65,29 @@ func (r *reader) step(do func() error) (err error) {
 }
 
 func (r *reader) stepOnce(do func() error) error {
-	s := r.set
-	s.mu.Lock()
-	r.stepping = true
-	open := r.merge != nil
-	s.mu.Unlock()
+	open := r.beginStep() != nil
 	defer r.endStep()
+	var err error
 	if !open {
-		if err := r.resume(); err != nil {
-			return err
-		}
+		err = r.resume()
+	} else if !r.started() {
+		err = r.restart()
 	}
-	if err := s.check(r.ctx); err != nil {
+	if err == nil {
+		err = r.set.check(r.ctx)
+	}
+	if err != nil {
 		return err
 	}
 	return do()
+}
+
+// beginStep returns the reader's merge, if that is open. Nobody else closes it before endStep.
+func (r *reader) beginStep() *openMerge {
+	r.set.mu.Lock()
+	defer r.set.mu.Unlock()
+	r.stepping = true
+	return r.merge
 }
 
 func (r *reader) endStep() {

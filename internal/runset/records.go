@@ -33,7 +33,7 @@ type Records struct {
 	frames    []byte    // of that partition, and not returned yet
 	later     []stretch // what the latest step has copied after those
 	stretches [16]stretch
-	buffer    []byte
+	buffer    []byte  // all that the latest step has copied, unless that is one large record
 	large     *[]byte // from the set's copies, while frames is one large record
 }
 
@@ -138,6 +138,7 @@ func (r *Records) copySpans() error {
 	m, start := r.reader.merge, span.Start
 	if span.End-start > recordsAtOnce {
 		r.partition = int(span.Partition)
+		r.buffer = r.buffer[:0]
 		r.takeLarge(m.batch.Frames[start:span.End])
 		return nil
 	}

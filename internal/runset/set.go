@@ -58,6 +58,7 @@ type Set struct {
 	Life context.Context
 
 	counters
+	minMemory int64
 	owner     weak.Pointer[Owner] // zero unless that has a callback
 	cleanup   runtime.Cleanup
 	creator   context.Context // that New was given
@@ -100,7 +101,7 @@ func New(ctx context.Context, config Config, minMemory int64, builder Builder) (
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	s := &Set{Planner: config.planner(), disk: config.openSpace(ctx), builder: builder, snapshot: noRuns, turn: make(chan struct{}, 1)}
+	s := &Set{Planner: config.planner(), minMemory: minMemory, disk: config.openSpace(ctx), builder: builder, snapshot: noRuns, turn: make(chan struct{}, 1)}
 	owner := &Owner{Set: s, order: config.Order, observer: config.Observer}
 	defer runtime.KeepAlive(owner)
 	if config.Compare != nil || config.Combines() || config.Prefix != nil || config.Observer != nil { // a small sort would feel its cost

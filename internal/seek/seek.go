@@ -15,13 +15,14 @@ import (
 
 	"github.com/tungsort/tungsort/internal/errs"
 	"github.com/tungsort/tungsort/internal/merge"
+	"github.com/tungsort/tungsort/internal/pagepool"
 	"github.com/tungsort/tungsort/internal/run"
 	"github.com/tungsort/tungsort/internal/serde"
 	"github.com/tungsort/tungsort/internal/store"
 )
 
-// nodeCacheSize holds all the nodes above the leaves for tens of gigabytes with short keys.
-const nodeCacheSize = 1 << 20
+// poolSize gives a file's fences 1 MiB of cache. Nothing else is taken from that pool.
+const poolSize = 8 << 20
 
 // A File is an open output and the order of its keys. It is safe for concurrent use.
 type File struct {
@@ -42,15 +43,19 @@ func New(output *store.Output, compare run.Compare) *File {
 func (f *File) Output() *store.Output { return f.output }
 
 // Run returns the output as a run with fences, or says why it cannot be sought in.
-func (f *File) Run() (*run.Blocks, error) {
+func (f *File) Run(ctx context.Context) (*run.Blocks, error) {
 	if blocks := f.blocks.Load(); blocks != nil {
 		return blocks, nil
 	}
-	blocks, err := run.OpenSeekable(f.output, f.compare)
+	blocks, err := run.OpenSeekable(ctx, f.output, f.compare)
 	if err != nil {
 		return nil, err
 	}
-	blocks.Tree.Cache = run.NewNodeCache(nodeCacheSize)
+	pool, err := pagepool.NewPrivate(poolSize)
+	if err != nil {
+		return nil, err
+	}
+	blocks.CacheFences(pool)
 	f.blocks.CompareAndSwap(nil, blocks)
 	return f.blocks.Load(), nil
 }
@@ -66,7 +71,7 @@ func (f *File) job(ctx context.Context, partition int, from, to []byte) (merge.J
 	if index := f.output.Index(); uint(partition) >= uint(index.Partitions()) {
 		return merge.Job{}, fmt.Errorf("%w: %d is not in 0 to %d", errs.ErrPartition, partition, index.Partitions()-1)
 	}
-	blocks, err := f.Run()
+	blocks, err := f.Run(ctx)
 	if err != nil {
 		return merge.Job{}, err
 	}

@@ -56,7 +56,7 @@ func (e *Encoder) appendLZ4(dst, raw []byte) []byte {
 
 func (d *decoder) nextLZ4() ([]byte, error) {
 	if err := d.stored.more(); err != nil {
-		if err == io.EOF && d.inStream {
+		if err == io.EOF && d.inStream && !d.partial {
 			return nil, errs.Corruptf("an LZ4 stream has no end mark: %w", io.ErrUnexpectedEOF)
 		}
 		return nil, err

@@ -26,7 +26,7 @@ type Reader struct {
 func (r *Reader) Reset(stored Chunks, largest int) {
 	r.MaxFrame = 0
 	d := &r.decoder
-	d.codec, d.inStream = Default, false
+	d.codec, d.inStream, d.partial = Default, false, false
 	d.stored = joiner{source: stored, spare: d.stored.spare, trusted: BlockSize}
 	r.raw = joiner{source: d, room: r.raw.room, spare: r.raw.spare, trusted: largest}
 }
@@ -42,6 +42,9 @@ func (r *Reader) ResetAs(codec Codec, stored Chunks, largest int) {
 		r.decoder.codec = codec
 	}
 }
+
+// MayEndEarly lets the stored bytes end after any block of a stream, until the next Reset.
+func (r *Reader) MayEndEarly() { r.decoder.partial = true }
 
 // ResetFrames starts on frames that lie in memory, uncompressed.
 func (r *Reader) ResetFrames(frames []byte) { r.raw.source, r.raw.rest = noChunks{}, frames }
@@ -166,6 +169,7 @@ type decoder struct {
 	codec    Codec // Default until the first bytes are seen
 	block    []byte
 	inStream bool // an LZ4 stream awaits its end mark
+	partial  bool // it may lack that
 	zstd     *zstd.Decoder
 	feed     zstdFeed
 }

@@ -74,7 +74,7 @@ func (s *Scanner) mayCheckLate(rest Range) (bool, error) {
 		return isLZ4, err
 	}
 	last := make([]byte, serde.LZ4EndSize)
-	if err := ReadFull(s.data, last, rest.Offset+rest.Size-int64(len(last))); err != nil {
+	if err := ReadFullContext(s.ctx, s.data, last, rest.Offset+rest.Size-int64(len(last))); err != nil {
 		return false, err
 	}
 	return serde.IsLZ4End(last), nil

@@ -28,7 +28,7 @@ type FenceFile struct {
 	Size int64
 
 	output *Output
-	file   readerAtCloser
+	file   sys.ReaderAtCloser
 	err    error                     // why it could not be opened
 	copied atomic.Pointer[fenceCopy] // read in place of a file that has no ReadAt
 }
@@ -132,13 +132,19 @@ func (o *Output) HasRandomAccessFences() bool {
 
 // ReadAt reads the file, unless its output is closed.
 func (f *FenceFile) ReadAt(p []byte, offset int64) (int, error) {
+	return f.ReadAtContext(context.Background(), p, offset)
+}
+
+// ReadAtContext is ReadAt under a context, if the file takes one.
+func (f *FenceFile) ReadAtContext(ctx context.Context, p []byte, offset int64) (int, error) {
 	if err := f.output.Check(0, 0); err != nil {
 		return 0, err
 	}
 	if copied := f.copied.Load(); copied != nil {
 		return copied.ReadAt(p, offset)
 	}
-	return f.file.ReadAt(p, offset)
+	n, err := readAt(ctx, f.file, p, offset)
+	return n, f.output.unlessClosed(err)
 }
 
 // AddFences gives a committed output the fence file that write makes, in place of any that it has. If

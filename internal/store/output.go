@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"sync/atomic"
 
@@ -18,19 +17,16 @@ import (
 
 // Output is a committed output, open for reading from any goroutine.
 type Output struct {
-	index  Index
-	codec  serde.Codec
-	meta   []byte
-	name   string
-	data   readerAtCloser // nil if the output is empty and has no data file
-	file   *sys.File      // data, if it was opened by its path
-	fences FenceFile      // only a keyed output looks for one
-	closed atomic.Bool
-}
-
-type readerAtCloser interface {
-	io.ReaderAt
-	io.Closer
+	index   Index
+	codec   serde.Codec
+	meta    []byte
+	name    string
+	data    sys.ReaderAtCloser // nil if the output is empty and has no data file
+	file    *sys.File          // data, if it was opened by its path and is not parked
+	local   bool               // data is known to be a file of this system
+	fences  FenceFile          // only a keyed output looks for one
+	closed  atomic.Bool
+	counted *atomic.Int64 // the count that LimitDescriptors has added it to, if any
 }
 
 // Name returns the name of the data file.
@@ -59,6 +55,7 @@ func (o *Output) openData(fsys fs.FS) error {
 	}
 	o.file, _ = file.(*sys.File)
 	o.data = atOffsets(fsys, o.name, file)
+	o.local = isLocal(o.data)
 	info, err := file.Stat()
 	if err != nil {
 		return err
@@ -74,8 +71,8 @@ func (o *Output) openData(fsys fs.FS) error {
 }
 
 // atOffsets makes an open file readable at any offset, even if it only reads on.
-func atOffsets(fsys fs.FS, name string, file fs.File) readerAtCloser {
-	if at, ok := file.(readerAtCloser); ok {
+func atOffsets(fsys fs.FS, name string, file fs.File) sys.ReaderAtCloser {
+	if at, ok := file.(sys.ReaderAtCloser); ok {
 		return at
 	}
 	return &forwardReader{idle: []forwardStream{{file, 0}}, reopen: func() (io.Reader, error) { return fsys.Open(name) }}
@@ -86,8 +83,11 @@ func (o *Output) Close() (err error) {
 	if o.closed.Swap(true) {
 		return nil
 	}
+	if o.counted != nil {
+		o.counted.Add(-1)
+	}
 	o.fences.dropCopy()
-	for _, file := range [...]readerAtCloser{o.data, o.fences.file} {
+	for _, file := range [...]sys.ReaderAtCloser{o.data, o.fences.file} {
 		if file != nil {
 			err = cmp.Or(err, file.Close())
 		}
@@ -114,13 +114,27 @@ func (o *Output) Check(from, to int) error {
 
 // ReadAt reads the data file, unless the output is closed.
 func (o *Output) ReadAt(p []byte, offset int64) (int, error) {
+	return o.ReadAtContext(context.Background(), p, offset)
+}
+
+// ReadAtContext is ReadAt under a context, if the file takes one.
+func (o *Output) ReadAtContext(ctx context.Context, p []byte, offset int64) (int, error) {
 	if err := o.Check(0, 0); err != nil {
 		return 0, err
 	}
 	if o.data == nil {
 		return 0, io.EOF
 	}
-	return o.data.ReadAt(p, offset)
+	n, err := readAt(ctx, o.data, p, offset)
+	return n, o.unlessClosed(err)
+}
+
+// unlessClosed gives a read that Close has cut short the error of one that came later.
+func (o *Output) unlessClosed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(o.Check(0, 0), err)
 }
 
 // Scan starts on partitions from to to-1. A nil buffer means one from the heap. The spool is used only if the
@@ -129,7 +143,7 @@ func (o *Output) Scan(ctx context.Context, from, to int, buffer []byte, spool *S
 	if err := o.Check(from, to); err != nil {
 		return nil, err
 	}
-	if _, local := o.data.(*os.File); local || o.file != nil {
+	if o.local {
 		spool = nil
 	}
 	s := o.index.Scan(ctx, o.name, o, from, to, buffer)

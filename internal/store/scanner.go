@@ -37,6 +37,9 @@ func NewScanner(ctx context.Context, name string, data io.ReaderAt, checksum ser
 	return Scanner{ctx: ctx, name: name, data: data, checksum: checksum, summed: true, buffer: buffer[:0:len(buffer)]}
 }
 
+// Restart keeps what is in the buffer for a scan under another context, which starts with Enter.
+func (s *Scanner) Restart(ctx context.Context) { s.ctx = ctx }
+
 // NextRange moves to the next partition that has bytes, or returns io.EOF.
 func (s *Scanner) NextRange() (partition int, err error) {
 	next, err := s.next()
@@ -62,6 +65,13 @@ func (s *Scanner) Holds(r Range) bool { return s.buffered(r.Offset) && s.buffere
 // ReadUpTo limits how far the buffer is filled, to at least the end of the current range.
 func (s *Scanner) ReadUpTo(end int64) { s.end = end }
 
+// Load reads the current range now, and keeps the bytes from an earlier offset on. The buffer must have those,
+// and room for both.
+func (s *Scanner) Load(from int64) error {
+	_, err := s.window(from, int(s.current.Offset+s.current.Size-from), s.end)
+	return err
+}
+
 // Locate names the file and the current partition in an error about damage, and ends the scan.
 func (s *Scanner) Locate(err error) error {
 	if err == nil { // as it is for each record that a seek passes over
@@ -86,7 +96,7 @@ func (s *Scanner) Read(p []byte) error {
 	for len(p) > 0 {
 		offset := s.current.Offset + s.done
 		if !s.buffered(offset) && len(p) >= min(cap(s.buffer), 16<<10) { // spares it the copy through the buffer
-			if err := ReadFull(s.data, p, offset); err != nil {
+			if err := ReadFullContext(s.ctx, s.data, p, offset); err != nil {
 				return err
 			}
 			return s.count(p)
@@ -165,7 +175,7 @@ func (s *Scanner) window(offset int64, size int, end int64) ([]byte, error) {
 	if s.Spool.holds(offset) {
 		from, end = s.Spool, s.Spool.end
 	}
-	n, err := from.ReadAt(s.buffer[kept:min(int64(cap(s.buffer)), end-offset)], offset+int64(kept))
+	n, err := readAt(s.ctx, from, s.buffer[kept:min(int64(cap(s.buffer)), end-offset)], offset+int64(kept))
 	s.buffer = s.buffer[:kept+n]
 	s.bufferAt = offset
 	// What a cut file still has is used first, so that the error names the partition that is cut.

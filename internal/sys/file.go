@@ -20,6 +20,12 @@ type File struct {
 	synced    bool   // Sync was called, so naming the file must leave it on the device
 }
 
+// A ReaderAtCloser is a file that is open for reading at any offset.
+type ReaderAtCloser interface {
+	io.ReaderAt
+	io.Closer
+}
+
 func newFile(s seam, file *os.File, temporary string) *File {
 	s.count(0, 1)
 	return &File{file: file, seam: s, temporary: temporary}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/tungsort/tungsort/internal/errs"
@@ -59,6 +60,31 @@ func (a *Agreement[K]) Comparer() func(i int, x []byte, j int, y []byte) (int, e
 		return nil
 	}
 	return a.compare
+}
+
+// Proven reports whether the serializers are known to agree, so that Check has nothing to find.
+func (a *Agreement[K]) Proven() bool { return !a.unproven }
+
+// Check takes two keys that follow each other in a merge in the first input's order: x of input i, and y of input
+// j. It fails unless their own serializers read and order them as the first does.
+func (a *Agreement[K]) Check(i int, x []byte, j int, y []byte) error {
+	order, err := a.compare(0, y, j, y)
+	if err == nil && order != 0 {
+		err = fmt.Errorf("%w: the functions given to Custom, Convert or FieldOf disagree on a key", ErrOtherOrder)
+	}
+	if err != nil || a.byBytes {
+		return err
+	}
+	if _, err := a.compare(0, x, j, y); err != nil {
+		return err
+	}
+	_, err = a.compare(i, x, 0, y)
+	return err
+}
+
+// SameValues reports whether two usable serializers are described alike as those of values.
+func SameValues[V any](a, b Serializer[V]) bool {
+	return a == b || reflect.DeepEqual(describe(Empty(), a), describe(Empty(), b))
 }
 
 func (a *Agreement[K]) compare(i int, x []byte, j int, y []byte) (int, error) {
