@@ -39,6 +39,7 @@ func TestConformance(t *testing.T) {
 	inBucket := func(t *testing.T, url string) {
 		bucket := openBucket(t, url)
 		conform(t, func(t *testing.T) place { return placeIn(t, bucket) })
+		t.Run("typed files", func(t *testing.T) { keepsTypedFiles(t, bucket) })
 	}
 	t.Run("built in", func(t *testing.T) { conform(t, builtIn) })
 	t.Run("memory", func(t *testing.T) { inBucket(t, "mem://") })

@@ -9,25 +9,30 @@ import (
 	"gocloud.dev/blob"
 )
 
+func isDirectory(bucket *blob.Bucket) bool { return bucket.As(new(os.FileInfo)) }
+
 // directoryOf returns the directory that holds the named object, or "" if the bucket is not of files.
 func (s *storage) directoryOf(ctx context.Context, name string) (string, error) {
-	var root os.FileInfo
-	if !s.bucket.As(&root) {
+	if !isDirectory(s.bucket) {
 		return "", nil
 	}
-	// The driver tells a path only through a file that it has opened.
-	var dir string
-	r, err := s.bucket.NewReader(ctx, s.prefix+name, &blob.ReaderOptions{BeforeRead: func(as func(any) bool) error {
+	path, err := pathOf(ctx, s.bucket, s.prefix+name)
+	return filepath.Dir(path), err
+}
+
+// pathOf finds the file of an object in a directory. The driver tells that only through a file that it has opened.
+func pathOf(ctx context.Context, bucket *blob.Bucket, key string) (path string, _ error) {
+	r, err := bucket.NewReader(ctx, key, &blob.ReaderOptions{BeforeRead: func(as func(any) bool) error {
 		var file *os.File
 		if as(&file) {
-			dir = filepath.Dir(file.Name())
+			path = file.Name()
 		}
 		return nil
 	}})
 	if err != nil {
 		return "", err
 	}
-	return dir, r.Close()
+	return path, r.Close()
 }
 
 // createFile makes a file appear whole, and fails if its name is taken. It stands in for fileblob's

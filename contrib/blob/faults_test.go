@@ -31,6 +31,8 @@ type network struct {
 	// write and read, where they are set, are called in place of send and receive.
 	write func(ctx context.Context, key string, send func() error) error
 	read  func(key string, offset int64, body io.Reader) io.Reader
+	// stall, if it is set, is called for a read, which then waits until its context ends.
+	stall func()
 }
 
 func (n *network) Close() error                           { return nil }
@@ -42,7 +44,7 @@ func (n *network) Attributes(ctx context.Context, key string) (*driver.Attribute
 	if err != nil {
 		return nil, err
 	}
-	return &driver.Attributes{Size: attributes.Size}, nil
+	return &driver.Attributes{Size: attributes.Size, ContentType: attributes.ContentType}, nil
 }
 
 func (n *network) Delete(ctx context.Context, key string, _ *driver.DeleteOptions) error {
@@ -59,10 +61,10 @@ type upload struct {
 
 func (u *upload) Close() error { return u.finish(u.Bytes()) }
 
-func (n *network) NewTypedWriter(ctx context.Context, key, _ string, opts *driver.WriterOptions) (driver.Writer, error) {
+func (n *network) NewTypedWriter(ctx context.Context, key, contentType string, opts *driver.WriterOptions) (driver.Writer, error) {
 	return &upload{finish: func(content []byte) error {
 		send := func() error {
-			return n.to.WriteAll(context.WithoutCancel(ctx), key, content, &blob.WriterOptions{IfNotExist: opts.IfNotExist})
+			return n.to.WriteAll(context.WithoutCancel(ctx), key, content, &blob.WriterOptions{ContentType: contentType, IfNotExist: opts.IfNotExist})
 		}
 		if n.write == nil {
 			return send()
@@ -84,6 +86,11 @@ func (d download) Attributes() *driver.ReaderAttributes {
 }
 
 func (n *network) NewRangeReader(ctx context.Context, key string, offset, length int64, _ *driver.ReaderOptions) (driver.Reader, error) {
+	if n.stall != nil {
+		n.stall()
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	r, err := n.to.NewRangeReader(ctx, key, offset, length, nil)
 	if err != nil {
 		return nil, err

@@ -1,5 +1,6 @@
-// Package blobstore keeps the outputs of a shuffle in a bucket of gocloud.dev/blob: S3, Google Cloud
-// Storage, Azure Blob Storage or a directory. Managers on several machines can share one.
+// Package blobstore keeps typed files and the outputs of a shuffle in a bucket of gocloud.dev/blob: S3,
+// Google Cloud Storage, Azure Blob Storage or a directory. [Commit] and [Open] are for typed files. [New] gives
+// a storage that the managers of a shuffle on several machines can share.
 //
 // The package links no driver. Import the one that you use, such as gocloud.dev/blob/s3blob.
 package blobstore
