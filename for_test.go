@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"net"
 	"net/netip"
 	"os"
@@ -134,8 +135,8 @@ func TestAFailedCallOfASerializerChangesNothing(t *testing.T) {
 }
 
 // pin gives a line of testdata/for.txt, once its bytes are seen to decode.
-func pin[T any](t *testing.T, name string, v T) string {
-	s := tungsort.For[T]()
+func pin[T any](t *testing.T, name string, v T, with ...tungsort.Override) string {
+	s := tungsort.For[T](with...)
 	return fmt.Sprintf("%s | %x | %x | %x", name,
 		rewritten(t, s.AppendKey, s.DecodeKey, v),
 		rewritten(t, tungsort.Descending(s).AppendKey, tungsort.Descending(s).DecodeKey, v),
@@ -162,6 +163,11 @@ func TestForBytesNeverChange(t *testing.T) {
 		Cache int   `tungsort:"-"`
 		Next  *record
 	}
+	type late struct {
+		Pointer *int8         `tungsort:"nilLast"`
+		Null    sql.NullInt16 `tungsort:"nilLast"`
+	}
+	texts := tungsort.Use(tungsort.Convert(tungsort.String, func(v any) string { return v.(string) }, func(s string) any { return s }))
 	got := []string{
 		"what | key | descending key | value",
 		pin(t, "true", true),
@@ -215,7 +221,18 @@ func TestForBytesNeverChange(t *testing.T) {
 		pin(t, "IP of 1 byte", net.IP{7}),
 		pin(t, "IPNet 1.0.0.0/8", net.IPNet{IP: net.IP{1, 0, 0, 0}, Mask: net.CIDRMask(104, 128)}),
 		pin(t, "prefix 1.2.3.4/8", netip.MustParsePrefix("1.2.3.4/8")),
+		pin(t, "big.Int 0", big.Int{}),
+		pin(t, "big.Int 258", *big.NewInt(258)),
+		pin(t, "big.Int -258", *big.NewInt(-258)),
+		pin(t, "nilLast with nil", late{}),
+		pin(t, "nilLast with values", late{new(int8(1)), sql.NullInt16{Int16: -2, Valid: true}}),
+		pin(t, "Use of String", "a", tungsort.Use(tungsort.String)),
+		pin[any](t, "Use for an interface", "a", texts),
+		pin[any](t, "Use for a nil interface", nil, texts),
+		pin(t, "Use in a valid Null", sql.Null[any]{V: "a", Valid: true}, texts),
 	}
+	long := rewritten(t, tungsort.For[*big.Int]().AppendKey, tungsort.For[*big.Int]().DecodeKey, new(big.Int).Lsh(big.NewInt(1), 8*124))
+	got = append(got, fmt.Sprintf("start of a pointer to a big.Int of 125 bytes | %x", long[:8]))
 	pinned, err := os.ReadFile("testdata/for.txt")
 	testkit.Must(t, err)
 	want := strings.FieldsFunc(string(pinned), func(r rune) bool { return r == '\r' || r == '\n' })

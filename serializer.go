@@ -73,27 +73,37 @@ func (s Serializer[T]) decode(encoding func(typed.Serializer[T]) typed.Encoding[
 
 // For derives a serializer from T, which may hold booleans, numbers, strings, [time.Time],
 // [net/netip.Addr], arrays, slices, maps, pointers and structs, and may refer to itself. Unexported
-// fields are kept too. Methods of T, such as MarshalJSON or Compare, play no part.
+// fields are kept too. Methods of T, such as MarshalJSON or Compare, play no part. [Use] gives any type
+// within T a serializer of its own.
 //
 // Keys are ordered field by field, each as by [cmp.Compare]: NaN is least, and -0 equals 0. False is
 // before true, nil before any other pointer, and a slice or string before a longer one that starts with
-// it. Two struct tags are understood:
+// it. These struct tags are understood, and all but "-" combine with commas:
 //
-//	Score int        `tungsort:"desc"` // reverses the order of this field, nil and NaN included
-//	mu    sync.Mutex `tungsort:"-"`    // leaves the field out, so that it comes back zero
+//	Score int        `tungsort:"desc"`     // reverses the order of this field, nil and NaN included
+//	Ended *time.Time `tungsort:"nilLast"`  // puts nil, or an invalid sql.Null, last, with or without desc
+//	mu    sync.Mutex `tungsort:"-"`        // leaves the field out, so that it comes back zero
+//	Title string     `tungsort:"was=Name"` // reads the field Name of a file that has no Title
+//	Tags  []string   `tungsort:"new"`      // says that the field is no dropped one under another name
+//
+// [Open] reads a file's values by field name, so their structs may change, at any depth. A new field is zero, a
+// dropped one is skipped, their order is free, and a number may become a type that holds every old value exactly.
+// A struct that has both lost and gained a field needs was= or new on the gained one. Any other change, and any
+// change of a key, gives [ErrOtherEncoding].
 //
 // Some types of the standard library are ordered by what they mean, and not by their fields:
 //
 //   - A time.Time, and a netip.Addr, AddrPort or Prefix, as by its Compare method.
+//   - A big.Int as a number.
 //   - A net.IP as the netip.Addr that it stands for, so IPv4 is before IPv6, and the 4-byte and 16-byte
 //     forms of an address are equal. So are those of the mask in a net.IPNet.
 //   - An invalid sql.Null, sql.NullString or the like is first, as nil is, and equals every other invalid
 //     one. So is any struct of a payload and the field Valid that has the method Scan, as they do.
 //   - A lock of package sync is the same whether it is held or not.
 //
-// [New] and the functions of package shuffle return an error that names the field if T holds a channel,
-// a function, an interface, an unsafe.Pointer, a time.Location, a unique.Handle, or a map with
-// pointers in its keys. Maps, complex numbers, json.Number and big.Int have no order, so in a sorted key
+// [New] and the functions of package shuffle return an error that names the field if T holds, with no override,
+// a channel, a function, an interface, an unsafe.Pointer, a time.Location, a unique.Handle, or a map with
+// pointers in its keys. Maps, complex numbers and json.Number have no order, so in a sorted key
 // they give [ErrUnordered]. So do types that hold more than their value, such as big.Rat, big.Float and
 // bytes.Buffer, which package shuffle does not hash or group either. A value fails to serialize if it has
 // a cycle, has pointers, slices and maps nested more than 10,000 deep, or has a map with two keys that are

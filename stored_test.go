@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"net"
 	"net/netip"
 	"reflect"
@@ -136,6 +137,9 @@ func TestStoredFilesOpenInTheirOwnOrder(t *testing.T) {
 
 	byPayload := Descending(OrderedBy(nulls, func(a, b sql.NullInt64) int { return cmp.Compare(a.Int64, b.Int64) }))
 	checkOldOrder(t, "custom-order", byPayload, byPayload, sql.NullInt64{Int64: 3}, sql.NullInt64{Int64: 2, Valid: true}, sql.NullInt64{Int64: 1})
+
+	byMagnitude := OrderedBy(For[*big.Int](), (*big.Int).CmpAbs)
+	checkOldOrder(t, "bigint", byMagnitude, byMagnitude, new(big.Int), big.NewInt(-1), big.NewInt(2), big.NewInt(-300))
 }
 
 func TestStoredFilesOpenWithKeysThatAreNowRefused(t *testing.T) {
@@ -184,6 +188,10 @@ func TestAStoredCompositeValueStillOpens(t *testing.T) {
 	)
 	stored := visit{time.Unix(1, 2).UTC(), 0, nil, sql.NullString{String: "stale"}, net.ParseIP("10.0.0.1")}
 	checkUnchanged(t, "composite-value", Int, visits, Pair[int, visit]{1, stored})
+
+	type account struct{ Balance *big.Int }
+	accounts := Composite(FieldOf(For[*big.Int](), func(a *account) **big.Int { return &a.Balance }))
+	checkUnchanged(t, "composite-bigint", Int, accounts, Pair[int, account]{1, account{big.NewInt(-300)}})
 }
 
 // everyType has each kind of node under For.
@@ -275,4 +283,46 @@ func TestAStoredFileOfEveryKindOfNodeIsUnchanged(t *testing.T) {
 	checkUnchanged(t, "every-value", For[netip.AddrPort](), For[value](),
 		Pair[netip.AddrPort, value]{},
 		Pair[netip.AddrPort, value]{addr, value{typeFull, sql.NullInt64{Int64: 7}, net.ParseIP("10.0.0.1"), netip.MustParsePrefix("10.0.0.1/8"), "1.0"}})
+}
+
+func TestStoredFilesOpenWithChangedStructs(t *testing.T) {
+	type visit struct {
+		Referrer *string
+		Score    float64
+		URL      string `tungsort:"was=Page"`
+	}
+	var visits []Pair[storedKey, visit]
+	for _, pair := range storedPairs {
+		visits = append(visits, Pair[storedKey, visit]{pair.Key, visit{nil, pair.Value.Score, pair.Value.Page}})
+	}
+	testkit.Must(t, differs(opened(t, storedDir+"pairs", For[storedKey](), For[visit](), OpenOptions{}).All(t.Context()), visits))
+
+	type fewTypes struct {
+		Slice     []*fewTypes
+		Bytes     []uint16
+		Int8      float32
+		Uint32    int64
+		Float32   float64
+		Complex64 complex128
+		Map       map[string]uint64
+	}
+	type value struct {
+		Number json.Number
+		Few    fewTypes `tungsort:"was=Every"`
+		Note   string   `tungsort:"new"`
+	}
+	all, err := collect(opened(t, storedDir+"every-value", For[netip.AddrPort](), For[value](), OpenOptions{}).All(t.Context()))
+	testkit.Must(t, err)
+	few := fewTypes{[]*fewTypes{nil, {}}, []uint16{0, 1}, -1, 7, -1.5, 1i, map[string]uint64{"a": 1, "b": 2}}
+	wantEqual(t, "All", all, []Pair[netip.AddrPort, value]{{}, {netip.MustParseAddrPort("[fe80::1%a]:80"), value{"1.0", few, ""}}})
+
+	for says, err := range map[string]error{
+		`tag URL tungsort:"was=Page"`: openError(t, storedDir+"pairs", For[storedKey](), For[struct{ URL string }](), OpenOptions{}),
+		"value.Score is float64":      openError(t, storedDir+"pairs", For[storedKey](), For[struct{ Score float32 }](), OpenOptions{}),
+		"key.At is in the file":       openError(t, storedDir+"pairs", For[struct{ User string }](), For[storedValue](), OpenOptions{}),
+	} {
+		if !errors.Is(err, ErrOtherEncoding) || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v, want ErrOtherEncoding with %q", err, says)
+		}
+	}
 }
