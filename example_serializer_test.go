@@ -14,7 +14,9 @@ func ExampleUse() {
 		Level   int
 		Details any
 	}
-	alerts := tungsort.For[Alert](tungsort.Use(tungsort.JSON[any]()))
+	alerts := tungsort.For[Alert](
+		tungsort.Use(tungsort.JSON[any]()),
+	)
 
 	ctx := context.Background()
 	s, err := tungsort.New(ctx, tungsort.String, alerts, tungsort.Options{})

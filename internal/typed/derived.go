@@ -25,10 +25,9 @@ func Convert[T, U any](s Serializer[U], to func(T) U, from func(U) T) Serializer
 		return unusable[T](errNilFunction("Convert"))
 	}
 	return buildOn(s, func(s Serializer[U]) Serializer[T] {
-		back := func(u U) (T, error) { return from(u), nil }
-		converted := convert(s, to, back)
+		converted := convert(s, to, func(u U) (T, error) { return from(u), nil })
 		converted.forms.evolve = func(e *evolution, part nodePair) decodeFunc[T] {
-			return convert(s.evolved(e, part), to, back).Value().Decode
+			return Convert(s.evolved(e, part), to, from).Value().Decode
 		}
 		converted.forms.describe = func(d *describer, asKey bool) nodeID {
 			return d.around(node{Kind: "Convert", Type: typeName(reflect.TypeFor[T]())}, s.forms.describe(d, asKey))

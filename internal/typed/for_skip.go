@@ -42,8 +42,10 @@ func newShapes(nodes []node) shapes { return shapes{nodes: nodes, all: make([]sh
 // measureFrom measures all that roots lead to, which must be types as [For] describes them in a value.
 func (s *shapes) measureFrom(roots ...nodeID) error {
 	s.pending = roots
-	for i := 0; i < len(s.pending); i++ {
-		if err := s.measure(s.pending[i], 0); err != nil {
+	for len(s.pending) > 0 {
+		next := s.pending[0]
+		s.pending = s.pending[1:]
+		if err := s.measure(next, 0); err != nil {
 			return err
 		}
 	}

@@ -25,7 +25,7 @@ func Use[T any](s Serializer[T]) Override {
 	case t.Size() == 0:
 		return Override{unusable: fmt.Errorf("tungsort.Use of %s: the type is empty, so there is nothing to write", t)}
 	}
-	return Override{t: t, serializer: used[T]{s.forms}}
+	return Override{t: t, serializer: used[T](s)}
 }
 
 // overrides are those of one call of [For].
@@ -113,7 +113,7 @@ func (u used[T]) limits() keyLimits { return u.forms.keyLimits }
 func (u used[T]) describe(d *describer, asKey bool) nodeID { return u.forms.describe(d, asKey) }
 
 func (u used[T]) evolved(e *evolution, p nodePair) usedSerializer {
-	return used[T]{Serializer[T](u).evolved(e, p).forms}
+	return used[T](Serializer[T](u).evolved(e, p))
 }
 
 func (u used[T]) legacy() usedSerializer {
