@@ -6,7 +6,8 @@
 //
 // [SortBy] sorts a sequence in one call. A [Sorter], from [New], takes pairs of a key and a value from any
 // number of goroutines, and can be read whole, by range or by key. [Sorter.Commit] keeps them in a [File]
-// for [Open]. [Merge], [GroupBy] and [Join] read sorters and files alike.
+// for [Open], and so does [Write] with pairs that are in order already. [Merge], [Compact], [GroupBy] and [Join]
+// read sorters and files alike. A file outlives the struct that wrote it.
 //
 // # How it works
 //

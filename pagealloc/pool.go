@@ -47,8 +47,8 @@ type Stats struct {
 	Limit    int64
 	Used     int64         // held by accounts, their minimums included; never above Limit
 	Peak     int64         // the highest that Used has been
-	Idle     int64         // free pages that are kept resident for reuse
-	Accounts int           // open now: one per sorter, writer or reader
+	Idle     int64         // free pages that are kept resident for reuse, and the cached fences of files
+	Accounts int           // open now: one per sorter, writer or reader, and per file that is being read
 	WaitTime time.Duration // spent by accounts in getting memory from one another
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 
 	"gocloud.dev/blob"
 
@@ -59,4 +61,29 @@ func Example() {
 	// Output:
 	// apple 3
 	// pear 2
+}
+
+func ExampleCommit() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "example")
+	check(err)
+	defer os.RemoveAll(dir)
+	prefix := filepath.Join(dir, "ages")
+	s, err := tungsort.New(ctx, tungsort.String, tungsort.Int, tungsort.Options{})
+	check(err)
+	defer s.Close()
+	check(s.Add("ada", 36))
+	check(s.Commit(ctx, prefix, tungsort.CommitOptions{}))
+	bucket, err := blob.OpenBucket(ctx, "mem://")
+	check(err)
+	defer bucket.Close()
+
+	check(blobstore.Commit(ctx, bucket, "people/ages", prefix, blobstore.CommitOptions{}))
+	file, err := blobstore.Open(ctx, bucket, "people/ages", tungsort.String, tungsort.Int, tungsort.OpenOptions{})
+	check(err)
+	defer file.Close()
+	age, found, err := file.Get(ctx, "ada")
+	check(err)
+	fmt.Println(age, found)
+	// Output: 36 true
 }

@@ -51,7 +51,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	metrics <- metric(gauge, "pool_limit_bytes", float64(pool.Limit), "The pool's limit.")
 	metrics <- metric(gauge, "pool_used_bytes", float64(pool.Used), "Memory that sorters hold.")
 	metrics <- metric(gauge, "pool_peak_bytes", float64(pool.Peak), "The most memory that sorters have held.")
-	metrics <- metric(gauge, "pool_idle_bytes", float64(pool.Idle), "Free pages that are kept resident for reuse.")
+	metrics <- metric(gauge, "pool_idle_bytes", float64(pool.Idle), "Free pages that are kept resident for reuse, and cached fences.")
 	metrics <- metric(gauge, "pool_accounts", float64(pool.Accounts), "Sorters, writers and readers that are open.")
 	metrics <- metric(counter, "pool_wait_seconds_total", pool.WaitTime.Seconds(), "Time spent in getting memory from other sorters.")
 	metrics <- metric(counter, "sorter_records_total", float64(sorters.Records), "Records added.")

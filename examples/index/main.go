@@ -90,7 +90,7 @@ func search(ctx context.Context, prefix, word string, out io.Writer) error {
 	}
 	defer index.Close()
 	word = strings.ToLower(word)
-	for pair, err := range index.Range(ctx, &posting{Word: word}, &posting{Word: word + "\x00"}) {
+	for pair, err := range index.Prefix(ctx, posting{Word: word}, 1) {
 		if err == nil {
 			_, err = fmt.Fprintf(out, "%s:%d\n", pair.Key.File, pair.Key.Line)
 		}
