@@ -49,7 +49,7 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 			t.Errorf("got %v, not %v with %q", err, target, says)
 		}
 	}
-	want(openError(t, prefix, String, For[grown](), OpenOptions{}), ErrOtherEncoding, "value.Height is not in the file")
+	testkit.Must(t, openError(t, prefix, String, For[grown](), OpenOptions{}))
 	want(openError(t, prefix, Descending(String), For[before](), OpenOptions{}), ErrOtherEncoding, "Descending(String) now")
 	want(openError(t, bytesOnly, Bytes, Bytes, OpenOptions{}), ErrOtherEncoding, "partfile")
 	want(openError(t, prefix, JSON[string](), For[before](), OpenOptions{}), ErrUnordered, "")
