@@ -212,7 +212,7 @@ func endingInError[T any](produce func(emit func(T) bool) error) iter.Seq2[T, er
 var errStopped = errors.New("stopped")
 
 func unlessStopped(err error) error {
-	if err == errStopped { //nolint:errorlint // it is never wrapped
+	if err == errStopped {
 		return nil
 	}
 	return err

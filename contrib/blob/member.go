@@ -37,7 +37,9 @@ func (m *member) ReadAtContext(ctx context.Context, p []byte, offset int64) (int
 	return n, nil
 }
 
-func (m *member) ReadAt(p []byte, offset int64) (int, error) { return m.ReadAtContext(m.ctx, p, offset) }
+func (m *member) ReadAt(p []byte, offset int64) (int, error) {
+	return m.ReadAtContext(m.ctx, p, offset)
+}
 
 func (m *member) Read(p []byte) (int, error) {
 	n, err := m.ReadAt(p, m.position)

@@ -235,7 +235,7 @@ func (t tables) compact(_ context.Context, path string, inputs []string) error {
 
 // open goes through a database, for its cache of blocks, which gets as much as a typed file's fences may.
 func (tables) open(b *testing.B, path string) func([]byte) bytePair {
-	db, err := pebble.Open(b.TempDir(), &pebble.Options{FormatMajorVersion: pebble.FormatNewest, CacheSize: 32 << 20})
+	db, err := pebble.Open(b.TempDir(), &pebble.Options{FormatMajorVersion: pebble.FormatNewest, CacheSize: 32 << 20, Logger: quiet{pebble.DefaultLogger}})
 	testkit.Must(b, err)
 	testkit.Must(b, db.Ingest(b.Context(), []string{path}))
 	cursor, err := db.NewIter(nil)
@@ -246,3 +246,8 @@ func (tables) open(b *testing.B, path string) func([]byte) bytePair {
 		return bytePair{Key: cursor.Key(), Value: cursor.Value()}
 	}
 }
+
+// quiet keeps Pebble's news out of the benchmarks' lines.
+type quiet struct{ pebble.Logger }
+
+func (quiet) Infof(string, ...any) {}

@@ -255,6 +255,9 @@ func (s Sort) Read(runs []Run, codec serde.Codec, record int, memory int64) Merg
 		}
 		m = s.fit(in, codec, least+spare, batch)
 	}
+	if in.remote { // the fences are cached in what it leaves, and would otherwise take a request for each node
+		memory -= memory / 8
+	}
 	m.Buffers += max(0, min(memory-m.Memory(), in.ahead, in.size))
 	return m
 }
