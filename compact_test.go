@@ -136,3 +136,51 @@ func TestEveryCallOfACompactOntoItsInputCanFail(t *testing.T) {
 		return Compact(ctx, prefix, inputs, joinEnds, WriteOptions{Replace: true, Memory: 1 << 20})
 	})
 }
+
+func TestOldAndNewStructsAreReadTogether(t *testing.T) {
+	t.Parallel()
+	type first struct {
+		Page  string
+		Count int16
+	}
+	type second struct {
+		Count int64
+		Path  string `tungsort:"was=Page"`
+		Note  string
+	}
+	ctx, olds, news := t.Context(), []Pair[int, first]{}, []Pair[int, second]{}
+	var want, summed []Pair[int, second]
+	const copies = 10 // of each file, which takes a merge pass
+	for key := range 300 {
+		page := strings.Repeat("/page", key)
+		olds = append(olds, Pair[int, first]{key, first{page, -3}})
+		news = append(news, Pair[int, second]{key, second{1 << 40, page, "new"}})
+		want = append(want, slices.Repeat([]Pair[int, second]{{key, second{-3, page, ""}}, news[key]}, copies)...)
+		summed = append(summed, Pair[int, second]{key, second{copies * (1<<40 - 3), page, "new"}})
+	}
+	older, newer := written(t, Int, For[first](), olds, WriteOptions{}), written(t, Int, For[second](), news, WriteOptions{})
+	opts := OpenOptions{Pool: poolOf(t, 2<<20)}
+	inputs := slices.Repeat([]Sorted[int, second]{opened(t, older, Int, For[second](), opts), opened(t, newer, Int, For[second](), opts)}, copies)
+	testkit.Must(t, differs(Merge(ctx, inputs...), want))
+	out := filepath.Join(t.TempDir(), "out")
+	testkit.Must(t, Compact(ctx, out, inputs, nil, WriteOptions{Memory: 1 << 20}))
+	testkit.Must(t, differs(pairsIn(t, out, Int, For[second]()), want))
+	sum := func(older, newer second) second { return second{older.Count + newer.Count, older.Path, newer.Note} }
+	testkit.Must(t, Compact(ctx, out, inputs, sum, WriteOptions{Replace: true}))
+	testkit.Must(t, differs(pairsIn(t, out, Int, For[second]()), summed))
+
+	type noNote struct {
+		Count int64
+		Path  string
+	}
+	behind := []Sorted[int, noNote]{opened(t, newer, Int, For[noNote](), OpenOptions{})}
+	if err := Compact(ctx, newer, behind, nil, WriteOptions{Replace: true}); !errors.Is(err, ErrOtherEncoding) || !strings.Contains(err.Error(), "value.Note") {
+		t.Errorf("a compaction that would lose a field gave %v", err)
+	}
+	testkit.Must(t, differs(pairsIn(t, newer, Int, For[second]()), news))
+	testkit.Must(t, Compact(ctx, newer, behind, nil, WriteOptions{Replace: true, DropFields: true}))
+	for i := range news {
+		news[i].Value.Note = ""
+	}
+	testkit.Must(t, differs(pairsIn(t, newer, Int, For[second]()), news))
+}

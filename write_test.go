@@ -132,14 +132,14 @@ func TestALoopThatPanicsLeavesNothingOfAWrite(t *testing.T) {
 // sweep has change meet a fault at each of its calls into the system in turn. The file under the prefix that it is
 // given must then have the pairs from before, or those of after, and a retry must leave only the latter.
 func sweep(t *testing.T, before, after []textPair, change func(ctx context.Context, prefix string) error) {
-	for name, faultAt := range map[string]func(past int64, cancel func()) error{
-		"an error": func(past int64, _ func()) error { return map[int64]error{0: syscall.EIO}[past] },
-		"a kill":   func(past int64, _ func()) error { return map[bool]error{true: errors.New("killed")}[past >= 0] },
-		"a cancel": func(past int64, cancel func()) error {
+	for name, faultAt := range map[string]func(past int64, cancel func()) bool{ // past counts from the call that is hit
+		"an error": func(past int64, _ func()) bool { return past == 0 },
+		"a kill":   func(past int64, _ func()) bool { return past >= 0 },
+		"a cancel": func(past int64, cancel func()) bool {
 			if past == 0 {
 				cancel()
 			}
-			return nil
+			return false
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,7 +152,12 @@ func sweep(t *testing.T, before, after []textPair, change func(ctx context.Conte
 				var calls atomic.Int64
 				ctx, checkLeaks := testkit.LeaksUnder(t.Context(), t)
 				ctx, cancel := context.WithCancel(ctx)
-				err := change(sys.WithHook(ctx, func(sys.Call) error { return faultAt(calls.Add(1)-n, cancel) }), prefix)
+				err := change(sys.WithHook(ctx, func(sys.Call) error {
+					if faultAt(calls.Add(1)-n, cancel) {
+						return syscall.EIO
+					}
+					return nil
+				}), prefix)
 				cancel()
 				checkLeaks()
 				checkAfterFault(t, fmt.Sprint("call ", n, " gave ", err), err == nil, prefix, before, after)

@@ -262,3 +262,16 @@ func TestNames(t *testing.T) {
 		t.Error("an unknown name or number passes for a known one")
 	}
 }
+
+func TestTheContextOfOpenBoundsOnlyThatCall(t *testing.T) {
+	s := newSample(partfile.LZ4, partfile.CRC32, true, 3)
+	prefix := s.commit(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	file, err := partfile.OpenContext(ctx, prefix)
+	testkit.Must(t, err)
+	defer file.Close()
+	cancel()
+	s.check(t, file)
+	_, err = partfile.OpenContext(ctx, prefix)
+	wantError(t, err, context.Canceled)
+}
