@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tungsort/tungsort/internal/testkit"
+	"github.com/tungsort/tungsort/partfile"
 )
 
 // joinEnds is not associative, and keeps a hot key's value short.
@@ -81,6 +83,35 @@ func TestCompactCopiesOnlyWhatItCan(t *testing.T) {
 		testkit.Must(t, Compact(ctx, filepath.Join(t.TempDir(), "out"), c.inputs, c.combine, WriteOptions{}))
 		if decoded != want {
 			t.Errorf("%d values were decoded, not %d", decoded, want)
+		}
+	}
+}
+
+func TestCompactTranslatesBetweenFunctionsThatLookAlike(t *testing.T) {
+	var inputs []Sorted[int, time.Duration]
+	var last Serializer[time.Duration]
+	for key, unit := range []time.Duration{time.Second, time.Millisecond} {
+		last = Convert(Int64, func(d time.Duration) int64 { return int64(d / unit) }, func(n int64) time.Duration { return time.Duration(n) * unit })
+		prefix := written(t, Int, last, []Pair[int, time.Duration]{{key, time.Hour}}, WriteOptions{})
+		inputs = append(inputs, opened(t, prefix, Int, last, OpenOptions{}))
+	}
+	out := filepath.Join(t.TempDir(), "out")
+	testkit.Must(t, Compact(t.Context(), out, inputs, nil, WriteOptions{}))
+	testkit.Must(t, differs(pairsIn(t, out, Int, last), []Pair[int, time.Duration]{{0, time.Hour}, {1, time.Hour}}))
+}
+
+func TestCompactInTheLeastMemoryThatIsDocumented(t *testing.T) {
+	pairs := textOrders[0].sorted(randomPairs(testkit.Rand(3), 400, 500, 400))
+	for codec, least := range map[partfile.Codec]int64{partfile.LZ4: 1 << 20, partfile.Zstd: 2 << 20} {
+		file := opened(t, written(t, String, String, pairs, WriteOptions{Codec: codec}), String, String, OpenOptions{})
+		sorter, err := New(t.Context(), String, String, Options{})
+		testkit.Must(t, err)
+		defer sorter.Close()
+		files := slices.Repeat([]Sorted[string, string]{file}, 8)
+		for memory, inputs := range map[int64][]Sorted[string, string]{least: files, 2 * least: slices.Insert(slices.Clone(files), 4, Sorted[string, string](sorter))} {
+			out := filepath.Join(t.TempDir(), "out")
+			testkit.Must(t, Compact(t.Context(), out, inputs, nil, WriteOptions{Memory: memory}))
+			testkit.Must(t, differs(pairsIn(t, out, String, String), textOrders[0].sorted(slices.Repeat(pairs, 8))))
 		}
 	}
 }

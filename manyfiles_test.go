@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -178,6 +179,86 @@ func TestAMergeGoesOnAfterItHasLostItsMemory(t *testing.T) {
 		if !slices.Equal(got, textOrders[0].sorted(all)) {
 			t.Errorf("the %d pairs differ from the %d that were written", len(got), len(all))
 		}
+	}
+}
+
+// countingFS counts the bytes that are read of its files.
+type countingFS struct {
+	fs.FS
+	bytes *atomic.Int64
+}
+
+type countedFile struct {
+	*os.File
+	bytes *atomic.Int64
+}
+
+func (c countingFS) Open(name string) (fs.File, error) {
+	f, err := c.FS.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return countedFile{f.(*os.File), c.bytes}, nil
+}
+
+func (f countedFile) ReadAt(p []byte, offset int64) (int, error) {
+	f.bytes.Add(int64(len(p)))
+	return f.File.ReadAt(p, offset)
+}
+
+func TestAMergeDoesNotStartOverAtEachTurn(t *testing.T) {
+	t.Parallel()
+	const limit, turns = 1 << 20, 20
+	pairs := textOrders[0].sorted(randomPairs(testkit.Rand(9), 40_000, 1<<20, 400))
+	prefix, pool := written(t, String, String, pairs, WriteOptions{Codec: partfile.None}), poolOf(t, limit)
+	files := countingFS{os.DirFS(filepath.Dir(prefix)), new(atomic.Int64)}
+	var inputs []Sorted[string, string]
+	for range 2 { // their serializers differ, so their pairs are tagged
+		inputs = append(inputs, opened(t, filepath.Base(prefix), String, wrap(typed.String()), OpenOptions{Pool: pool, FS: files}))
+	}
+	want := textOrders[0].sorted(slices.Repeat(pairs, 2))
+	testkit.Must(t, differs(Merge(t.Context(), inputs...), want))
+	alone := files.bytes.Swap(0)
+	var got []textPair
+	for pair, err := range Merge(t.Context(), inputs...) {
+		testkit.Must(t, err)
+		if got = append(got, pair); len(got)%(len(want)/turns) == 0 {
+			account, err := pool.Open(t.Context(), pagealloc.AccountOptions{Min: limit / 8 * 5})
+			testkit.Must(t, err)
+			account.Close()
+		}
+	}
+	if read := files.bytes.Load(); !slices.Equal(got, want) || read <= alone || read > 4*alone {
+		t.Errorf("%d pairs of %d took %d bytes of reading in turns, and %d alone", len(got), len(want), read, alone)
+	}
+}
+
+func TestFilesThatFitInTheirPoolAreMergedWithNoDisk(t *testing.T) {
+	pairs := textOrders[0].sorted(randomPairs(testkit.Rand(9), 2000, 500, 400))
+	prefix, pool := written(t, String, String, pairs, WriteOptions{Codec: partfile.Zstd}), poolOf(t, 8<<20)
+	inputs := slices.Repeat([]Sorted[string, string]{opened(t, prefix, String, String, OpenOptions{Pool: pool})}, 8)
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	var merges errgroup.Group
+	for range 3 {
+		merges.Go(func() error {
+			return differs(Merge(t.Context(), inputs...), textOrders[0].sorted(slices.Repeat(pairs, 8)))
+		})
+	}
+	testkit.Must(t, merges.Wait())
+}
+
+func TestAFileThatIsClosedEndsItsMerge(t *testing.T) {
+	prefixes, _ := someFiles(t, 1, 20_000)
+	for range 20 { // the later ones hold no descriptors
+		f := opened(t, prefixes[0], String, String, OpenOptions{Memory: 1 << 20})
+		var last error
+		for _, last = range Merge(t.Context(), Sorted[string, string](f)) {
+			testkit.Must(t, f.Close())
+		}
+		if !errors.Is(last, ErrClosed) {
+			t.Fatalf("the merge ended with %v", last)
+		}
+		opened(t, prefixes[0], String, String, OpenOptions{})
 	}
 }
 

@@ -322,8 +322,12 @@ func (s Sort) MakeRoom(st State, r Readers, codec serde.Codec) Step {
 	return st.Spill(max(2*(each-st.Available), resident/2))
 }
 
-// share makes room beside other readers. Taking turns reads a block of every run again at each turn. Once
-// that has cost a good part of what one pass does, the runs are merged, and never again.
+// RepaysPass reports whether taking turns, which reads a block of every run again at each turn, has cost a good
+// part of what one pass does.
+func (st State) RepaysPass(r Readers) bool { return r.Wasted >= st.Size()/4 }
+
+// share makes room beside other readers. They take turns until that repays a pass. Then the runs are merged, and
+// never again.
 func (s Sort) share(st State, r Readers, codec serde.Codec, each int64) Step {
 	resident, total := st.Resident(), st.Available+r.Held
 	missing := int64(r.Count)*each - total
@@ -331,7 +335,7 @@ func (s Sort) share(st State, r Readers, codec serde.Codec, each int64) Step {
 	case r.Merged || missing <= 0:
 	case missing < resident/2:
 		return st.Spill(max(2*missing, resident/4))
-	case len(st.Runs) < 2 || r.Wasted < st.Size()/4:
+	case len(st.Runs) < 2 || !st.RepaysPass(r):
 	case s.fanIn(st.Runs, codec, total) < len(st.Runs) && resident > 0:
 		return st.Spill(resident)
 	default:

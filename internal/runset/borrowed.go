@@ -1,7 +1,9 @@
 package runset
 
 import (
+	"cmp"
 	"context"
+	"math"
 
 	"github.com/tungsort/tungsort/internal/plan"
 	"github.com/tungsort/tungsort/internal/run"
@@ -25,4 +27,36 @@ func Borrow(ctx context.Context, config Config, runs ...run.Run) (*Owner, error)
 		owner.Set.Add(r, 0)
 	}
 	return owner, nil
+}
+
+// openOnDemand is open for a borrowed set. With only its minimum set aside, that may take a merge pass. So it
+// first asks for the memory of all runs at once, unless it has lost that too often.
+func (r *reader) openOnDemand() error {
+	s, v := r.set, r.set.view()
+	if len(v.Runs) <= 2 {
+		return r.openWith(s.minMemory)
+	}
+	if r.started() {
+		s.sharing.Wasted += v.EntryCost()
+	}
+	if !s.sharing.Merged && v.RepaysPass(s.sharing) {
+		s.sharing.Merged = true
+		if r.openWith(s.minMemory) == nil {
+			return nil
+		}
+	}
+	if all := s.Planner.Least(v.Runs, r.job.Format.Codec, math.MaxInt); r.openWith(max(all, s.minMemory)) == nil {
+		return nil
+	}
+	return r.openWith(s.minMemory)
+}
+
+// openWith sets memory aside while it opens the reader's merge.
+func (r *reader) openWith(memory int64) error {
+	s := r.set
+	if err := s.Account.AddMin(r.ctx, memory); err != nil {
+		return cmp.Or(s.check(r.ctx), err)
+	}
+	defer s.Account.LowerMin(memory)
+	return r.open()
 }

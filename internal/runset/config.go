@@ -166,11 +166,10 @@ func (c Config) MinMemoryFor(infos ...run.Info) int64 {
 
 // openAccount opens the account that Memory and Pool describe. It returns the pool too if it made one.
 func (c Config) openAccount(ctx context.Context, terms pagepool.AccountOptions) (_ *pagepool.Account, own *pagepool.Pool, err error) {
-	needed := terms.Min
-	if !c.Remainder {
-		needed = max(needed, SmallestBudget)
+	if c.Remainder && c.Memory < terms.Min {
+		return nil, nil, fmt.Errorf("%w: it leaves %d bytes to read some files, which need %d", errs.ErrBudget, c.Memory, terms.Min)
 	}
-	if c.Memory != 0 && c.Memory < needed {
+	if needed := max(terms.Min, SmallestBudget); !c.Remainder && c.Memory != 0 && c.Memory < needed {
 		return nil, nil, fmt.Errorf("%w: it is %d bytes, and at least %d are needed", errs.ErrBudget, c.Memory, needed)
 	}
 	if err := errs.Cause(ctx); err != nil {

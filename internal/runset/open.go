@@ -36,7 +36,11 @@ func (r *reader) resume() error {
 		if err := r.join(); err != nil {
 			return err
 		}
-		if err := r.open(); err != nil || !s.Config.ReadOnce {
+		open := r.open
+		if s.Config.onDemand {
+			open = r.openOnDemand
+		}
+		if err := open(); err != nil || !s.Config.ReadOnce {
 			return err
 		}
 		return r.seek() // in the turn, since no other reader may free what a seek looks at
@@ -77,12 +81,6 @@ func (r *reader) join() error {
 // open takes steps until the reader has its memory. It needs the turn.
 func (r *reader) open() error {
 	s := r.set
-	if s.Config.onDemand {
-		if err := s.Account.AddMin(r.ctx, s.minMemory); err != nil {
-			return cmp.Or(s.check(r.ctx), err)
-		}
-		defer s.Account.LowerMin(s.minMemory)
-	}
 	for r.merge == nil {
 		if err := s.awaitJob(r.ctx); err != nil {
 			return err

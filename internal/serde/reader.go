@@ -127,24 +127,29 @@ func (r *Reader) Largest() (largest int, err error) {
 		for frame := r.Buffered(); frame != nil; frame = r.Buffered() {
 			largest = max(largest, len(frame))
 		}
-		if err := r.raw.more(); err == io.EOF {
+		size, err := r.DiscardFrame()
+		if err == io.EOF {
 			return largest, nil
 		} else if err != nil {
 			return 0, err
 		}
-		size, err := r.header()
-		if err != nil {
-			return 0, err
-		}
-		left, err := r.Discard(int64(size - HeaderSize))
-		if err != nil {
-			return 0, err
-		}
-		if left > 0 {
-			return 0, ErrCut
-		}
 		largest = max(largest, size)
 	}
+}
+
+// DiscardFrame drops the next frame without holding it, and returns its size or io.EOF.
+func (r *Reader) DiscardFrame() (size int, err error) {
+	if err := r.raw.more(); err != nil {
+		return 0, err
+	}
+	if size, err = r.header(); err != nil {
+		return 0, err
+	}
+	left, err := r.Discard(int64(size - HeaderSize))
+	if err == nil && left > 0 {
+		err = ErrCut
+	}
+	return size, err
 }
 
 // Keep returns the latest frame in a buffer of the heap that Next does not reuse. It takes spare in

@@ -82,9 +82,13 @@ func (a *Agreement[K]) Check(i int, x []byte, j int, y []byte) error {
 	return err
 }
 
-// SameValues reports whether two usable serializers are described alike as those of values.
+// SameValues reports whether two usable serializers are known to write values alike.
 func SameValues[V any](a, b Serializer[V]) bool {
-	return a == b || reflect.DeepEqual(describe(Empty(), a), describe(Empty(), b))
+	if a == b {
+		return true
+	}
+	described := describe(Empty(), a)
+	return !slices.ContainsFunc(described.Nodes, node.hidesCode) && reflect.DeepEqual(described, describe(Empty(), b))
 }
 
 func (a *Agreement[K]) compare(i int, x []byte, j int, y []byte) (int, error) {
