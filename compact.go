@@ -65,7 +65,6 @@ func shareRemainder[K, V any](opts WriteOptions, taken int64, sets int, prefix s
 		config.TempDir = filepath.Dir(prefix)
 		if opts.Memory != 0 || opts.Pool == nil {
 			config.Memory = max(1, (cmp.Or(opts.Memory, runset.DefaultBudget)-taken)/int64(sets))
-			config.Remainder = true
 		}
 	}
 }

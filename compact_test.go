@@ -98,6 +98,16 @@ func TestCompactTranslatesBetweenFunctionsThatLookAlike(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "out")
 	testkit.Must(t, Compact(t.Context(), out, inputs, nil, WriteOptions{}))
 	testkit.Must(t, differs(pairsIn(t, out, Int, last), []Pair[int, time.Duration]{{0, time.Hour}, {1, time.Hour}}))
+
+	var points []Sorted[int, [2]int]
+	var swapped Serializer[[2]int]
+	for first := range 2 {
+		swapped = Composite(FieldOf(Int, func(p *[2]int) *int { return &p[first] }), FieldOf(Int, func(p *[2]int) *int { return &p[1-first] }))
+		prefix := written(t, Int, swapped, []Pair[int, [2]int]{{first, [2]int{1, 2}}}, WriteOptions{})
+		points = append(points, opened(t, prefix, Int, swapped, OpenOptions{}))
+	}
+	testkit.Must(t, Compact(t.Context(), out, points, nil, WriteOptions{Replace: true}))
+	testkit.Must(t, differs(pairsIn(t, out, Int, swapped), []Pair[int, [2]int]{{0, [2]int{1, 2}}, {1, [2]int{1, 2}}}))
 }
 
 func TestCompactInTheLeastMemoryThatIsDocumented(t *testing.T) {

@@ -35,8 +35,8 @@ type OpenOptions struct {
 // It finds a key through fences, which are the first keys of its blocks, and checks each block before it yields
 // from it. On Unix it stays readable when it is removed or replaced.
 //
-// Thousands can be open at once. The first 16 of a process hold two file descriptors each. On Unix, later ones
-// hold one only for the moment of a read.
+// Thousands can be open at once. The first 16 of a process hold two file descriptors each. On 64-bit Unix, later
+// ones hold one only for the moment of a read.
 type File[K, V any] struct {
 	pairs   source[K, V]
 	owner   *runset.Owner
@@ -47,8 +47,9 @@ type File[K, V any] struct {
 // nothing is committed there, the error matches [fs.ErrNotExist].
 //
 // The serializers must be like those that wrote it, or the error is [ErrOtherEncoding] and says what differs.
-// The structs of a value may have changed in the ways that [For] lists, and types may have been renamed. A change
-// inside a function given to [Custom], [Convert] or [OrderedBy], or in a [FieldOf] that has no name, is not noticed.
+// The structs of a value may have changed in the ways that [For] lists, and the types under it may have been
+// renamed. A change inside a function given to [Custom], [Convert] or [OrderedBy], or in a [FieldOf] that has no
+// name, is not noticed.
 //
 // A file keeps the order that it was written in. If an earlier release ordered its keys otherwise, or
 // sorted a type that [For] no longer orders, every method follows that order, and [Merge], [Compact] and [Join]
@@ -123,7 +124,7 @@ type storedFile struct {
 
 func (f *storedFile) openOutput(ctx context.Context, prefix string) (err error) {
 	if f.opts.FS != nil {
-		f.output, err = store.OpenFS(f.opts.FS, prefix)
+		f.output, err = store.OpenFS(ctx, f.opts.FS, prefix)
 		return err
 	}
 	f.output, err = store.Open(ctx, prefix)

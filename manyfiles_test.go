@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -182,43 +181,20 @@ func TestAMergeGoesOnAfterItHasLostItsMemory(t *testing.T) {
 	}
 }
 
-// countingFS counts the bytes that are read of its files.
-type countingFS struct {
-	fs.FS
-	bytes *atomic.Int64
-}
-
-type countedFile struct {
-	*os.File
-	bytes *atomic.Int64
-}
-
-func (c countingFS) Open(name string) (fs.File, error) {
-	f, err := c.FS.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	return countedFile{f.(*os.File), c.bytes}, nil
-}
-
-func (f countedFile) ReadAt(p []byte, offset int64) (int, error) {
-	f.bytes.Add(int64(len(p)))
-	return f.File.ReadAt(p, offset)
-}
-
 func TestAMergeDoesNotStartOverAtEachTurn(t *testing.T) {
 	t.Parallel()
 	const limit, turns = 1 << 20, 20
 	pairs := textOrders[0].sorted(randomPairs(testkit.Rand(9), 40_000, 1<<20, 400))
 	prefix, pool := written(t, String, String, pairs, WriteOptions{Codec: partfile.None}), poolOf(t, limit)
-	files := countingFS{os.DirFS(filepath.Dir(prefix)), new(atomic.Int64)}
+	var bytes atomic.Int64
+	files := remoteFS{os.DirFS(filepath.Dir(prefix)), func(_ string, read []byte) { bytes.Add(int64(len(read))) }}
 	var inputs []Sorted[string, string]
 	for range 2 { // their serializers differ, so their pairs are tagged
 		inputs = append(inputs, opened(t, filepath.Base(prefix), String, wrap(typed.String()), OpenOptions{Pool: pool, FS: files}))
 	}
 	want := textOrders[0].sorted(slices.Repeat(pairs, 2))
 	testkit.Must(t, differs(Merge(t.Context(), inputs...), want))
-	alone := files.bytes.Swap(0)
+	alone := bytes.Swap(0)
 	var got []textPair
 	for pair, err := range Merge(t.Context(), inputs...) {
 		testkit.Must(t, err)
@@ -228,7 +204,7 @@ func TestAMergeDoesNotStartOverAtEachTurn(t *testing.T) {
 			account.Close()
 		}
 	}
-	if read := files.bytes.Load(); !slices.Equal(got, want) || read <= alone || read > 4*alone {
+	if read := bytes.Load(); !slices.Equal(got, want) || read <= alone || read > 4*alone {
 		t.Errorf("%d pairs of %d took %d bytes of reading in turns, and %d alone", len(got), len(want), read, alone)
 	}
 }
@@ -260,6 +236,28 @@ func TestAFileThatIsClosedEndsItsMerge(t *testing.T) {
 		}
 		opened(t, prefixes[0], String, String, OpenOptions{})
 	}
+}
+
+func TestOpenFilesAreMergedAfterTheirPoolIsClosed(t *testing.T) {
+	prefixes, contents := someFiles(t, 1, 100)
+	pool := poolOf(t, 4<<20)
+	f := opened(t, prefixes[0], String, String, OpenOptions{Pool: pool})
+	testkit.Must(t, pool.Close())
+	testkit.Must(t, differs(Merge[string, string](t.Context(), f, f), textOrders[0].sorted(slices.Repeat(contents[0], 2))))
+}
+
+func TestAClosedFileLeavesAllOfItsPool(t *testing.T) {
+	const limit = 2 << 20
+	prefixes, _ := someFiles(t, 1, 100)
+	pool := poolOf(t, limit)
+	f := opened(t, prefixes[0], String, String, OpenOptions{Pool: pool})
+	c, err := f.Cursor(t.Context())
+	testkit.Must(t, err)
+	defer c.Close()
+	testkit.Must(t, f.Close())
+	account, err := pool.Open(t.Context(), pagealloc.AccountOptions{Min: limit})
+	testkit.Must(t, err)
+	account.Close()
 }
 
 func TestFilesWithOtherFunctionsAreRefused(t *testing.T) {

@@ -178,6 +178,7 @@ func (m *merging[K, V]) borrow(ctx context.Context, s stretch) (*runset.Owner, e
 		runs = append(runs, r)
 	}
 	config := pairsConfig(m.sources[s.from].compare())
+	config.Secondary = true
 	m.budget(&config, m.sources[s.from:s.to])
 	return runset.Borrow(ctx, config, runs...)
 }

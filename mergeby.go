@@ -14,7 +14,7 @@ import (
 
 // MergeBy merges sequences that are each in the order that [SortBy] would give them, such as database cursors.
 // Among equal keys, the values of an earlier input come first. The sequence stops after an error, which may be
-// an input's, or [ErrOutOfOrder] for one that is not sorted.
+// an input's, or [ErrOutOfOrder] for one that is not sorted. It takes no [Use], so key must return a type that needs none.
 //
 // Values are passed on as they are, and an input is asked for its next only after the loop is done with its last,
 // so it may reuse their memory. Each input runs on a goroutine of its own, but never beside another or the loop.

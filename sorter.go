@@ -136,6 +136,7 @@ func (s *Sorter[K, V]) Range(ctx context.Context, from, to *K) iter.Seq2[Pair[K,
 
 // Prefix is like [Sorter.Range], but yields the pairs whose key has the first n fields of key. For a string or
 // a slice of bytes, n counts bytes, and for another slice or an array, elements. It is an error if key has fewer.
+// A type with an order of its own, such as a [time.Time] or a net.IP, is one field.
 // An order from [OrderedBy] need not keep such keys together, so Prefix then reads all pairs to find them.
 func (s *Sorter[K, V]) Prefix(ctx context.Context, key K, n int) iter.Seq2[Pair[K, V], error] {
 	return s.pairs.prefix(ctx, key, n)

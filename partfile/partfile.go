@@ -79,7 +79,7 @@ func OpenContext(ctx context.Context, prefix string) (*File, error) {
 // OpenFS is like Open, but does not guard against a concurrent commit or removal. Unless the files are
 // [*os.File]s they may be remote, so what must be checked before it is read waits in a temporary file.
 func OpenFS(fsys fs.FS, prefix string) (*File, error) {
-	return newFile(store.OpenFS(fsys, prefix))
+	return newFile(store.OpenFS(context.Background(), fsys, prefix))
 }
 
 func newFile(output *store.Output, err error) (*File, error) {

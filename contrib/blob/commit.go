@@ -33,6 +33,9 @@ func Commit(ctx context.Context, bucket *blob.Bucket, key, prefix string, opts C
 	if bucket == nil {
 		return errors.New("a bucket is missing")
 	}
+	if key == "." || !fs.ValidPath(key) {
+		return fmt.Errorf("the key %q is no clean relative path", key)
+	}
 	a := attempt{bucket: bucket, key: key, prefix: prefix, files: members{}, contentType: "application/zip; commit=" + rand.Text()}
 	for _, suffix := range memberSuffixes {
 		file, err := os.Open(prefix + suffix)
@@ -55,8 +58,8 @@ func Commit(ctx context.Context, bucket *blob.Bucket, key, prefix string, opts C
 	if err := a.verify(ctx); err != nil {
 		return err
 	}
-	if isDirectory(bucket) && !opts.Replace {
-		return a.link(ctx)
+	if isDirectory(bucket) {
+		return a.link(ctx, opts)
 	}
 	return a.settle(ctx, a.write(ctx, key, !opts.Replace), opts)
 }
@@ -163,8 +166,9 @@ func (a *attempt) settle(ctx context.Context, writeErr error, opts CommitOptions
 	return fmt.Errorf("%s may or may not have been committed: %w", a.key, writeErr)
 }
 
-// link commits to a directory, where the driver's own condition lets two processes win.
-func (a *attempt) link(ctx context.Context) error {
+// link commits to a directory. There the driver's own condition lets two processes win, and a reader can find
+// its file of attributes half written.
+func (a *attempt) link(ctx context.Context, opts CommitOptions) error {
 	suffix := "." + rand.Text() + ".tmp"
 	if err := a.write(ctx, a.key+suffix, false); err != nil {
 		return err
@@ -174,5 +178,14 @@ func (a *attempt) link(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return os.Link(written, strings.TrimSuffix(written, suffix))
+	target := strings.TrimSuffix(written, suffix)
+	if !opts.Replace {
+		return os.Link(written, target)
+	}
+	moved := written + ".tmp" // the driver deletes attributes only with their object, so that stays
+	defer os.Remove(moved)
+	if err := os.Link(written, moved); err != nil {
+		return err
+	}
+	return os.Rename(moved, target)
 }

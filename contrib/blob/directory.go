@@ -20,15 +20,23 @@ func (s *storage) directoryOf(ctx context.Context, name string) (string, error) 
 	return filepath.Dir(path), err
 }
 
+// withFile has a read call use with the file that it has opened, if the bucket is a directory.
+func withFile(use func(*os.File) error) *blob.ReaderOptions {
+	return &blob.ReaderOptions{BeforeRead: func(as func(any) bool) error {
+		var file *os.File
+		if !as(&file) {
+			return nil
+		}
+		return use(file)
+	}}
+}
+
 // pathOf finds the file of an object in a directory. The driver tells that only through a file that it has opened.
 func pathOf(ctx context.Context, bucket *blob.Bucket, key string) (path string, _ error) {
-	r, err := bucket.NewReader(ctx, key, &blob.ReaderOptions{BeforeRead: func(as func(any) bool) error {
-		var file *os.File
-		if as(&file) {
-			path = file.Name()
-		}
+	r, err := bucket.NewReader(ctx, key, withFile(func(file *os.File) error {
+		path = file.Name()
 		return nil
-	}})
+	}))
 	if err != nil {
 		return "", err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"time"
 
 	"gocloud.dev/blob"
@@ -31,7 +32,21 @@ type version struct {
 	contentType string
 }
 
-func versionOf(r *blob.Reader) version { return version{r.Size(), r.ModTime().UTC(), r.ContentType()} }
+// openRange starts a request, and returns the version that answers it.
+func openRange(ctx context.Context, bucket *blob.Bucket, key string, offset, length int64) (*blob.Reader, version, error) {
+	var opened fs.FileInfo
+	r, err := bucket.NewRangeReader(ctx, key, offset, length, withFile(func(file *os.File) (err error) {
+		opened, err = file.Stat()
+		return err
+	}))
+	switch {
+	case err != nil:
+		return nil, version{}, err
+	case opened != nil: // the driver reports the file that had the name just before it opened one
+		return r, version{size: opened.Size(), modified: opened.ModTime().UTC()}, nil
+	}
+	return r, version{r.Size(), r.ModTime().UTC(), r.ContentType()}, nil
+}
 
 // An object reads one version of a key at any offset. Once it is open, it is safe from any goroutine.
 type object struct {
@@ -50,7 +65,7 @@ type stretch struct {
 
 func openObject(ctx context.Context, bucket *blob.Bucket, key string) (*object, error) {
 	o := &object{bucket: bucket, key: key, opening: true}
-	r, err := bucket.NewRangeReader(ctx, key, 0, openingRead, nil)
+	r, found, err := openRange(ctx, bucket, key, 0, openingRead)
 	if err != nil && !isMissing(err) { // S3 refuses every range of an empty object
 		if attributes, failure := bucket.Attributes(ctx, key); failure == nil && attributes.Size == 0 {
 			return o, nil
@@ -60,7 +75,7 @@ func openObject(ctx context.Context, bucket *blob.Bucket, key string) (*object, 
 		return nil, &fs.PathError{Op: "open", Path: key, Err: markMissing(err)}
 	}
 	defer r.Close()
-	o.version = versionOf(r)
+	o.version = found
 	head := make([]byte, min(o.size, openingRead))
 	n, _ := io.ReadFull(r, head) // what is missing is asked for again
 	o.fetched = []stretch{{0, head[:n]}}
@@ -126,7 +141,7 @@ func (o *object) fetchPiece(ctx context.Context, p []byte, offset int64) error {
 }
 
 func (o *object) request(ctx context.Context, offset, length int64) (*blob.Reader, error) {
-	r, err := o.bucket.NewRangeReader(ctx, o.key, offset, length, nil)
+	r, found, err := openRange(ctx, o.bucket, o.key, offset, length)
 	if isMissing(err) {
 		return nil, ErrReplaced
 	}
@@ -137,7 +152,7 @@ func (o *object) request(ctx context.Context, offset, length int64) (*blob.Reade
 		}
 		return nil, err
 	}
-	if versionOf(r) != o.version {
+	if found != o.version {
 		r.Close()
 		return nil, ErrReplaced
 	}

@@ -16,6 +16,7 @@ import (
 	"testing/iotest"
 
 	"gocloud.dev/blob"
+	"gocloud.dev/blob/fileblob"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tungsort/tungsort"
@@ -168,6 +169,41 @@ func (n *network) countReads() *atomic.Int64 {
 		return body
 	}
 	return requests
+}
+
+func TestAReaderOfADirectorySeesOneCommitOrIsToldOfTheNext(t *testing.T) {
+	bucket, err := fileblob.OpenBucket(t.TempDir(), &fileblob.Options{NoTempDir: true})
+	must(t, err)
+	defer bucket.Close()
+	prefixes := []string{writeLocal(t, sortedPairs(1, 2000, 100)), writeLocal(t, sortedPairs(2, 3000, 100))}
+	commit := func(i int) error {
+		return blobstore.Commit(t.Context(), bucket, "hot", prefixes[i%2], blobstore.CommitOptions{Replace: true})
+	}
+	must(t, commit(0))
+	var commits errgroup.Group
+	var done atomic.Bool
+	commits.Go(func() (err error) {
+		defer done.Store(true)
+		for i := 1; i < 200 && err == nil; i++ {
+			err = commit(i)
+		}
+		return err
+	})
+	for !done.Load() {
+		file, err := blobstore.Open(t.Context(), bucket, "hot", tungsort.String, tungsort.String, tungsort.OpenOptions{})
+		if err == nil {
+			_, err = collectPairs(file.All(t.Context()))
+			file.Close()
+		}
+		if err != nil && !errors.Is(err, blobstore.ErrReplaced) {
+			t.Error(err)
+			break
+		}
+	}
+	must(t, commits.Wait())
+	if err := blobstore.Commit(t.Context(), bucket, "hot/", prefixes[0], blobstore.CommitOptions{}); err == nil || errors.Is(err, fs.ErrExist) {
+		t.Errorf("a key that ends in a slash gave %v", err)
+	}
 }
 
 func TestAGetIsOneRequest(t *testing.T) {

@@ -29,6 +29,8 @@ type AccountOptions struct {
 	// Min could fit. The owner calls AddMin for it while it gets its memory, and LowerMin right after. The
 	// account has a share of the pool only while it holds something.
 	OnDemand bool
+	// Secondary is for an account that works for open ones, as a merge does for files. A closed pool takes it.
+	Secondary bool
 }
 
 // Account is one user's part of a pool. It is safe for concurrent use.
@@ -87,7 +89,7 @@ func (p *Pool) Open(ctx context.Context, opts AccountOptions) (*Account, error) 
 	if opts.Min < 0 || opts.Min > opts.Max {
 		return nil, fmt.Errorf("%w: %d bytes, where %d are needed", errs.ErrBudget, opts.Max, opts.Min)
 	}
-	if p.closed {
+	if p.closed && !opts.Secondary {
 		return nil, fmt.Errorf("pool: %w", errs.ErrClosed)
 	}
 	if opts.OnDemand {
@@ -210,7 +212,7 @@ func (a *Account) Pin(readers int) {
 	a.pool.mu.Lock()
 	defer a.pool.mu.Unlock()
 	a.readers += readers
-	if a.readers > 0 && a.opts.OnDemand {
+	if a.readers > 0 && a.opts.OnDemand && !a.closed {
 		a.pool.beingRead[a] = true
 	} else {
 		delete(a.pool.beingRead, a)
@@ -257,6 +259,7 @@ func (a *Account) Close() {
 	a.add(-a.used)
 	a.addMin(-a.opts.Min)
 	a.closed = true
+	delete(p.beingRead, a)
 	a.leave()
 }
 

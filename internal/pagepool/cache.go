@@ -88,8 +88,13 @@ func (c *Cache[V]) remove(key int64) {
 	delete(c.entries, key)
 }
 
-// Close drops all values. It may be called twice.
-func (c *Cache[V]) Close() {
+// Clear drops all values.
+func (c *Cache[V]) Clear() { c.dropAll(false) }
+
+// Close drops all values, and keeps no later ones. It may be called twice.
+func (c *Cache[V]) Close() { c.dropAll(true) }
+
+func (c *Cache[V]) dropAll(closing bool) {
 	if c == nil {
 		return
 	}
@@ -100,7 +105,10 @@ func (c *Cache[V]) Close() {
 	for _, entry := range c.entries {
 		c.pool.dequeue(&entry.queued)
 	}
-	c.entries = nil
+	clear(c.entries)
+	if closing {
+		c.entries = nil
+	}
 }
 
 // shrinkCaches drops the oldest entries until that many bytes are left. One that has been used goes to the

@@ -196,6 +196,7 @@ func (c *treeCursor) load(at Node, scratch []uint16, cacheLeaf bool) (starts []u
 	}
 	content, sum := c.buffer[:at.Size-crc32.Size], c.buffer[at.Size-crc32.Size:]
 	if nodeSum(at.Offset, content) != binary.BigEndian.Uint32(sum) {
+		c.tree.cache.pages.Clear() // the damage may have come on the way, so the next read asks again
 		return nil, false, c.damaged("a node's checksum differs")
 	}
 	c.node = content[1:]

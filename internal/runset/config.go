@@ -41,8 +41,9 @@ type Config struct {
 	Memory  int64           // 0 means DefaultBudget or, with a Pool, all that it grants
 	Pool    *pagealloc.Pool // nil means one of the set's own
 	Workers int             // 0 means GOMAXPROCS
-	// Remainder means that Memory is what is left of a budget, and so may be below SmallestBudget.
-	Remainder bool
+	// Secondary means that the set reads open files for a merge. Its Memory may be what is left of a budget, below
+	// SmallestBudget, and its Pool may have been closed since they were opened.
+	Secondary bool
 	onDemand  bool // see Borrow
 
 	TempDir string
@@ -166,10 +167,10 @@ func (c Config) MinMemoryFor(infos ...run.Info) int64 {
 
 // openAccount opens the account that Memory and Pool describe. It returns the pool too if it made one.
 func (c Config) openAccount(ctx context.Context, terms pagepool.AccountOptions) (_ *pagepool.Account, own *pagepool.Pool, err error) {
-	if c.Remainder && c.Memory < terms.Min {
+	if c.Secondary && c.Memory != 0 && c.Memory < terms.Min {
 		return nil, nil, fmt.Errorf("%w: it leaves %d bytes to read some files, which need %d", errs.ErrBudget, c.Memory, terms.Min)
 	}
-	if needed := max(terms.Min, SmallestBudget); !c.Remainder && c.Memory != 0 && c.Memory < needed {
+	if needed := max(terms.Min, SmallestBudget); !c.Secondary && c.Memory != 0 && c.Memory < needed {
 		return nil, nil, fmt.Errorf("%w: it is %d bytes, and at least %d are needed", errs.ErrBudget, c.Memory, needed)
 	}
 	if err := errs.Cause(ctx); err != nil {
@@ -177,6 +178,7 @@ func (c Config) openAccount(ctx context.Context, terms pagepool.AccountOptions) 
 	}
 	terms.Max = c.Memory
 	terms.OnDemand = c.onDemand
+	terms.Secondary = c.Secondary
 	if c.Pool != nil {
 		account, err := opaque.Get(c.Pool).Open(ctx, terms)
 		return account, nil, err

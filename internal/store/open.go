@@ -21,7 +21,7 @@ func Open(ctx context.Context, prefix string) (*Output, error) {
 	}
 	err := readOneCommit(ctx, prefix, func(fsys fs.FS) (err error) {
 		discard()
-		output, err = open(fsys, prefix)
+		output, err = open(ctx, fsys, prefix)
 		return err
 	})
 	if err != nil {
@@ -41,8 +41,8 @@ func ReadIndex(ctx context.Context, prefix string) (x Index, user []byte, err er
 }
 
 // OpenFS is like Open, but does not guard against a change that is under way.
-func OpenFS(fsys fs.FS, prefix string) (*Output, error) {
-	output, err := open(standingFS{FS: fsys}, prefix)
+func OpenFS(ctx context.Context, fsys fs.FS, prefix string) (*Output, error) {
+	output, err := open(ctx, standingFS{FS: fsys}, prefix)
 	if !errs.IsOwn(err, fs.ErrNotExist) {
 		return output, err
 	}
@@ -50,17 +50,17 @@ func OpenFS(fsys fs.FS, prefix string) (*Output, error) {
 	if len(dirs) == 0 {
 		return nil, err
 	}
-	return open(standingFS{fsys, dirs}, prefix)
+	return open(ctx, standingFS{fsys, dirs}, prefix)
 }
 
 // open checks all that can be checked without reading the output's data.
-func open(fsys fs.FS, prefix string) (*Output, error) {
+func open(ctx context.Context, fsys fs.FS, prefix string) (*Output, error) {
 	index, user, err := readIndex(fsys, prefix)
 	if err != nil {
 		return nil, err
 	}
 	o := &Output{index: index, meta: user, codec: serde.None, name: prefix + DataSuffix}
-	if err := o.openData(fsys); err != nil {
+	if err := o.openData(ctx, fsys); err != nil {
 		o.Close()
 		return nil, errs.Locate(err, o.name, -1)
 	}

@@ -41,7 +41,7 @@ func (o *Output) Codec() serde.Codec { return o.codec }
 // Meta returns the bytes that were committed with the output.
 func (o *Output) Meta() []byte { return o.meta }
 
-func (o *Output) openData(fsys fs.FS) error {
+func (o *Output) openData(ctx context.Context, fsys fs.FS) error {
 	total := o.index.Total()
 	file, err := fsys.Open(o.name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -65,7 +65,7 @@ func (o *Output) openData(fsys fs.FS) error {
 		return errs.Locate(errs.Corruptf("it has %d bytes, and the index lists %d", info.Size(), total), o.name, partition-1)
 	}
 	head := make([]byte, min(total, serde.HeaderSize))
-	err = ReadFull(o.data, head, 0)
+	err = ReadFullContext(ctx, o.data, head, 0)
 	o.codec = serde.Detect(head)
 	return err
 }

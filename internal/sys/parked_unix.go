@@ -29,12 +29,12 @@ type parked struct {
 // Park closes a file that is only read, and returns a reader in its place that holds no descriptor. That
 // stays readable when the file is removed or replaced. After an error the file is as it was.
 func (f *File) Park() (ReaderAtCloser, error) {
+	if math.MaxInt == math.MaxInt32 { // the mappings would leave the heap no addresses
+		return nil, errors.ErrUnsupported
+	}
 	info, err := f.Stat()
 	if err != nil {
 		return nil, err
-	}
-	if info.Size() >= math.MaxInt32 && math.MaxInt == math.MaxInt32 {
-		return nil, errors.ErrUnsupported
 	}
 	p := &parked{path: f.Name(), info: info, seam: f.seam}
 	err = f.WithDescriptor(func(fd int) (err error) {

@@ -2,6 +2,7 @@ package typed
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -135,6 +136,11 @@ type (
 )
 
 var anOldBranch = oldBranch{-1, graph{"a": {"b": nil}}, []oldBranch{{Size: 2}}, &oldBranch{Size: 3, Notes: graph{}}}
+
+func TestANullableNumberGrows(t *testing.T) {
+	wantRead(t, sql.NullInt32{Int32: -7, Valid: true}, sql.NullInt64{Int64: -7, Valid: true})
+	wantRead(t, []sql.NullString{{}, {String: "a", Valid: true}}, []sql.Null[string]{{}, {V: "a", Valid: true}})
+}
 
 func TestRecursiveTypesChange(t *testing.T) {
 	wantRead(t, anOldBranch, newBranch{&newBranch{Size: 3}, []newBranch{{Size: 2}}, -1, ""}, "value.Notes")

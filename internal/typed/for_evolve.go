@@ -86,7 +86,12 @@ func (e evolver) add(to *program, t reflect.Type, p nodePair, offset uintptr, na
 	s := &step{offset: offset, name: name, t: t}
 	switch class {
 	case classStruct:
-		e.addFields(to, writtenFields(t), p, offset, name)
+		fields, stored := writtenFields(t), e.file.Nodes[p.file].Parts
+		if t.PkgPath() == "database/sql" && isNullable(t) && len(stored) == 2 && stored[1].Name == "Valid" {
+			// Each has its own name for the value, and no caller can tag that.
+			fields[0].was = []string{stored[0].Name}
+		}
+		e.addFields(to, fields, p, offset, name)
 		return
 	case classArray:
 		s.op = opArray

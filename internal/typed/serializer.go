@@ -151,7 +151,7 @@ func (e Encoding[T]) Lossless() Encoding[T] {
 	}
 	return Encoding[T]{Decode: e.Decode, Append: func(dst []byte, v T) ([]byte, error) {
 		if err := e.Loss(v); err != nil {
-			return dst, fmt.Errorf("the serializer would lose part of a combiner: %w", err)
+			return dst, fmt.Errorf("the serializer would lose part of a combined or rewritten value: %w", err)
 		}
 		return e.Append(dst, v)
 	}}
